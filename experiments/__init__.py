@@ -1,0 +1,1 @@
+"""The three studies that ship with pytest-forklab."""

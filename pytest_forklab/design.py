@@ -1,0 +1,195 @@
+"""A design: which runs an experiment plans, and in which order."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import keyword
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .errors import ForklabError, unknown
+
+Level = str | int | float | bool | None
+Cell = dict[str, Level]
+
+MAX_RUNS = 1_000_000
+RESERVED = ("cell", "model", "recorder", "repeat", "request", "runs")
+
+
+def run_id(cell: Mapping[str, Level], repeat: int) -> str:
+    """What identifies a run in the records. A factor that the cell lacks is left out, so a new arm moves nothing."""
+    return json.dumps([sorted(pair for pair in cell.items() if pair[1] is not None), repeat])
+
+
+def run_label(cell: Mapping[str, Level], repeat: int) -> str:
+    """A run as people read it, in test ids and messages."""
+    return "-".join([*(str(level) for level in cell.values() if level is not None), str(repeat)])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Slot:
+    """One planned run."""
+
+    cell: Cell
+    repeat: int
+    id: str
+
+    def __repr__(self) -> str:
+        return run_label(self.cell, self.repeat)
+
+
+@dataclass(frozen=True, slots=True)
+class _Arm:
+    levels: dict[str, dict[Level, Any]]
+    cells: list[Cell]
+    repeats: int
+
+
+class Design:
+    """The full cross of the factors' levels, `repeats` times. `a + b` joins unequal arms.
+
+    Levels are a list of JSON scalars, or a mapping from label to any object. `exclude` takes a cell of labels and
+    says whether to drop it. `unit` names a factor whose levels are a sample, such as questions or tasks.
+    """
+
+    def __init__(
+        self,
+        *,
+        repeats: int = 1,
+        exclude: Callable[[dict[str, Any]], object] | None = None,
+        unit: str | None = None,
+        **factors: Iterable[Level] | Mapping[Any, Any],
+    ) -> None:
+        if type(repeats) is not int or repeats < 1:
+            raise ForklabError(f"The design is empty: repeats must be a whole number from 1, not {repeats!r}.")
+        if not factors and repeats == 1:
+            raise ForklabError("The design is empty: give it a factor, as in Design(tone=['calm', 'pushy']).")
+        levels = {name: _levels(name, given) for name, given in factors.items()}
+        if unit is not None and unit not in levels:
+            raise unknown("factor", unit, levels)
+        _check_size(math.prod(map(len, levels.values())) * repeats)
+        cross = (dict(zip(levels, labels, strict=True)) for labels in itertools.product(*levels.values()))
+        cells = [cell for cell in cross if not (exclude and exclude(dict(cell)))]
+        if not cells:
+            raise ForklabError("The design is empty: exclude dropped every cell.")
+        self.unit = unit
+        self._arms = [_Arm(levels, cells, repeats)]
+
+    def __add__(self, other: Design) -> Design:
+        if not isinstance(other, Design):
+            return NotImplemented
+        if self.unit and other.unit and self.unit != other.unit:
+            raise ForklabError(f"Joined designs must share their unit, not {self.unit!r} and {other.unit!r}.")
+        _check_size(len(self) + len(other))
+        taken = {run_id(cell, 0) for cell, _ in self.cells}
+        for cell, _ in other.cells:
+            if run_id(cell, 0) in taken:
+                raise ForklabError(f"Both designs hold the cell {cell}. Raise its repeats in one of them instead.")
+        return self._with(self._arms + other._arms, self.unit or other.unit)
+
+    def __len__(self) -> int:
+        return sum(len(arm.cells) * arm.repeats for arm in self._arms)
+
+    def __iter__(self) -> Iterator[Slot]:
+        return iter(self.slots)
+
+    def __repr__(self) -> str:
+        return f"<Design of {len(self)} runs over {', '.join(self.levels) or 'no factor'}>"
+
+    def scaled(self, times: float) -> Design:
+        """The same design with every arm's repeats multiplied by `times`, rounded up."""
+        arms = [_Arm(arm.levels, arm.cells, max(1, math.ceil(arm.repeats * times - 1e-9))) for arm in self._arms]
+        return self._with(arms, self.unit)
+
+    @cached_property
+    def levels(self) -> dict[str, list[Level]]:
+        """Each factor's labels, with `None` where some cell lacks the factor."""
+        names = dict.fromkeys(name for arm in self._arms for name in arm.levels)
+        return {name: list(dict.fromkeys(cell.get(name) for arm in self._arms for cell in arm.cells)) for name in names}
+
+    @cached_property
+    def cells(self) -> list[tuple[Cell, int]]:
+        """Every cell with its repeats, in the order of declaration."""
+        return [(self._widen(cell), arm.repeats) for arm in self._arms for cell in arm.cells]
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        """Every planned run, in the order of declaration."""
+        return [Slot(cell, repeat, run_id(cell, repeat)) for cell, repeats in self.cells for repeat in range(repeats)]
+
+    def interleaved(self) -> list[Slot]:
+        """The order of running: repeat by repeat, cells shuffled by a fixed seed, every arm spread over the whole."""
+        rng = random.Random(0)
+        placed: list[tuple[float, Slot]] = []
+        slots = iter(self.slots)
+        for arm in self._arms:
+            size = len(arm.cells) * arm.repeats
+            shuffled = sorted(itertools.islice(slots, size), key=lambda slot: (slot.repeat, rng.random()))
+            placed += [((rank + 0.5) / size, slot) for rank, slot in enumerate(shuffled)]
+        return [slot for _, slot in sorted(placed, key=lambda pair: pair[0])]
+
+    def balanced(self, count: int) -> list[Slot]:
+        """`count` runs that use each factor's levels as evenly as so few can."""
+        used: Counter[tuple[str, Level]] = Counter()
+        left = self.interleaved()
+        if count >= len(left):
+            return left
+        reach = max(64, 2 * max(map(len, self.levels.values()), default=0))
+        chosen = []
+        for _ in range(count):
+            slot = min(left[:reach], key=lambda slot: sum(used[pair] for pair in slot.cell.items()))
+            left.remove(slot)
+            used.update(slot.cell.items())
+            chosen.append(slot)
+        return chosen
+
+    def objects(self, cell: Cell) -> dict[str, Any]:
+        """The cell as a trial gets it: each label replaced by its object."""
+        arm = self._arms[0] if len(self._arms) == 1 else self._arm_of[run_id(cell, 0)]
+        return {name: arm.levels[name][label] if name in arm.levels else None for name, label in cell.items()}
+
+    @cached_property
+    def _arm_of(self) -> dict[str, _Arm]:
+        return {run_id(cell, 0): arm for arm in self._arms for cell in arm.cells}
+
+    def _widen(self, cell: Cell) -> Cell:
+        return {name: cell.get(name) for name in self.levels}
+
+    def _with(self, arms: list[_Arm], unit: str | None) -> Design:
+        design = copy(self)
+        design.__dict__ = {"unit": unit, "_arms": arms}
+        return design
+
+
+def _check_size(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise ForklabError(f"The design has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
+
+
+def _levels(name: str, given: Iterable[Level] | Mapping[Any, Any]) -> dict[Level, Any]:
+    if name in RESERVED:
+        hint = {"model": " To compare models, use model_id.", "repeat": " For several repeats, use repeats=."}
+        raise ForklabError(f"The factor {name!r} is named like a fixture. Rename it.{hint.get(name, '')}")
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise ForklabError(f"The factor {name!r} cannot be a trial's argument. Give it a Python name.")
+    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
+        raise ForklabError(f"The factor {name!r} needs a list of levels or a mapping of labels, not {given!r}.")
+    labels = list(itertools.islice(given, MAX_RUNS + 1))
+    if not labels:
+        raise ForklabError(f"The design is empty: the factor {name!r} has no levels.")
+    for label in labels:
+        if not isinstance(label, Level) or (isinstance(label, float) and not math.isfinite(label)):
+            raise ForklabError(
+                f"The level {label!r} of {name!r} is not a JSON scalar. Label it: {name}={{'a label': the_object}}."
+            )
+    repeated = [label for label, count in Counter(labels).items() if count > 1]
+    if repeated:
+        raise ForklabError(f"The factor {name!r} has the level {repeated[0]!r} twice. Use repeats= for more runs.")
+    return dict(given) if isinstance(given, Mapping) else {label: label for label in labels}

@@ -1,0 +1,35 @@
+"""The exceptions that users meet, and the wording that their messages share."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ForklabError(Exception):
+    """Bad input or a broken study. The message names the cause and is meant to be shown without a traceback."""
+
+
+class Unanswered(ForklabError):
+    """The model gave no usable answer. `outcome` is `refused`, `truncated` or `no_submission`."""
+
+    def __init__(self, outcome: str, detail: str) -> None:
+        super().__init__(f"{outcome}: {detail}")
+        self.outcome = outcome
+        self.detail = detail
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> ForklabError:
+    """The error for a misspelt factor, level, measure or the like, with the nearest real one."""
+    choices = [repr(choice) for choice in known]
+    nearest = get_close_matches(repr(name), choices, n=1)
+    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+    return ForklabError(f"There is no {kind} {name!r}.{hint} Known: {listed or 'none'}.")
+
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """`text` with control characters and lone surrogates spelt out, so that it stays text on a terminal or in XML."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,158 @@
+"""An experiment: a design, and the functions that carry it out and judge it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+
+from .design import Design
+from .errors import ForklabError, unknown
+
+if TYPE_CHECKING:
+    from .records.call import Request
+
+F = TypeVar("F", bound=Callable[..., Any])
+Fake = Callable[["Request", Random], object]
+Kind = Literal["trial", "invariant", "hypothesis", "figures"]
+
+VERDICTS = ("supported", "refuted", "inconclusive")
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Part:
+    """A test function's place in an experiment. The plugin finds it in the function's `forklab_part`."""
+
+    experiment: Experiment
+    kind: Kind
+    function: Callable[..., Any]
+    alpha: float = 0.05
+    on_fake: str | Mapping[str, str] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+
+class Experiment:
+    """A named design. Its decorators turn test functions into its trial, invariants and hypotheses.
+
+    `fakes` maps names to functions `(request, rng)`; the first answers `pytest -m fake`. `seal` lists the files whose
+    hashes are registered. `post_hoc` gives the reason why the whole experiment was decided after seeing data.
+    `view` is a script for the report and `verifier` a Python file for `forklab verify`. Relative paths start at the
+    trial's folder. `settings` are JSON values that are registered, and that the view and verifier can read.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        design: Design,
+        *,
+        fakes: Mapping[str, Fake] | None = None,
+        seal: Iterable[str | PathLike[str]] = (),
+        model: str | None = None,
+        effort: str | None = None,
+        max_tokens: int = 8192,
+        study: str | None = None,
+        post_hoc: str | bool = False,
+        settings: Mapping[str, Any] | None = None,
+        view: str | PathLike[str] | None = None,
+        verifier: str | PathLike[str] | None = None,
+    ) -> None:
+        if not isinstance(design, Design):
+            raise ForklabError(f"The experiment {name!r} needs a Design, not {design!r}.")
+        if fakes is not None and not (isinstance(fakes, Mapping) and all(map(callable, fakes.values()))):
+            raise ForklabError("fakes maps names to functions, as in fakes={'planted': planted}.")
+        if effort is not None and effort not in EFFORTS:
+            raise unknown("effort", effort, EFFORTS)
+        if type(max_tokens) is not int or max_tokens < 1:
+            raise ForklabError(f"max_tokens must be a whole number from 1, not {max_tokens!r}.")
+        self.name = folder_name("experiment", name)
+        self.design = design
+        self.fakes = dict(fakes or {})
+        self.seal = [Path(path) for path in ([seal] if isinstance(seal, str | PathLike) else seal)]
+        self.model = model
+        self.effort = effort
+        self.max_tokens = max_tokens
+        self.study = study
+        self.post_hoc = post_hoc
+        self.settings = dict(settings or {})
+        self.view = view
+        self.verifier = verifier
+        self.parts: list[Part] = []
+        self.scorers: list[Callable[..., Any]] = []
+        self.configurers: list[Callable[[Any], None]] = []
+
+    def __repr__(self) -> str:
+        return f"<Experiment {self.name}>"
+
+    def trial(self, function: F) -> F:
+        """The test that carries out one run. It may ask for any factor, `cell`, `repeat` and any fixture."""
+        return self._add(Part(self, "trial", function))
+
+    def invariant(self, function: F) -> F:
+        """A test that must hold. Without `runs` it goes first, and if it fails nothing is spent; with it, last."""
+        return self._add(Part(self, "invariant", function))
+
+    def figures(self, function: F) -> F:
+        """A test that goes last and returns a dict of figures that are reported but not judged, for `facts.json`."""
+        return self._add(Part(self, "figures", function))
+
+    @overload
+    def hypothesis(self, function: F, /) -> F: ...
+    @overload
+    def hypothesis(self, *, alpha: float = ..., on_fake: str | Mapping[str, str] | None = ...) -> Callable[[F], F]: ...
+    def hypothesis(
+        self, function: F | None = None, /, *, alpha: float = 0.05, on_fake: str | Mapping[str, str] | None = None
+    ) -> F | Callable[[F], F]:
+        """A test that goes last and makes exactly one comparison over `runs`.
+
+        `on_fake` is the verdict that a fake study must reach, or a mapping from a fake's name to its verdict.
+        """
+        if not 0 < alpha < 0.5:
+            raise ForklabError(f"alpha must lie between 0 and 0.5, not {alpha!r}.")
+        for verdict in on_fake.values() if isinstance(on_fake, Mapping) else [on_fake]:
+            if verdict is not None and verdict not in VERDICTS:
+                raise unknown("verdict", verdict, VERDICTS)
+        for fake in on_fake if isinstance(on_fake, Mapping) else ():
+            if fake not in self.fakes:
+                raise unknown("fake", fake, self.fakes)
+
+        def decorate(function: F) -> F:
+            return self._add(Part(self, "hypothesis", function, alpha, on_fake))
+
+        return decorate(function) if function else decorate
+
+    def scorer(self, function: F) -> F:
+        """A function `(run, model)` that returns further measures of a finished run, by code or a judge model."""
+        self.scorers.append(function)
+        return function
+
+    def configure(self, function: F) -> F:
+        """A function that gets pytest's config at collection, and may set `design`, `seal`, `study` or `settings`."""
+        self.configurers.append(function)
+        return function
+
+    def _add(self, part: Part) -> Any:
+        if hasattr(part.function, "forklab_part"):
+            raise ForklabError(f"{part.name} is already part of an experiment. Write one function for each.")
+        for other in self.parts:
+            if other.kind == part.kind == "trial":
+                raise ForklabError(f"The experiment {self.name!r} has two trials, {other.name} and {part.name}.")
+            if other.name == part.name:
+                raise ForklabError(f"The experiment {self.name!r} has two tests named {part.name}.")
+        self.parts.append(part)
+        part.function.forklab_part = part  # type: ignore[attr-defined]
+        return part.function
+
+
+def folder_name(kind: str, name: str) -> str:
+    """`name`, if it is safe as the name of a folder."""
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,99}", name)):
+        raise ForklabError(f"The {kind} name {name!r} becomes a folder: use up to 100 letters, digits, '_', '-', '.'.")
+    return name

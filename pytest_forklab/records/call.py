@@ -1,0 +1,106 @@
+"""A request and a call, as fakes, scorers and invariants read them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    """One use of a tool by the model. `result` is the text that went back, where the request holds it."""
+
+    name: str
+    input: Json
+    result: str | None = None
+    is_error: bool = False
+
+    @property
+    def value(self) -> Any:
+        """The result read as JSON, which is how a tool's dict, list or number was sent."""
+        return json.loads(self.result or "null")
+
+
+class Request(dict[str, Any]):
+    """The body of a Messages API request, with short ways to read it."""
+
+    @property
+    def system(self) -> str:
+        """The system prompt."""
+        return text_of(self.get("system"))
+
+    @property
+    def prompt(self) -> str:
+        """The first thing that the user said."""
+        return text_of(self["messages"][0]["content"])
+
+    @property
+    def said(self) -> list[str]:
+        """Everything that the user said, a message at a time, without tool results."""
+        return [text for m in self["messages"] if m["role"] == "user" and (text := text_of(m["content"]))]
+
+    @property
+    def tools(self) -> dict[str, Json]:
+        """The tools on offer, by name."""
+        return {tool.get("name", ""): tool for tool in self.get("tools") or ()}
+
+    @property
+    def tool_uses(self) -> list[ToolUse]:
+        """The model's tool calls so far, each with its result."""
+        blocks = [block for message in self["messages"] for block in blocks_of(message["content"])]
+        results = {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
+        return [
+            ToolUse(use["name"], use["input"], text_of(result.get("content")), bool(result.get("is_error")))
+            for use in blocks
+            if use["type"] == "tool_use" and (result := results.get(use["id"]))
+        ]
+
+    @property
+    def text(self) -> str:
+        """Every string that the model gets to see: tools, system prompt and all messages."""
+        return "\n".join(_strings([self.get("tools"), self.get("system"), self["messages"]]))
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request with its reply. `scorer` names the scorer that made it, if the trial did not."""
+
+    id: str
+    role: str | None
+    scorer: str | None
+    request: Request
+    reply: Json
+    cost_usd: float
+
+    @property
+    def text(self) -> str:
+        """The reply's text."""
+        return text_of(self.reply["content"])
+
+    @property
+    def tool_uses(self) -> list[ToolUse]:
+        """The tool calls that the reply makes."""
+        return [ToolUse(b["name"], b["input"]) for b in self.reply["content"] if b["type"] == "tool_use"]
+
+    def __repr__(self) -> str:
+        return f"<Call {self.id}{f' as {self.role}' if self.role else ''}>"
+
+
+def blocks_of(content: str | list[Json] | None) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def text_of(content: str | list[Json] | None) -> str:
+    return "\n".join(block["text"] for block in blocks_of(content) if block["type"] == "text")
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

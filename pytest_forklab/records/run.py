@@ -1,0 +1,63 @@
+"""A run: one line of `runs.jsonl`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..design import Cell, run_id, run_label
+from .call import Call, Json
+
+UNANSWERED = ("refused", "truncated", "no_submission")
+FINISHED = ("ok", *UNANSWERED)
+
+
+@dataclass(slots=True)
+class Run:
+    """One cell and repeat, carried out. docs/records.md describes each field."""
+
+    cell: Cell
+    repeat: int
+    outcome: str
+    measures: dict[str, Any] = field(default_factory=dict)
+    cost_usd: float = 0.0
+    judge_cost_usd: float = 0.0
+    detail: str = ""
+    call_ids: list[str] = field(default_factory=list)
+    files: dict[str, Json] = field(default_factory=dict)
+    load_calls: Callable[[Run], list[Call]] | None = field(default=None, compare=False)
+
+    @property
+    def id(self) -> str:
+        return run_id(self.cell, self.repeat)
+
+    @property
+    def label(self) -> str:
+        return run_label(self.cell, self.repeat)
+
+    @property
+    def calls(self) -> list[Call]:
+        """The trial's calls, read from the records each time."""
+        return [call for call in self._all_calls() if call.scorer is None]
+
+    @property
+    def judge_calls(self) -> list[Call]:
+        """The calls that scorers made."""
+        return [call for call in self._all_calls() if call.scorer is not None]
+
+    def saw(self, text: str, *, role: str | None = None) -> list[Call]:
+        """The calls, of one role or of any, whose request holds `text`, plain or quoted as in JSON."""
+        forms = {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+        seen = ((call, call.request.text) for call in self._all_calls() if role in (None, call.role))
+        return [call for call, shown in seen if any(form in shown for form in forms)]
+
+    def to_json(self) -> Json:
+        return {name: getattr(self, name) for name in self.__slots__ if name != "load_calls"}
+
+    def _all_calls(self) -> list[Call]:
+        return self.load_calls(self) if self.load_calls else []
+
+    def __repr__(self) -> str:
+        return f"<Run {self.label}: {self.outcome}>"
