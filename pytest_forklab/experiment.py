@@ -80,6 +80,7 @@ class Experiment:
         self.effort = effort
         self.max_tokens = max_tokens
         self.study = study
+        self.study_suffix = ""
         self.post_hoc = post_hoc
         self.settings = dict(settings or {})
         self.view = view
@@ -134,7 +135,10 @@ class Experiment:
         return function
 
     def configure(self, function: F) -> F:
-        """A function that gets pytest's config at collection, and may set `design`, `seal`, `study` or `settings`."""
+        """A function that gets pytest's config at collection, and may set `design`, `seal` or `settings` from options.
+
+        Where an option changes the prompts, set `study_suffix` too: it is added to the study's default name.
+        """
         self.configurers.append(function)
         return function
 

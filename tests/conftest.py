@@ -1,0 +1,38 @@
+import os
+import shutil
+
+import pytest
+
+from .docs_examples import ROOT
+
+pytest.register_assert_rewrite("tests.standin")
+try:
+    from .standin.fixture import api  # noqa: F401
+except ImportError:
+    pass
+
+
+@pytest.fixture(autouse=True)
+def no_real_api(monkeypatch):
+    """Whatever the machine is logged in to, a test that goes live without the stand-in reaches nothing."""
+    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs other people's data files in ../shared, which are not part of this repository")
+    return folder
+
+
+@pytest.fixture
+def studies(pytester):
+    """A copy of the three studies, as they stand in this repository."""
+    for name in ("experiments", "skills", "snapshots"):
+        shutil.copytree(ROOT / name, pytester.path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("conftest.py", "pyproject.toml"):
+        shutil.copy(ROOT / name, pytester.path)
+    return pytester
