@@ -1,0 +1,1 @@
+"""The coin-flip study. Start at test_coin_flip.py."""

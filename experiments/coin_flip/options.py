@@ -1,0 +1,19 @@
+"""The study's own options. Every pytest run loads this file, so it imports nothing heavy."""
+
+import pytest
+
+
+def add_options(group: pytest.OptionGroup) -> None:
+    add = group.addoption
+    add("--won", action="append", default=[], metavar="LABEL", help="coin_flip: your export's word for a won deal")
+    add("--lost", action="append", default=[], metavar="LABEL", help="coin_flip: your export's word for a lost deal")
+    add(
+        "--pilot-rep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="coin_flip: a rep in the pilot, once for each, in place of a pilot_rep column",
+    )
+    add("--before", metavar="PERIOD", help="coin_flip: the period before the pilot: 2026Q1 or 2026-01-01..2026-03-31")
+    add("--during", metavar="PERIOD", help="coin_flip: the period of the pilot, written like --before")
+    add("--line", type=float, default=3.0, metavar="POINTS", help="coin_flip: the gain in win rate that rollout needs")
