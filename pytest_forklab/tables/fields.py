@@ -1,0 +1,166 @@
+"""From the cells of one column to the values of one field."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import pydantic
+from pydantic.fields import FieldInfo
+
+from .cells import Cell, ColumnError, as_text, folded
+from .dates import read_dates
+from .numbers import read_numbers
+
+DEFAULT = object()
+"""Stands for a blank cell whose field has a default."""
+
+_YES_NO = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "x", "ja", "j", "sand", "sandt", "wahr", "✓"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "nej", "nein", "falsk", "falsch"], False),
+}
+_NOTHING = {"-", "–", "—", "n/a", "#n/a", "#i/t", "na", "nan", "nat", "none", "null", "\\n"}
+_LOST_DIGITS = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_PYDANTIC_KINDS: dict[Any, type] = {
+    **dict.fromkeys([pydantic.PastDate, pydantic.FutureDate], date),
+    **dict.fromkeys(
+        [pydantic.AwareDatetime, pydantic.NaiveDatetime, pydantic.PastDatetime, pydantic.FutureDatetime], datetime
+    ),
+}
+_OWN_READERS = (pydantic.BeforeValidator, pydantic.PlainValidator, pydantic.WrapValidator)
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """What a row model says about one of its fields."""
+
+    name: str
+    kind: Any
+    nullable: bool
+    required: bool
+    aliases: list[str]
+    reads_text: bool
+    """Whether the model has a validator of its own for the raw value, which then gets what we cannot read."""
+
+    @classmethod
+    def of(cls, model: type[pydantic.BaseModel], name: str, info: FieldInfo) -> "Field":
+        members = _members(info.annotation)
+        kinds = [_PYDANTIC_KINDS.get(kind, kind) for kind in members if kind is not NoneType]
+        kind = kinds[0] if len(kinds) == 1 else float if kinds in ([int, float], [float, int]) else object
+        alias = info.validation_alias
+        aliases = alias.choices if isinstance(alias, pydantic.AliasChoices) else [alias]
+        reads_text = any(isinstance(extra, _OWN_READERS) for extra in info.metadata) or any(
+            validator.info.mode != "after" and {name, "*"} & set(validator.info.fields)
+            for validator in model.__pydantic_decorators__.field_validators.values()
+        )
+        named = [alias for alias in aliases if isinstance(alias, str)]
+        return cls(name, kind, NoneType in members, info.is_required(), named, reads_text)
+
+    @property
+    def optional(self) -> bool:
+        return self.nullable or not self.required
+
+    def read(
+        self, cells: list[Cell], labels: Mapping[Any, Any], decimal: str | None, order: str | None
+    ) -> dict[Cell, Any]:
+        """The value of each of a column's distinct cells. `labels` are the user's own, and go first."""
+        values: dict[Cell, Any] = {}
+        own, choices = _Labels(labels), _Labels(self._choices())
+        nothing = _NOTHING if self.optional and self.kind is not str else set()
+        left = []
+        for cell in cells:
+            text = as_text(cell)
+            if labels and text in own:
+                values[cell] = own[text]
+            elif not text or (nothing and text.lower() in nothing and text not in choices):
+                values[cell] = self._blank(cell, choices)
+            else:
+                left.append(cell)
+        try:
+            return values | self._convert(left, choices, decimal, order)
+        except ColumnError:
+            if not self.reads_text:
+                raise
+            return values | {cell: as_text(cell) for cell in left}
+
+    def _blank(self, cell: Cell, choices: "_Labels") -> Any:
+        if self.optional:
+            return None if self.required else DEFAULT
+        if self.kind is str or self.reads_text or "" in choices:
+            return ""
+        raise ColumnError(cell, f"is blank, and {self.name} needs a value. Fill it in, or make the field optional.")
+
+    def _convert(
+        self, cells: list[Cell], choices: "_Labels", decimal: str | None, order: str | None
+    ) -> dict[Cell, Any]:
+        if self.kind in (int, float, Decimal):
+            return read_numbers(cells, self.kind, decimal)
+        if self.kind in (date, datetime):
+            return read_dates(cells, self.kind, order)
+        if choices.exact:
+            return {cell: self._choose(cell, choices) for cell in cells}
+        if self.kind is str:
+            return {cell: _text(cell) for cell in cells}
+        return {cell: cell.strip() if isinstance(cell, str) else cell for cell in cells}
+
+    def _choices(self) -> Mapping[Any, Any]:
+        if self.kind is bool:
+            return _YES_NO
+        if get_origin(self.kind) is Literal:
+            return {getattr(choice, "value", choice): choice for choice in get_args(self.kind)}
+        if isinstance(self.kind, type) and issubclass(self.kind, Enum):
+            return {member.value: member for member in self.kind}
+        return {}
+
+    def _choose(self, cell: Cell, choices: "_Labels") -> Any:
+        text = as_text(cell)
+        if text in choices:
+            return choices[text]
+        wanted = "yes or no" if self.kind is bool else f"one of {', '.join(map(repr, choices.exact))}"
+        example = f"values={{{self.name!r}: {{{text[:60]!r}: ...}}}}"
+        raise ColumnError(cell, f"is not {wanted}. Correct it, or say what it means with {example}.")
+
+
+class _Labels:
+    """Values by label. A label in another case or spacing counts too, unless it then fits two values."""
+
+    def __init__(self, labels: Mapping[Any, Any]) -> None:
+        self.exact = {as_text(label): value for label, value in labels.items()}
+        self._loose: dict[str, list[Any]] = {}
+        for label, value in self.exact.items():
+            if value not in (alike := self._loose.setdefault(self._fold(label), [])):
+                alike.append(value)
+
+    @staticmethod
+    def _fold(text: str) -> str:
+        # Other punctuation carries meaning here: A+ is not A, and -1 is not 1.
+        return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)", "", text.casefold()) if folded(text) else text
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.exact or len(self._loose.get(self._fold(text), ())) == 1
+
+    def __getitem__(self, text: str) -> Any:
+        return self.exact[text] if text in self.exact else self._loose[self._fold(text)][0]
+
+
+def _members(annotation: Any) -> list[Any]:
+    """The plain types in an annotation, with unions, aliases and Annotated taken apart."""
+    if get_origin(annotation) is Annotated:
+        return _members(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [member for part in get_args(annotation) for member in _members(part)]
+    inner = getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None)
+    return _members(inner) if inner else [annotation]
+
+
+def _text(cell: Cell) -> str:
+    text = as_text(cell)
+    if ("E+" in text and _LOST_DIGITS.fullmatch(text)) or (isinstance(cell, float) and abs(cell) >= 1e15):
+        raise ColumnError(cell, "has lost digits, as a spreadsheet took it for a number. Export the column as text.")
+    if text.startswith('="') and text.endswith('"'):  # How exports keep Excel from dropping an id's zeros.
+        return text[2:-1]
+    return text.replace("\r\n", "\n") if "\r" in text else text
