@@ -1,0 +1,112 @@
+"""One-sided lower confidence bounds on plain numbers. An upper bound is the lower bound of the negated numbers."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+
+def bounded_mean_low(values: Sequence[float], floor: float, alpha: float) -> float:
+    """Gaffke's bound for the mean of values that cannot be under `floor`. On 0 and 1 it is Clopper and Pearson's.
+
+    It is the alpha quantile of a randomly weighted mean (uniform Dirichlet weights) of the values and one more at the
+    floor. It never falls when a value rises, and never rises when a value at the floor is added.
+    """
+    counts = Counter([max(value - floor, 0.0) for value in values])
+    counts[0.0] += 1
+    heights = tuple(sorted(counts.items()))
+    quantile = _weighted_quantile if len(heights) > 64 else _cached_quantile
+    return floor + quantile(heights, alpha)
+
+
+def median_low(values: Sequence[float], alpha: float) -> float:
+    """The highest order statistic that the sign test allows."""
+    rank = _median_rank(len(values), alpha)
+    return sorted(values)[rank - 1] if rank else -math.inf
+
+
+def t_low(samples: Sequence[Sequence[float]], alpha: float) -> float:
+    """Student's bound for one sample's mean, and Welch's for the sum of several. Constant data bounds nothing."""
+    from scipy.special import stdtrit
+
+    if any(len(sample) < 2 or not all(map(math.isfinite, sample)) for sample in samples):
+        return -math.inf
+    if all(math.isclose(min(sample), max(sample), rel_tol=1e-12) for sample in samples):
+        return -math.inf
+    means = [mean(sample) for sample in samples]
+    errors = [
+        math.hypot(*[value - centre for value in sample]) / math.sqrt(len(sample) * (len(sample) - 1))
+        for sample, centre in zip(samples, means, strict=True)
+    ]
+    error = math.hypot(*errors)
+    freedom = 1 / sum((part / error) ** 4 / (len(sample) - 1) for part, sample in zip(errors, samples, strict=True))
+    return sum(means) + float(stdtrit(freedom, alpha)) * error
+
+
+def mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
+@lru_cache(maxsize=1024)
+def _median_rank(count: int, alpha: float) -> int:
+    from bisect import bisect_right
+
+    from scipy.special import bdtr
+
+    return bisect_right(range(count), alpha, key=lambda below: float(bdtr(below, count, 0.5)))
+
+
+def _weighted_quantile(heights: tuple[tuple[float, int], ...], alpha: float) -> float:
+    """`heights` are distinct values from 0 upwards, each with its count."""
+    import numpy as np
+    from scipy.special import betaincinv, ndtri
+
+    top, at_top = heights[-1]
+    if len(heights) <= 2:
+        return top and top * float(betaincinv(at_top, heights[0][1], alpha))
+    points, counts = np.array(heights, dtype=float).T
+    points = points / top
+
+    def excess(level: float) -> float:
+        # The weighted mean is under `level` when a sum of exponentials times `slopes` is negative. Imhof's integral
+        # gives that chance; the midpoint rule on u = 2 sinh(v) converges geometrically.
+        slopes = points - level
+        slopes /= math.sqrt(counts @ slopes**2)
+        total = 0.0
+        for first in range(0, 384, 32):
+            nodes = (np.arange(first, first + 32) + 0.5) / 14
+            scaled = np.outer(slopes, 2 * np.sinh(nodes))
+            damping = np.exp(-0.5 * (counts @ np.log1p(scaled**2)))
+            total += (np.sin(counts @ np.arctan(scaled)) * damping / np.tanh(nodes)).sum() / 14
+            if damping[-1] < 1e-12:
+                break
+        return float(ndtri(min(max(0.5 - total / math.pi, 1e-15), 1 - 1e-15)) - ndtri(alpha))
+
+    size = counts.sum()
+    centre = float(counts @ points / size)
+    spread = math.sqrt(counts @ (points - centre) ** 2 / size / (size + 1))
+    # The weighted mean has a log-concave density, so the chance of k deviations below the centre is under e**(1 - k).
+    return top * _root(excess, max(0.0, centre - (1 - math.log(alpha)) * spread), centre + spread)
+
+
+_cached_quantile = lru_cache(maxsize=8192)(_weighted_quantile)
+
+
+def _root(rising: Callable[[float], float], low: float, high: float) -> float:
+    """Where `rising` crosses zero, by the Illinois method. Importing scipy.optimize would cost more than judging."""
+    at_low, at_high = rising(low), rising(high)
+    side = 0
+    for _ in range(100):
+        if at_low >= 0:
+            break
+        guess = (low * at_high - high * at_low) / (at_high - at_low)
+        found = rising(guess)
+        if abs(found) < 1e-9:
+            return guess
+        if found < 0:
+            low, at_low, at_high, side = guess, found, at_high / (2 if side < 0 else 1), -1
+        else:
+            high, at_high, at_low, side = guess, found, at_low / (2 if side > 0 else 1), 1
+    return low

@@ -1,0 +1,46 @@
+"""What a hypothesis does while it is being judged: the comparison that it makes and the runs that it reads."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .selection import Tally
+    from .verdict import Verdict
+
+DEFAULT_ALPHA = 0.05
+
+
+@dataclass(slots=True)
+class Hearing:
+    """One execution of a hypothesis, in which its comparison is taken to be `truth`."""
+
+    alpha: float
+    truth: bool
+    verdict: Verdict | None = None
+    asserted: bool = False
+    unread: set[str] = field(default_factory=set)
+    """The estimates that were made, but neither compared nor read."""
+    read: dict[str, Tally] = field(default_factory=dict)
+    """Each plain figure that was read, in words, with the runs behind it."""
+
+
+HEARING: ContextVar[Hearing | None] = ContextVar("forklab_hearing", default=None)
+
+
+def current_alpha() -> float:
+    hearing = HEARING.get()
+    return hearing.alpha if hearing else DEFAULT_ALPHA
+
+
+def note_made(source: str) -> None:
+    if hearing := HEARING.get():
+        hearing.unread.add(source)
+
+
+def note_read(figure: str, tally: Tally) -> None:
+    if hearing := HEARING.get():
+        hearing.unread.clear()
+        hearing.read[figure] = tally

@@ -1,0 +1,105 @@
+"""From samples to an interval that holds however the missing runs are filled in.
+
+Every bound here rises with each unit's score, so the lowest filling gives the lowest bound.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from .bounds import bounded_mean_low, mean, median_low, t_low
+from .layout import Layout
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    """The way to bound one layout."""
+
+    layout: Layout
+    kind: Literal["rate", "bounded", "t", "median"]
+
+    @property
+    def name(self) -> str:
+        layout = self.layout
+        several = len(layout.samples) > 1
+        if self.kind == "median":
+            name = "order statistics"
+        elif self.kind == "t":
+            name = "Welch t" if several and layout.independent else "t"
+        else:
+            name = (
+                "Clopper-Pearson" if self.kind == "rate" and not layout.unit and layout.paired_on is None else "Gaffke"
+            )
+            name = f"Newcombe with {name} limits" if several and layout.independent else name
+        if several and (self.kind == "median" or not layout.independent):
+            return f"{name}, alpha split"
+        return name if layout.paired_on is None else f"paired {name}"
+
+    @property
+    def limits(self) -> Interval:
+        """What is known before any run."""
+        samples = self.layout.samples
+        return Interval(sum(sample.floor for sample in samples), sum(sample.ceiling for sample in samples))
+
+    def interval(self, alpha: float) -> Interval:
+        """The lowest lower bound and the highest upper bound of any filling."""
+        low, high = self._between(self._scores("least"), self._scores("most"), alpha)
+        if self.kind == "median":
+            highest_low, lowest_high = self.best_case(alpha)
+            if lowest_high <= highest_low:
+                # Tied order statistics would read as certainty, so they are widened by half of their last digit.
+                half = _half_digit(lowest_high) if lowest_high == highest_low else 0.5
+                low, high = min(low, lowest_high - half), max(high, highest_low + half)
+        return Interval(low + 0.0, high + 0.0)
+
+    def best_case(self, alpha: float) -> Interval:
+        """No filling has a higher lower bound than this `low`, or a lower upper bound than this `high`."""
+        least, most = self._scores("least"), self._scores("most")
+        if self.kind == "t" and least != most and all(len(scores) > 1 for scores in least):
+            return Interval(math.inf, -math.inf)
+        return self._between(most, least, alpha)
+
+    def narrowest(self, alpha: float) -> float:
+        """The width of the interval if every unit scored the same."""
+        if self.kind in ("t", "median"):
+            return 0.0
+        middle = [[(sample.floor + sample.ceiling) / 2] * len(sample.units) for sample in self.layout.samples]
+        low, high = self._between(middle, middle, alpha)
+        return high - low
+
+    def _scores(self, end: Literal["least", "most"]) -> list[list[float]]:
+        return [[getattr(unit, end) for unit in sample.units] for sample in self.layout.samples]
+
+    def _between(self, for_low: list[list[float]], for_high: list[list[float]], alpha: float) -> Interval:
+        samples = self.layout.samples
+        low = self._low(for_low, [sample.floor for sample in samples], alpha)
+        negated = [[-score for score in scores] for scores in for_high]
+        return Interval(low, -self._low(negated, [-sample.ceiling for sample in samples], alpha))
+
+    def _low(self, samples: list[list[float]], floors: list[float], alpha: float) -> float:
+        share = alpha / len(samples)
+        if self.kind == "median":
+            lows = [median_low(scores, share) for scores in samples]
+            return -math.inf if -math.inf in lows else sum(lows)
+        if self.kind == "t":
+            return t_low(samples, alpha) if self.layout.independent else sum(t_low([one], share) for one in samples)
+        floored = list(zip(samples, floors, strict=True))
+        if len(samples) == 1 or not self.layout.independent:
+            return sum(bounded_mean_low(scores, floor, share) for scores, floor in floored)
+        # Newcombe: the distances from each mean to its own bound add in squares.
+        means = [mean(scores) if scores else floor for scores, floor in floored]
+        lows = [bounded_mean_low(scores, floor, alpha) for scores, floor in floored]
+        return sum(means) - math.dist(means, lows)
+
+
+def _half_digit(number: float) -> float:
+    exponent = Decimal(f"{number:.12g}").as_tuple().exponent
+    return 0.5 * 10.0 ** min(exponent, 0) if isinstance(exponent, int) else 0.5

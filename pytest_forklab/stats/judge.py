@@ -1,0 +1,166 @@
+"""Judging a hypothesis, and registering its claim before there are runs.
+
+A hypothesis is plain Python, and `not` cannot be overloaded. So its comparison is first made to say true: if the
+function passes, it claims the comparison. If it fails, and passes once the comparison says false, it claims the
+opposite. The verdict then comes from the statistics alone.
+"""
+
+from __future__ import annotations
+
+import dis
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from types import TracebackType
+from typing import Any
+
+from ..errors import ForklabError
+from .hearing import HEARING, Hearing
+from .runs import Runs
+from .selection import Tally
+from .verdict import OPPOSITE, Verdict
+
+_ESTIMATORS = {"rate", "mean", "median", "within", "beyond_noise"}
+_OTHER_CHECK = "Keep the one comparison in the hypothesis, and move other checks into an @experiment.invariant."
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """`settled` says that the verdict stays the same however the missing runs turn out."""
+
+    verdict: str
+    claim: str | None
+    summary: str
+    explanation: str
+    value: float | None
+    settled: bool
+    facts: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        """docs/verdicts.md describes each key."""
+        head = {"verdict": self.verdict, "claim": self.claim, "summary": self.summary}
+        return {**head, "descriptive": self.claim is None, **self.facts}
+
+
+@dataclass(frozen=True, slots=True)
+class Registration:
+    """`claim` is None for a descriptive hypothesis. `unreachable` says why no outcome could support it."""
+
+    claim: str | None
+    unreachable: str | None
+
+
+def judge(call: Callable[[], object], runs: Runs, alpha: float) -> Judgement:
+    """The verdict on the hypothesis `call`, which takes no arguments and uses `runs`."""
+    __tracebackhide__ = True
+    hearing, failure = _hear(call, alpha, True)
+    if hearing.verdict is None:
+        return _describe(hearing, failure, runs)
+    if failure is not None:
+        if not isinstance(failure, AssertionError) or not hearing.asserted:
+            raise failure
+        if (again := _hear(call, alpha, False)[1]) is not None:
+            raise max(failure, again, key=_progress)
+    negated, found = failure is not None, hearing.verdict
+    verdict = OPPOSITE[found.verdict] if negated else found.verdict
+    claim = _claim(found, negated)
+    facts = _facts(alpha, found.tally) | found.facts(negated)
+    lines = [f"{verdict}: {claim}", found.summary, *found.reasons(), *_missing(found.tally)]
+    value = facts["estimate"]["value"] if facts["estimate"] else None
+    return Judgement(verdict, claim, found.summary, "\n".join(lines), value, found.settled, facts)
+
+
+def register(call: Callable[[], object], runs: Runs, alpha: float) -> Registration:
+    """What `call` claims, found by running it on `runs` that hold no data. Mistakes in it raise ForklabError."""
+    __tracebackhide__ = True
+    hearing, failure = _hear(call, alpha, True)
+    if failure is not None and not hearing.asserted:
+        if hearing.verdict is not None or _before_comparison(hearing, failure) or isinstance(failure, NameError):
+            raise ForklabError(
+                f"The hypothesis cannot be registered: without runs it stops at {_headline(failure)}. {_OTHER_CHECK}"
+            ) from failure
+    if hearing.verdict is None:
+        return Registration(None, None)
+    reached = [_progress(failure), _progress(_hear(call, alpha, False)[1])]
+    if reached[0] == reached[1]:
+        raise ForklabError(f"The hypothesis ends the same way whether or not {hearing.verdict.claim}. {_OTHER_CHECK}")
+    negated = reached[1] > reached[0]
+    return Registration(_claim(hearing.verdict, negated), hearing.verdict.unreachable(negated))
+
+
+def _hear(call: Callable[[], object], alpha: float, truth: bool) -> tuple[Hearing, Exception | None]:
+    __tracebackhide__ = True
+    hearing = Hearing(alpha, truth)
+    token = HEARING.set(hearing)
+    try:
+        returned = call()
+    except ForklabError:
+        raise
+    except Exception as failure:
+        return hearing, failure
+    finally:
+        HEARING.reset(token)
+    if hearing.verdict is not None and not hearing.asserted:
+        raise ForklabError(f"The comparison {hearing.verdict.claim} is never asserted. Put `assert` before it.")
+    if hearing.verdict is None and hearing.unread:
+        raise ForklabError(f"{max(hearing.unread, key=len)} is never compared. Assert a comparison of it with a bar.")
+    if isinstance(returned, bool):
+        raise ForklabError(f"The hypothesis returns {returned}. Use `assert` in place of `return`.")
+    return hearing, None
+
+
+def _describe(hearing: Hearing, failure: Exception | None, runs: Runs) -> Judgement:
+    __tracebackhide__ = True
+    tally = reduce(operator.or_, hearing.read.values()) if hearing.read else runs.tally
+    if failure is not None:
+        # Counting too few runs can crash, as in a division by their number. That is no fault of the hypothesis.
+        excused = isinstance(failure, AssertionError) or (
+            tally.missing and isinstance(failure, ArithmeticError | LookupError | ValueError | StopIteration)
+        )
+        if not excused or (_before_comparison(hearing, failure) and not tally.missing):
+            raise failure
+    verdict = "inconclusive" if tally.missing else "refuted" if failure else "supported"
+    figures = list(hearing.read)
+    summary = "descriptive: " + "; ".join([*figures[:2], *["..."] * (len(figures) > 2), f"{tally}, unit run"])
+    lines = [f"{verdict}, as a count of these runs that says nothing of further ones", *figures[:10], str(tally)]
+    lines += _missing(tally) or ([str(failure)] if failure else [])
+    return Judgement(verdict, None, summary, "\n".join(lines), None, not tally.missing, _facts(hearing.alpha, tally))
+
+
+def _claim(verdict: Verdict, negated: bool) -> str:
+    return f"not ({verdict.claim})" if negated else verdict.claim
+
+
+def _facts(alpha: float, tally: Tally) -> dict[str, Any]:
+    counts = {"scored": tally.scored, "planned": len(tally.planned), "unit": "run", "units": tally.scored}
+    return {"alpha": alpha, **counts, "estimate": None, "comparison": None, "movement": None}
+
+
+def _missing(tally: Tally) -> list[str]:
+    return [f"Missing: {tally.reasons}. A verdict must hold whatever they would have shown."] if tally.missing else []
+
+
+def _headline(failure: Exception) -> str:
+    return f"{type(failure).__name__}: {failure}".splitlines()[0].rstrip(": .")
+
+
+def _frames(failure: Exception) -> Iterator[TracebackType]:
+    trace = failure.__traceback__
+    while trace:
+        yield trace
+        trace = trace.tb_next
+
+
+def _progress(failure: Exception | None) -> tuple[bool, list[int]]:
+    """Orders executions by how far they got."""
+    return failure is None, [trace.tb_lineno for trace in _frames(failure)] if failure else []
+
+
+def _before_comparison(hearing: Hearing, failure: Exception) -> bool:
+    """Whether the hypothesis stopped short of a comparison, so that the failure is no descriptive verdict."""
+    return bool(hearing.unread) or any(
+        step.offset > trace.tb_lasti and step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _ESTIMATORS
+        for trace in _frames(failure)
+        for step in dis.get_instructions(trace.tb_frame.f_code)
+    )

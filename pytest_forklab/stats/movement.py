@@ -1,0 +1,235 @@
+"""Whether a factor moves the labels that runs give to items, beyond the noise between repeats."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..design import Level, Slot
+from ..errors import ForklabError
+from .hearing import current_alpha, note_made, note_read
+from .selection import Selection, Tally
+from .shuffle import Strata, is_exact, shuffle_test, smallest_p
+from .verdict import Verdict
+
+# Runs times distinct (item, label) pairs. The test holds a few tables of this size.
+MAX_MARKS = 50_000_000
+
+
+class Sets(NamedTuple):
+    """Items that differ between levels within one repeat; between repeats of one cell; and the first less the second."""
+
+    moved: frozenset[str]
+    noise: frozenset[str]
+    only: frozenset[str]
+
+
+class Movement:
+    """The sets describe the scored runs and decide nothing. The verdict is `beyond_noise`."""
+
+    def __init__(
+        self, selection: Selection, name: str, across: str, within: str | Sequence[str] | None, missing: Level
+    ) -> None:
+        self._within = [] if within is None else list(within) if isinstance(within, list | tuple) else [within]
+        for factor in [across, *self._within]:
+            selection.check_factor(factor)
+        if across in self._within:
+            raise ForklabError(f"movement() cannot go both across and within {across!r}.")
+        if len({row.slot.cell[across] for row in selection.rows}) < 2:
+            raise ForklabError(f"movement() needs two levels of {across!r} or more, and {selection} has one.")
+        if not isinstance(missing, Level):
+            raise ForklabError(f"missing= is the label for every item of an unanswered run, not {missing!r}.")
+        self._selection, self._name, self._across, self._missing = selection, name, across, missing
+        unit = [selection.unit] if selection.unit and selection.unit != across else []
+        self._stratify = sorted({*map(str, self._within), *unit})
+        values = selection.values(name, None if missing is None else _UNANSWERED)
+        self._scored: list[tuple[Slot, Mapping[str, Any]]] = []
+        for row, value in zip(selection.candidates, values, strict=True):
+            if isinstance(value, Mapping):
+                self._scored.append((row.slot, value))
+            elif value is not None:
+                raise ForklabError(
+                    f"movement({name!r}): the run {row.slot} measured {value!r:.80}, not a mapping from item to label."
+                )
+        self.alpha = current_alpha()
+        self.tally = selection.tally(values)
+        options = f", within={sorted(self._within)!r}" * bool(self._within)
+        options += f", missing={missing!r}" * (missing is not None)
+        self.source = f"{selection}.movement({name!r}, across={across!r}{options})"
+        note_made(self.source)
+
+    @property
+    def moved(self) -> frozenset[str]:
+        """The items whose label differs between the factor's levels in some repeat, all else equal."""
+        return self._read("moved", self._sets.moved)
+
+    @property
+    def noise(self) -> frozenset[str]:
+        """The items whose label differs between the repeats of some cell."""
+        return self._read("noise", self._sets.noise)
+
+    @property
+    def only(self) -> frozenset[str]:
+        """`moved` less `noise`. With few repeats it is often not empty by chance alone."""
+        return self._read("only", self._sets.only)
+
+    @property
+    def named(self) -> frozenset[str]:
+        """The items shown to move, with at most alpha's chance that any is named wrongly. Empty if runs are missing."""
+        return self._read("named", self._test[1])
+
+    @property
+    def strata(self) -> dict[Hashable, Sets]:
+        """The three sets for each level of `within`, or for each tuple of levels if it is several factors."""
+        note_read(f"{self.source} by stratum", self.tally)
+        blocks = self._blocks(lambda slot: tuple(slot.cell[factor] for factor in self._within))
+        return {key[0] if len(key) == 1 else key: self._sets_of(runs) for key, runs in blocks.items()}
+
+    @property
+    def p(self) -> float:
+        """The share of shuffles of the scored runs that move the items at least as much."""
+        note_read(f"{self.source}.p is {self._test[0]:.2g}", self.tally)
+        return self._test[0]
+
+    @cached_property
+    def smallest_p(self) -> float:
+        """The p that the design allows at best."""
+        return smallest_p(self._shape([row.slot for row in self._selection.candidates])[0], self.alpha)
+
+    @cached_property
+    def beyond_noise(self) -> Verdict:
+        """Supported if p is at most alpha and no run is missing, else inconclusive. A large p refutes nothing."""
+        return BeyondNoise(self)
+
+    def __bool__(self) -> bool:
+        raise ForklabError("A movement is neither true nor false. Assert its .beyond_noise.")
+
+    def __repr__(self) -> str:
+        moved, noise, _ = self._sets
+        return f"<movement across {self._across}: {len(moved)} moved, {len(noise)} noisy, {self.tally}>"
+
+    def _read(self, name: str, items: frozenset[str]) -> frozenset[str]:
+        note_read(f"{self.source}.{name} holds {len(items)}", self.tally)
+        return items
+
+    @cached_property
+    def _labels(self) -> dict[str, list[int]]:
+        """Each scored run's label, as a number, for the items that have more than one. Being left out is a label."""
+        items = sorted({item for _, labels in self._scored for item in labels}, key=str)
+        varied, marks = {}, len(items)
+        for item in items:
+            if marks * len(self._scored) > MAX_MARKS:
+                raise ForklabError(
+                    f"movement({self._name!r}) is limited to {MAX_MARKS:,} runs times labels of items. "
+                    "Labels are meant to be a few categories, and items the same in every run."
+                )
+            numbers: dict[Hashable, int] = {}
+            given = (self._missing if labels is _UNANSWERED else labels.get(item) for _, labels in self._scored)
+            column = [numbers.setdefault(_hashable(label), len(numbers)) for label in given]
+            if len(numbers) > 1:
+                varied[item] = column
+                marks += len(numbers) - 1
+        return varied
+
+    @cached_property
+    def _sets(self) -> Sets:
+        return self._sets_of(range(len(self._scored)))
+
+    def _sets_of(self, runs: Sequence[int]) -> Sets:
+        def differing(key: Callable[[Slot], Hashable]) -> frozenset[str]:
+            pairs = [(block[0], run) for block in self._blocks(key, runs).values() for run in block[1:]]
+            return frozenset(
+                item for item, column in self._labels.items() if any(column[a] != column[b] for a, b in pairs)
+            )
+
+        moved = differing(lambda slot: (slot.repeat, *[v for name, v in slot.cell.items() if name != self._across]))
+        noise = differing(lambda slot: tuple(slot.cell.values()))
+        return Sets(moved, noise, moved - noise)
+
+    def _blocks(self, key: Callable[[Slot], Any], runs: Iterable[int] | None = None) -> dict[Any, list[int]]:
+        blocks = defaultdict(list)
+        for run in range(len(self._scored)) if runs is None else runs:
+            blocks[key(self._scored[run][0])].append(run)
+        return blocks
+
+    def _shape(self, slots: Sequence[Slot]) -> tuple[Strata, list[int]]:
+        """The slots' groups by stratum, and the slots' places in that order."""
+        group = {level: number for number, level in enumerate(self._selection.design.levels[self._across])}
+        places = defaultdict(list)
+        for place, slot in enumerate(slots):
+            places[tuple(slot.cell[factor] for factor in self._stratify)].append(place)
+        strata = tuple(tuple(group[slots[place].cell[self._across]] for place in block) for block in places.values())
+        return strata, [place for block in places.values() for place in block]
+
+    @cached_property
+    def _test(self) -> tuple[float, frozenset[str]]:
+        strata, order = self._shape([slot for slot, _ in self._scored])
+        p, each = shuffle_test(strata, [[column[run] for run in order] for column in self._labels.values()], self.alpha)
+        named = [item for item, own in zip(self._labels, each, strict=True) if own <= self.alpha]
+        return p, frozenset(() if self.tally.missing else named)
+
+
+class BeyondNoise(Verdict):
+    """A missing run could hold any labels for any items, so nothing is supported without it."""
+
+    def __init__(self, movement: Movement) -> None:
+        self._movement = movement
+        super().__init__(f"{movement.source}.beyond_noise")
+
+    @property
+    def verdict(self) -> str:
+        movement = self._movement
+        return "supported" if not self.tally.missing and movement._test[0] <= movement.alpha else "inconclusive"
+
+    @property
+    def tally(self) -> Tally:
+        return self._movement.tally
+
+    @property
+    def summary(self) -> str:
+        (p, named), (moved, noise, _) = self._movement._test, self._movement._sets
+        return f"p = {p:.2g} ({len(moved)} moved, {len(noise)} noisy, {len(named)} named), {self.tally}, unit run"
+
+    def reasons(self) -> list[str]:
+        movement = self._movement
+        exact = is_exact(movement._shape([slot for slot, _ in movement._scored])[0])
+        lines = [
+            f"p is the share of {'all' if exact else 'sampled'} shuffles of whole runs that move the items as much. "
+            f"It must be at most {movement.alpha:g}, with no run missing; a larger one refutes nothing."
+        ]
+        return lines + ([unreachable] if (unreachable := self.unreachable(False)) else [])
+
+    def unreachable(self, negated: bool) -> str | None:
+        movement = self._movement
+        if negated:
+            return "A large p never shows that nothing moves. For no effect, use .within(low, high) on a difference."
+        if movement.smallest_p <= movement.alpha:
+            return None
+        return (
+            f"With {len(self.tally.planned)} runs the smallest possible p is {movement.smallest_p:.2g}, "
+            f"so this design can never reach alpha {movement.alpha:g}. Add repeats."
+        )
+
+    def facts(self, negated: bool) -> dict[str, Any]:
+        movement = self._movement
+        p, named = movement._test
+        sets = {**movement._sets._asdict(), "named": named}
+        spec = {"measure": movement._name, "across": movement._across, "within": movement._stratify}
+        return {
+            "movement": {
+                "p": p,
+                "smallest_p": movement.smallest_p,
+                **{name: sorted(items, key=str) for name, items in sets.items()},
+                "spec": {**spec, **movement._selection.spec(), "missing": movement._missing, "negated": negated},
+            }
+        }
+
+
+_UNANSWERED: dict[str, Any] = {}
+
+
+def _hashable(label: Any) -> Hashable:
+    return (json.dumps(label, sort_keys=True),) if isinstance(label, list | dict) else label

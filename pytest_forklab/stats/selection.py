@@ -1,0 +1,178 @@
+"""Which planned runs a figure is about, and which of them have a measure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..design import Cell, Design, Level, Slot
+from ..errors import ForklabError, unknown
+from ..records.run import FINISHED, UNANSWERED, Run
+
+
+class Row(NamedTuple):
+    """A planned run. `belongs` is None where it lacks a measure that `having` asks about."""
+
+    slot: Slot
+    run: Run | None
+    belongs: bool | None = True
+
+    @property
+    def finished(self) -> Run | None:
+        return self.run if self.run and self.run.outcome in FINISHED else None
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The runs behind a figure, each as (experiment, run id): those that it may count, and why some are missing."""
+
+    planned: frozenset[tuple[str, str]]
+    missing: dict[tuple[str, str], str]
+
+    @property
+    def scored(self) -> int:
+        return len(self.planned) - len(self.missing)
+
+    @property
+    def reasons(self) -> str:
+        return ", ".join(f"{count} {reason}" for reason, count in sorted(Counter(self.missing.values()).items()))
+
+    def __or__(self, other: Tally) -> Tally:
+        return Tally(self.planned | other.planned, self.missing | other.missing)
+
+    def __str__(self) -> str:
+        return f"{self.scored} of {len(self.planned)} runs scored"
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """`rows` are the planned runs that `where` leaves, and `study` all of them, both in the design's order."""
+
+    design: Design
+    experiment: str
+    study: list[Row]
+    rows: list[Row]
+    origin: str = "runs"
+    where: dict[str, list[Level]] = field(default_factory=dict)
+    having: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def whole(cls, design: Design, runs: Iterable[Run], experiment: str) -> Selection:
+        recorded = {_key(run.cell, run.repeat): run for run in runs}
+        rows = [Row(slot, recorded.get(_key(slot.cell, slot.repeat))) for slot in design.slots]
+        return cls(design, experiment, rows, rows)
+
+    def __str__(self) -> str:
+        """The selection as code. It is part of a registered claim, so the order of writing must not show."""
+        where = {factor: labels[0] if len(labels) == 1 else labels for factor, labels in self.where.items()}
+        return self.origin + _written("where", where) + _written("having", self.having)
+
+    @cached_property
+    def candidates(self) -> list[Row]:
+        """The rows that `having` does not rule out."""
+        return [row for row in self.rows if row.belongs is not False]
+
+    @property
+    def unit(self) -> str | None:
+        """The factor to cluster on. A selection that names one of its levels is about that level alone."""
+        unit = self.design.unit
+        return None if unit is None or len(self.where.get(unit, ())) == 1 else unit
+
+    def at(self, factors: Mapping[str, Any]) -> Selection:
+        where, rows = dict(self.where), self.rows
+        for factor, given in factors.items():
+            chosen = self._labels(factor, given)
+            where[factor] = [label for label in where.get(factor, self.design.levels[factor]) if label in chosen]
+            rows = [row for row in rows if row.slot.cell[factor] in chosen]
+        if not rows:
+            raise ForklabError(f"The design plans no run for {self}{_written('where', factors)}.")
+        return replace(self, rows=rows, where=where)
+
+    def with_measures(self, measures: Mapping[str, Any]) -> Selection:
+        rows = self.rows
+        for name, wanted in measures.items():
+            self.check_measure(name)
+            if not _is_json(wanted) or wanted is None or wanted == []:
+                raise ForklabError(
+                    f"having({name}=...) takes a value of the measure or a list of them, not {wanted!r}."
+                )
+            if name in self.having:
+                raise ForklabError(f"having() names the measure {name!r} twice.")
+            rows = [Row(row.slot, row.run, _belongs(row, name, wanted)) for row in rows]
+        return replace(self, rows=rows, having={**self.having, **measures})
+
+    def values(self, name: str, missing: object = None) -> list[Any]:
+        """The measure for each candidate, or None where the run is missing."""
+        self.check_measure(name)
+        values = []
+        for _, run, belongs in self.candidates:
+            value = None
+            if run and belongs and run.outcome in FINISHED:
+                value = run.measures.get(name)
+                if value is None and run.outcome in UNANSWERED:
+                    value = missing
+            values.append(value)
+        return values
+
+    def tally(self, values: Iterable[object]) -> Tally:
+        """`values` has None for each candidate that is missing."""
+        missing = {
+            (self.experiment, row.slot.id): _reason(row.run)
+            for row, value in zip(self.candidates, values, strict=True)
+            if value is None
+        }
+        return Tally(frozenset([(self.experiment, row.slot.id) for row in self.candidates]), missing)
+
+    def spec(self) -> dict[str, Any]:
+        return {"experiment": self.experiment, "where": self.where, "having": self.having}
+
+    def check_factor(self, factor: object) -> None:
+        if not isinstance(factor, str) or factor not in self.design.levels:
+            raise unknown("factor", factor, self.design.levels)
+
+    def check_measure(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise ForklabError(f"Name a measure by the text given to recorder.measure, not by {name!r}.")
+        if any(row.run and name in row.run.measures for row in self.study):
+            return
+        runs = [row.run for row in self.study if row.run]
+        if any(run.outcome == "ok" for run in runs):
+            raise unknown("measure", name, sorted({known for run in runs for known in run.measures}))
+
+    def _labels(self, factor: str, given: Any) -> set[Level]:
+        self.check_factor(factor)
+        known = set(self.design.levels[factor])
+        labels = list(given) if isinstance(given, list | tuple | set | frozenset | range) else [given]
+        for label in labels:
+            if not isinstance(label, Level) or label not in known:
+                raise unknown(f"{factor} level", label, self.design.levels[factor])
+        return set(labels)
+
+
+def _key(cell: Cell, repeat: int) -> object:
+    return frozenset([pair for pair in cell.items() if pair[1] is not None]), repeat
+
+
+def _written(method: str, arguments: Mapping[str, Any]) -> str:
+    listed = ", ".join(f"{name}={arguments[name]!r}" for name in sorted(arguments))
+    return f".{method}({listed})" if listed else ""
+
+
+def _is_json(value: object) -> bool:
+    if isinstance(value, list | dict):
+        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Level)
+
+
+def _belongs(row: Row, name: str, wanted: Any) -> bool | None:
+    value = row.finished.measures.get(name) if row.finished else None
+    if value is None:
+        return False if row.belongs is False else None
+    return row.belongs if value == wanted or (isinstance(wanted, list) and value in wanted) else False
+
+
+def _reason(run: Run | None) -> str:
+    return "not run" if run is None else "without the measure" if run.outcome == "ok" else run.outcome

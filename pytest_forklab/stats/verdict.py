@@ -1,0 +1,87 @@
+"""The result of a comparison: supported, refuted or inconclusive."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+from ..errors import ForklabError
+from .hearing import HEARING
+from .selection import Tally
+
+OPPOSITE = {"supported": "refuted", "refuted": "supported", "inconclusive": "inconclusive"}
+
+
+class Inconclusive(AssertionError):
+    """An inconclusive verdict was asked to be true or false, outside a hypothesis."""
+
+
+class Verdict(ABC):
+    """True if supported and false if refuted. An inconclusive one is neither, so `not` cannot turn it into a pass."""
+
+    def __init__(self, claim: str) -> None:
+        self.claim = claim
+        if hearing := HEARING.get():
+            if hearing.verdict is not None:
+                raise ForklabError(
+                    f"A hypothesis makes exactly one comparison, and this one makes a second: {hearing.verdict.claim}, "
+                    f"then {claim}. Split it into two hypotheses, or use .within(low, high) for a range."
+                )
+            hearing.verdict = self
+
+    @property
+    @abstractmethod
+    def verdict(self) -> str:
+        """`supported`, `refuted` or `inconclusive`."""
+
+    @property
+    @abstractmethod
+    def tally(self) -> Tally:
+        """The runs behind it."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """The figure, its uncertainty and its runs, in one line."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether the verdict stays the same however the missing runs turn out."""
+        return self.verdict != "inconclusive" or not self.tally.missing
+
+    @abstractmethod
+    def reasons(self) -> list[str]:
+        """Why the verdict is what it is."""
+
+    @abstractmethod
+    def unreachable(self, negated: bool) -> str | None:
+        """Asked before there are runs: why no outcome could support the claim, if that is so."""
+
+    @abstractmethod
+    def facts(self, negated: bool) -> dict[str, Any]:
+        """Its part of `facts.json`."""
+
+    def __bool__(self) -> bool:
+        __tracebackhide__ = True
+        hearing = HEARING.get()
+        if hearing and hearing.verdict is self:
+            hearing.asserted = True
+            return hearing.truth
+        if self.verdict == "inconclusive":
+            raise Inconclusive("\n".join([f"inconclusive: {self.claim}", self.summary, *self.reasons()]))
+        return self.verdict == "supported"
+
+    def __repr__(self) -> str:
+        return f"<{self.verdict}: {self.summary}>"
+
+
+def shown(number: float) -> str:
+    """A figure for people: two decimals, or two digits if it is small."""
+    if math.isnan(number):
+        return "no value"
+    return f"{number:.2g}" if 1e-12 < abs(number) < 0.01 else f"{number:z.2f}"
+
+
+def finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
