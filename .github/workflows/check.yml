@@ -1,0 +1,38 @@
+name: check
+
+on:
+  push:
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.14"]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make studies
+      - run: make replay
+      - run: make lint
+      - name: Install the Agent Skills validator, which its makers publish as source only
+        run: >-
+          .venv/bin/pip install --quiet
+          "git+https://github.com/agentskills/agentskills@63d3083bd75db29ce9d512ea2de87e2919b2452a#subdirectory=skills-ref"
+      - run: make test
+      - run: make install-check
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: junit-${{ matrix.python }}
+          path: junit*.xml

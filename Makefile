@@ -1,0 +1,36 @@
+# Needs only Python 3.11 or later, git and make. Each target sets up .venv if it has to.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: studies test lint replay install-check
+
+studies: .venv/installed  ## the three studies, with a fake in place of the model
+	$(BIN)/pytest -m fake
+
+test: .venv/installed-dev  ## the product's own tests
+	$(BIN)/pytest tests -n auto --junitxml=junit-tests.xml
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+replay: .venv/installed  ## every committed study, from its records alone
+	$(BIN)/python .ci/replay.py
+
+install-check: .venv/installed-dev  ## the wheel and a git URL in clean environments; needs the package index
+	FORKLAB_INSTALL_CHECK=1 $(BIN)/pytest tests/packaging/test_clean_install.py --junitxml=junit-install.xml -rP
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "This needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# pip has read dependency groups since 25.1.
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --group dev
+	touch $@

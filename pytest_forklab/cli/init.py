@@ -1,0 +1,134 @@
+"""Write a small commented experiment, or copy one of the three studies with what it needs.
+
+No file is ever overwritten, and a project's own pytest settings stay as they are.
+
+  forklab init                        test_refunds.py, to edit into your own question
+  forklab init --example coin_flip    experiments/coin_flip/ with its skill and snapshots
+
+Either passes `pytest -m fake` at once, with no key and at no cost.
+"""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from ..errors import ForklabError, printable, unknown
+
+SKILL_OF = {"coin_flip": "fork-first", "forecast_drift": "forecast-fork-first", "lesson_class": "test-class"}
+FIRST = "test_refunds.py"
+
+# pytest's settings files, and the text without which it passes one over.
+_SETTINGS = {
+    "pytest.toml": "",
+    ".pytest.toml": "",
+    "pytest.ini": "",
+    ".pytest.ini": "",
+    "pyproject.toml": "[tool.pytest",
+    "tox.ini": "[pytest]",
+    "setup.cfg": "[tool:pytest]",
+}
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel holds the studies in a hidden folder, which pytest does not collect. A checkout holds them beside the package.
+_EXAMPLES = _PACKAGE / ".examples" if (_PACKAGE / ".examples").is_dir() else _PACKAGE.parent
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="where to write (default: here)")
+    parser.add_argument("--example", metavar="NAME", help=f"copy a study: {', '.join(SKILL_OF)}")
+
+
+def run(args: argparse.Namespace) -> int:
+    folder: Path = args.folder
+    settings = _settings_file(folder.resolve())
+    if args.example is None:
+        name, target = "refunds", FIRST
+        files = {FIRST: _template(FIRST)} | ({} if settings else {"conftest.py": _template("conftest.py")})
+    else:
+        name = args.example.replace("-", "_")
+        if name not in SKILL_OF:
+            raise unknown("example", args.example, SKILL_OF)
+        target = f"experiments/{name}"
+        files = _example(name) | _studies_conftest(folder)
+    if not settings:
+        files["pytest.ini"] = _template("pytest.ini")
+
+    kept = _write(folder, files)
+    for entry in dict.fromkeys(_entry(path) for path in files if path not in kept):
+        print(f"wrote  {entry}")
+    for entry in dict.fromkeys(map(_entry, kept)):
+        print(f"kept   {entry}, which was there")
+    if settings:
+        print(f"kept   the pytest settings in {printable(str(settings))}")
+        if b"junitxml" not in settings.read_bytes().replace(b"junit-xml", b"junitxml"):
+            print("       For a junit file on every run, add --junitxml=junit.xml to their addopts.")
+    if "experiments/conftest.py" in files:
+        print("note   experiments/conftest.py has the studies' options and points syrupy at snapshots/.")
+
+    print("\nNext:")
+    if folder != Path():
+        print(f"  cd {printable(shlex.quote(str(folder)))}")
+    steps = {
+        f"pytest {target} -m fake": "free: a fake stands in for the model",
+        f"forklab plan {target}": "the cost and power of the real study",
+        f"pytest {target} -m live": "spends, with your ANTHROPIC_API_KEY, USD 10 at most",
+    }
+    for command, purpose in steps.items():
+        print(f"  {command:{max(map(len, steps))}}  # {purpose}")
+    return 0
+
+
+def _template(name: str) -> bytes:
+    return (_PACKAGE / "cli" / "templates" / f"{name}.txt").read_bytes()
+
+
+def _settings_file(folder: Path) -> Path | None:
+    """The file from which pytest, started in `folder`, takes its settings."""
+    paths = (place / name for place in (folder, *folder.parents) for name in _SETTINGS)
+    return next((path for path in paths if path.is_file() and _SETTINGS[path.name].encode() in path.read_bytes()), None)
+
+
+def _example(name: str) -> dict[str, bytes]:
+    study = _EXAMPLES / "experiments" / name
+    if not study.is_dir():
+        raise ForklabError(f"This installation lacks the example {name}. Install pytest-forklab again.")
+    modules = {path.stem for path in study.glob("test_*.py")}
+    snapshots = _EXAMPLES / "snapshots"
+    paths = [study.parent / "__init__.py", *study.rglob("*"), *(_EXAMPLES / "skills" / SKILL_OF[name]).rglob("*")]
+    paths += [path for path in snapshots.rglob("*") if Path(path.relative_to(snapshots).parts[0]).stem in modules]
+    files = (path for path in sorted(paths) if path.is_file() and path.parent.name != "__pycache__")
+    return {path.relative_to(_EXAMPLES).as_posix(): path.read_bytes() for path in files}
+
+
+def _studies_conftest(folder: Path) -> dict[str, bytes]:
+    """The studies' options and fixtures, one folder down if the project has a conftest.py of its own."""
+    text = (_EXAMPLES / "conftest.py").read_bytes()
+    places = [folder / "conftest.py", folder / "experiments" / "conftest.py"]
+    if any(place.is_file() and b"experiments/*/options.py" in place.read_bytes() for place in places):
+        return {}
+    if not places[0].exists():
+        return {"conftest.py": text}
+    if not places[1].exists():
+        return {"experiments/conftest.py": text.replace(b"Path(__file__).parent\n", b"Path(__file__).parents[1]\n")}
+    raise ForklabError(
+        f"The studies need a conftest.py, and both {places[0]} and {places[1]} are taken. "
+        "Name an empty folder: forklab init FOLDER --example NAME"
+    )
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> list[str]:
+    """Writes what is not there, and returns the rest."""
+    kept = []
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("xb") as file:
+                file.write(content)
+        except FileExistsError:
+            kept.append(name)
+    return kept
+
+
+def _entry(path: str) -> str:
+    parts = path.split("/")
+    return path if len(parts) <= 2 else f"files in {parts[0]}/{parts[1]}/"
