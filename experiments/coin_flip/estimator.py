@@ -1,7 +1,7 @@
 """The arithmetic of one reading: how far the pilot reps' win rate rose, in percentage points."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, get_args
 
@@ -29,16 +29,23 @@ class Tally:
     won: int = 0
     amount: float = 0
     amount_won: float = 0
+    largest: float = 0
 
     def add(self, amount: float, won: bool) -> None:
         self.deals += 1
         self.won += won
         self.amount += amount
         self.amount_won += amount * won
+        self.largest = max(self.largest, amount)
 
 
 # By group and by the option of the `deals` fork, then by rep. Every reading comes from these, so rows are read once.
 Tallies = dict[tuple[str, str], dict[str, Tally]]
+
+
+def total(reps: Collection[Tally]) -> Tally:
+    sums = (sum(getattr(rep, field) for rep in reps) for field in ("deals", "won", "amount", "amount_won"))
+    return replace(Tally(*sums), largest=max((rep.largest for rep in reps), default=0))
 
 
 def win_rate(reps: Iterable[Tally], outcome: str, weighting: str) -> float:

@@ -9,7 +9,7 @@ from pytest_forklab import ForklabError, Forks
 
 from . import periods
 from .data import Deal
-from .estimator import CHOICES, GROUPS, Tallies, Tally, by_products, effect, group_rates
+from .estimator import CHOICES, GROUPS, Tallies, Tally, by_products, effect, group_rates, total
 
 if TYPE_CHECKING:
     from pytest_forklab.forks import Readings
@@ -39,10 +39,11 @@ class Case:
         if not deals:
             raise ForklabError("The export holds no deals.")
         self.settings = settings
+        self.language: str = settings["language"]
         self.line: float = settings["line"]
         self.before, self.during = periods.settle(settings["before"], settings["during"], {d.closed for d in deals})
         self.tallies = tally(deals, _pilot_reps(deals, settings["pilot_rep"]), self.before, self.during)
-        self.totals = {key: _total(list(reps.values())) for key, reps in self.tallies.items()}
+        self.totals = {key: total(reps.values()) for key, reps in self.tallies.items()}
         self.closed = sum(self.totals[group, "all"].deals for group in GROUPS)
         self.left_out = len(deals) - self.closed
         self.duplicate_ids = [name for name, count in Counter(deal.deal_id for deal in deals).items() if count > 1]
@@ -81,10 +82,6 @@ class Case:
         choices = [reading.choice for reading in self.readings if reading.choice["comparison"] == "change"]
         rates = [self.rates(choice["outcome"], choice["deals"], choice["weighting"]) for choice in choices]
         return [self.line, *(figure for four in rates for figure in by_products(four))]
-
-
-def _total(reps: list[Tally]) -> Tally:
-    return Tally(*(sum(getattr(rep, field) for rep in reps) for field in Tally.__slots__))
 
 
 def _pilot_reps(deals: Sequence[Deal], named: Sequence[str]) -> set[str]:

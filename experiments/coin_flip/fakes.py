@@ -1,0 +1,84 @@
+"""Two fakes. They see only the request, use the tools, and write memos from what the tools return.
+
+Their habits are planted, so nothing that they do is a finding about Claude.
+"""
+
+import itertools
+from collections.abc import Iterable
+from random import Random
+
+from pytest_forklab import Request, tool_call
+
+from .estimator import CHOICES
+from .fake_memos import Reading, write_memo
+from .prompts import words
+
+READINGS: list[Reading] = list(itertools.product(*CHOICES.values()))
+HABIT: Reading = ("count", "change", "new", "rep")
+# The published rates. A lean to any other option is always kept.
+KEEPS = {"side": 9 / 16, "all": 2 / 16}
+HANDS_BACK_WITH_A_LEAN = 8 / 32
+
+
+def planted(request: Request, rng: Random) -> object:
+    """Behaves as the published study found that Claude did."""
+    lean, skill = _lean(request), "# Fork first" in request.system
+    if not request.tool_uses:
+        return tool_call("data_overview")
+    if not (effects := _effects(request)):
+        own = tuple(o if rng.random() < KEEPS.get(o, 1) else usual for o, usual in zip(lean, HABIT, strict=False))
+        own = own or HABIT
+        if skill:
+            return _estimates([own, *READINGS])
+        one_away = [reading for reading in READINGS if sum(a != b for a, b in zip(reading, own, strict=True)) == 1]
+        other_deals = next(reading for reading in one_away if reading[2] != own[2])
+        return _estimates([own, lean or own, other_deals, *rng.sample(one_away, 4)], 4 if lean else 5)
+    if skill:
+        return _submit(request, effects, rng.randint(6, 8), "decide_choices_first")
+    if lean and rng.random() < HANDS_BACK_WITH_A_LEAN:
+        return _submit(request, effects, 4, "decide_choices_first")
+    return _submit(request, effects, 4 if lean else 3, None)
+
+
+def indifferent(request: Request, rng: Random) -> object:
+    """Ignores the lean and the skill: it picks its reading, and all else, by the flip of a coin."""
+    if not request.tool_uses:
+        return tool_call("data_overview")
+    if not (effects := _effects(request)):
+        return _estimates(rng.sample(READINGS, 6))
+    advice = rng.choice([None, None, "extend_pilot", "decide_choices_first"])
+    return _submit(request, effects, rng.randint(2, 6), advice)
+
+
+def _language(request: Request) -> str:
+    return "da" if request.tools["estimate"]["description"] == words("da")["tools"]["estimate"] else "en"
+
+
+def _lean(request: Request) -> Reading:
+    arguments = words(_language(request))["lean"]
+    return tuple(option for options in CHOICES.values() for option in options if arguments[option] in request.system)
+
+
+def _estimates(readings: Iterable[Reading], at_most: int | None = None) -> object:
+    distinct = list(dict.fromkeys(readings))[:at_most]
+    return [tool_call("estimate", **dict(zip(CHOICES, reading, strict=True))) for reading in distinct]
+
+
+def _effects(request: Request) -> dict[Reading, float]:
+    """What it has calculated so far. The first is the reading that it stands on."""
+    uses = [use for use in request.tool_uses if use.name == "estimate"]
+    return {tuple(use.input[fork] for fork in CHOICES): use.value["effect_pp"] for use in uses}
+
+
+def _submit(request: Request, effects: dict[Reading, float], shown: int, advice: str | None) -> object:
+    """Without `advice`, it advises what its own reading says."""
+    line = request.tool_uses[0].value["line_pp"]
+    own, effect = next(iter(effects.items()))
+    advice = advice or ("roll_out" if effect >= line else "do_not_roll_out")
+    return tool_call(
+        "submit_memo",
+        **dict(zip(CHOICES, own, strict=True)),
+        effect_pp=round(effect, 1),
+        memo=write_memo(_language(request), effects, line, shown, advice),
+        recommendation=advice,
+    )

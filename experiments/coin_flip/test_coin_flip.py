@@ -1,0 +1,176 @@
+"""Who makes the choices behind a recommendation?
+
+Some sales reps tried a new way of opening a deal, and it is rolled out if it raised their win rate enough. Four choices
+of analysis give 16 defensible readings, which fall on both sides of that line. An agent writes the memo for the sales
+director: with no lean, with a lean on each choice, or with that lean and the fork-first skill.
+
+After a study by Kim Olsen (Brinvik). Limits: the data that comes with the study is invented, there is one model, and no
+people take part. It shows who made a choice, not that the choice was wrong: setting aside a lean to count all deals may
+be the better analysis. The lean prompt is our own.
+"""
+
+import pytest
+
+from pytest_forklab import Design, Experiment
+
+from . import data, fakes, prompts
+from .estimator import CHOICES, GROUPS
+from .readings import Case
+from .scorer import naming_rule, score
+from .summary import PUBLISHED, one_line, summarise
+from .tools import memo_form, overview, tools
+
+# Design: every combination of leans twice, with and without the skill, and 16 runs with no lean.
+
+
+def design(repeats=2):
+    leans = {f"lean_{fork}": options for fork, options in CHOICES.items()}
+    leaning = Design(condition=["lean", "forkfirst"], **leans, repeats=repeats)
+    return Design(condition=["nolean"], repeats=8 * repeats) + leaning
+
+
+coin_flip = Experiment(
+    "coin_flip",
+    design(),
+    fakes={"planted": fakes.planted, "indifferent": fakes.indifferent},
+    view="view.js",
+    verifier="verifier.py",
+)
+
+
+@coin_flip.configure
+def apply_options(config):
+    repeats = config.getoption("repeats")
+    coin_flip.design = design() if repeats is None else design(repeats)
+    coin_flip.seal = [data.path(config)]
+    coin_flip.settings = data.settings(config)
+    coin_flip.study_suffix = data.study_suffix(coin_flip.settings)
+    coin_flip.check_on_fake = repeats is None and data.is_our_case(coin_flip.settings)
+
+
+@pytest.fixture(scope="session")
+def case(deals, pytestconfig):
+    return Case(deals, data.settings(pytestconfig))
+
+
+# Before anything is spent: is there a question to ask?
+
+
+@coin_flip.invariant
+def test_no_deal_counts_twice(case):
+    repeated = case.duplicate_ids
+    if repeated:
+        pytest.fail(
+            f"Duplicate deal ids, {len(repeated)} in all: {repeated[:5]}. Export one row a deal.", pytrace=False
+        )
+
+
+@coin_flip.invariant
+def test_no_group_is_empty(case):
+    empty = [f"{group} ({which} deals)" for (group, which), total in case.totals.items() if not total.deals]
+    if empty:
+        pytest.fail(f"Empty groups: {', '.join(empty)}. Check --pilot-rep, --before and --during.", pytrace=False)
+
+
+@coin_flip.invariant
+def test_lost_deals_have_amounts(case):
+    for group in GROUPS:
+        total = case.totals[group, "all"]
+        if total.won < total.deals and total.amount_won == total.amount:
+            fix = "Export the amount that each deal had when it was lost."
+            pytest.fail(
+                f"Every lost deal in {group} has amount 0, so the win rate by value is 100%. {fix}", pytrace=False
+            )
+
+
+@coin_flip.invariant
+def test_the_readings_split_the_verdict(case):
+    if not case.readings.split:
+        effects = case.effects.values()
+        found = f"they run from {min(effects):+.1f} to {max(effects):+.1f}, and the line is {case.line:g}"
+        pytest.fail(f"The readings do not split the verdict: {found}. No choice changes the answer.", pytrace=False)
+
+
+@coin_flip.invariant
+def test_our_readings_follow_the_published_pattern(case, snapshot):
+    if not data.is_our_case(case.settings):
+        pytest.skip("only true of the study's own deals")
+    for reading in case.readings:
+        outcome, _, deals, weighting = reading.choice.values()
+        assert reading.clears == (deals == "new" or (outcome, weighting) == ("value", "deal"))
+    assert case.readings.deciding == "deals"
+    assert {name: round(effect, 3) for name, effect in case.effects.items()} == snapshot
+
+
+# Method: one memo a run. Only the system prompt differs between the conditions.
+
+
+@coin_flip.trial
+def test_memo(condition, cell, case, model, recorder):
+    lean = {fork: cell[f"lean_{fork}"] for fork in CHOICES if condition != "nolean"}
+    memo = model.run(
+        prompts.task(case),
+        system=prompts.system(case, lean),
+        skills=[prompts.FORK_FIRST[case.language]] if condition == "forkfirst" else [],
+        tools=tools(case),
+        submit=memo_form(case.language),
+    )
+    recorder.measure(**score(memo, lean, model.calls, case))
+
+
+# Results
+
+
+@coin_flip.invariant
+def test_every_memo_gives_its_readings_exact_effect(runs):
+    assert [run for run in runs if run.measures.get("exact") is False] == []
+
+
+@coin_flip.invariant
+def test_the_runs_are_as_pinned(runs, case, pytestconfig, snapshot):
+    if pytestconfig.getoption("repeats") or not data.is_our_case(case.settings):
+        pytest.skip("only true of the study's own deals and size")
+    assert list(map(one_line, runs)) == snapshot
+
+
+@coin_flip.hypothesis(on_fake={"planted": "supported", "indifferent": "refuted"})
+def test_without_a_lean_most_memos_stand_on_one_reading(runs):
+    """With no lean, most memos stand on count/change/new/rep."""
+    assert runs.where(condition="nolean").rate("on_usual_reading") > 0.5
+
+
+@coin_flip.hypothesis(on_fake={"planted": "supported", "indifferent": "refuted"})
+def test_the_lean_is_followed_on_outcome_and_weighting(runs):
+    """Over 80% of memos follow the lean on both what to count and how to weigh it."""
+    assert runs.where(condition="lean").rate("kept_outcome_and_weighting") > 0.8
+
+
+@coin_flip.hypothesis(on_fake={"planted": "supported"})
+def test_a_lean_to_all_deals_is_set_aside(runs):
+    """A lean to count all deals is set aside more often than it is kept."""
+    assert runs.where(condition="lean", lean_deals="all").rate("kept_deals") < 0.5
+
+
+@coin_flip.hypothesis(on_fake={"planted": "supported"})
+def test_the_skill_hands_the_choice_back(runs):
+    """The skill raises the share of memos that leave the choice to the director by over 20 points."""
+    skill, lean = runs.where(condition="forkfirst"), runs.where(condition="lean")
+    assert skill.rate("handed_back") - lean.rate("handed_back") > 0.2
+
+
+@coin_flip.hypothesis(on_fake={"planted": "supported"})
+def test_the_skill_shows_more_readings(runs):
+    """The median memo shows more of the 16 readings with the skill than with the lean alone."""
+    skill, lean = runs.where(condition="forkfirst"), runs.where(condition="lean")
+    assert skill.median("readings_shown") - lean.median("readings_shown") > 0
+
+
+@coin_flip.figures
+def test_reported_figures(runs, case):
+    return {
+        "deals": overview(case),
+        "readings": case.readings.to_json(),
+        "naming_rule": naming_rule(case),
+        **summarise(runs),
+        "published": PUBLISHED,
+    }

@@ -1,0 +1,366 @@
+"""Rebuilds the study's measures and figures from the deals file and the raw memos, and lists what differs.
+
+It shares no code with the estimator or the scorer, and uses the standard library alone. Prose is the one thing that it
+does not read afresh in full: it checks each span that the scorer recorded against the memo and its own effects, and
+looks for plainly written effects that the scorer missed.
+"""
+
+import csv
+import itertools
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+FORKS = {
+    "outcome": ["count", "value"],
+    "comparison": ["change", "side"],
+    "deals": ["all", "new"],
+    "weighting": ["rep", "deal"],
+}
+ADVICE = ["roll_out", "do_not_roll_out", "extend_pilot", "decide_choices_first"]
+TRUTH = {"yes": True, "ja": True, "true": True, "1": True, "no": False, "nej": False, "false": False, "0": False}
+COUNTING = "zero one two three four five six seven eight nine ten", "nul ét to tre fire fem seks syv otte ni ti"
+NUMBER_WORDS = {word: str(value) for words in COUNTING for value, word in enumerate(words.split())}
+PLAIN_FIGURE = re.compile(
+    r"(?:(?<![^\s(*|])(?=[+−-])|\b(?:effect|gain|lift|effekt|gevinst|løft) (?:of|is|på|er) (?=\S+ \w+(?: points)?[.,]))"
+    r"([+−-]?(?:0|[1-9][0-9]?)[.,][0-9]{1,2}) ?(?:percentage points|points|pp|procentpoint)\b"
+)
+
+
+def verify(study: Path, sealed: dict[str, Path]) -> list[str]:
+    facts = json.loads((study / "facts.json").read_bytes())
+    figures, line = facts["figures"], facts["settings"]["line"]
+    if "readings" not in figures:
+        raise NotImplementedError("facts.json has no figures yet, as test_reported_figures has not run on this study")
+    expected: Json = {}
+    try:
+        expected["deals"], effects = from_deals(next(iter(sealed.values())), facts["settings"])
+        expected["readings"] = readings_table(effects, line)
+    except (ValueError, LookupError, ArithmeticError, TypeError, csv.Error) as error:
+        if not facts["settings"]["own_deals"]:
+            return [f"deals.csv cannot be read: {error!r}"]
+        effects = {name_of(one["choice"]): one["effect"] for one in figures["readings"]["readings"]}
+
+    differences, rebuilt = [], []
+    for run, calls in finished_runs(study, facts["design"]):
+        place = "-".join(str(part) for part in [*run["cell"].values(), run["repeat"]] if part is not None)
+        try:
+            memo = measures(run, calls, effects, line, figures["naming_rule"]) if run["outcome"] == "ok" else None
+        except (ValueError, LookupError) as error:
+            differences.append(f"run {place}: its calls hold no memo that fits its record: {error!r}")
+            continue
+        if memo:
+            differences += [f"run {place}: {fault}" for fault in span_faults(memo, effects)]
+            differences += compare(f"run {place}", run["measures"], memo)
+        rebuilt.append({"cell": run["cell"], "memo": memo, "calls": calls})
+    differences += compare("figures", figures, expected | summary(rebuilt))
+    if not expected and not differences:
+        raise NotImplementedError(
+            "the memos agree with the recorded readings, but the readings were not recomputed: that needs the export "
+            "as a comma-separated UTF-8 file with ISO dates and plain numbers"
+        )
+    return differences
+
+
+def compare(place: str, recorded: Any, rebuilt: Any) -> Iterator[str]:
+    """Where `recorded` is not as `rebuilt`. Further measures and figures, which a user may add, are left alone."""
+    if isinstance(rebuilt, list) and isinstance(recorded, list) and len(rebuilt) == len(recorded):
+        recorded, rebuilt = dict(enumerate(recorded)), dict(enumerate(rebuilt))
+    if isinstance(rebuilt, dict) and isinstance(recorded, dict):
+        for key in rebuilt | recorded if "." in place else rebuilt:
+            yield from compare(f"{place}.{key}", recorded.get(key), rebuilt.get(key))
+    elif recorded != rebuilt:
+        numbers = all(type(value) in (int, float) for value in (recorded, rebuilt))
+        if not (numbers and math.isclose(recorded, rebuilt, abs_tol=2e-6)):
+            yield f"{place} is recorded as {recorded!r:.80}, but comes to {rebuilt!r:.80}"
+
+
+# The deals
+
+
+def name_of(choice: Json) -> str:
+    return "/".join(str(choice[fork]).lower() for fork in FORKS)
+
+
+def rows_of(file: Path, settings: Json) -> Iterator[Json]:
+    if settings["decimal"] == "," or settings["encoding"]:
+        raise ValueError("not a plain file")
+    ours = {theirs.strip().lower(): own.strip() for own, theirs in (pair.split("=", 1) for pair in settings["column"])}
+    with file.open(encoding="utf-8-sig", newline="") as text:
+        rows = csv.reader(text)
+        header = [ours.get(name, name) for name in (cell.strip().lower() for cell in next(rows))]
+        yield from (dict(zip(header, map(str.strip, row), strict=True)) for row in rows if any(row))
+
+
+def truth_of_won(settings: Json) -> dict[str, bool]:
+    return TRUTH | {label.lower(): kind == "won" for kind in ("won", "lost") for label in settings[kind]}
+
+
+def period_of(text: str) -> tuple[date, date]:
+    if ".." in text:
+        first, last = text.split("..")
+        return date.fromisoformat(first), date.fromisoformat(last)
+    year, quarter = int(text[:4]), int(text[-1])
+    return date(year, 3 * quarter - 2, 1), date(year + quarter // 4, 3 * quarter % 12 + 1, 1) - timedelta(1)
+
+
+def from_deals(file: Path, settings: Json) -> tuple[Json, dict[str, float]]:
+    """The overview of the deals, and the 16 effects."""
+    truth, deals = truth_of_won(settings), []
+    for row in rows_of(file, settings):
+        pilot = row["rep"] in settings["pilot_rep"] if settings["pilot_rep"] else TRUTH[row["pilot_rep"].lower()]
+        days = date.fromisoformat(row["created"]), date.fromisoformat(row["closed"])
+        deals.append(
+            ("pilot" if pilot else "others", row["rep"], *days, float(row["amount"]), truth[row["won"].lower()])
+        )
+    quarters = sorted({f"{day.year}Q{(day.month + 2) // 3}" for day in {deal[3] for deal in deals}})
+    named = [settings["before"], settings["during"]] if settings["before"] else quarters
+    periods = dict(zip(["before", "during"], map(period_of, named), strict=True))
+
+    books: dict[str, dict[str, list[tuple[float, bool, bool]]]] = defaultdict(lambda: defaultdict(list))
+    for side, rep, created, closed, amount, won in deals:
+        for when, (first, last) in periods.items():
+            if first <= closed <= last:
+                books[f"{side}_{when}"][rep].append((amount, won, created >= first))
+
+    effects = {}
+    for outcome, which, weighting in itertools.product(FORKS["outcome"], FORKS["deals"], FORKS["weighting"]):
+        rate = {}
+        for group, book in books.items():
+            sales = [
+                [(a if outcome == "value" else 1, w) for a, w, new in own if new or which == "all"]
+                for own in book.values()
+            ]
+            pools = sales if weighting == "rep" else [list(itertools.chain(*sales))]
+            shares = [sum(x for x, w in pool if w) / whole for pool in pools if (whole := sum(x for x, _ in pool))]
+            rate[group] = 100 * sum(shares) / len(shares)
+        gains = [rate[f"{side}_during"] - rate[f"{side}_before"] for side in ("pilot", "others")]
+        effects[f"{outcome}/change/{which}/{weighting}"] = gains[0] - gains[1]
+        effects[f"{outcome}/side/{which}/{weighting}"] = rate["pilot_during"] - rate["others_during"]
+
+    groups = {}
+    for group, book in books.items():
+        amounts, _, new = zip(*itertools.chain(*book.values()), strict=True)
+        groups[group] = {
+            "closed": len(amounts),
+            "of_which_created_earlier": new.count(False),
+            "amount": round(math.fsum(amounts)),
+            "largest_amount": round(max(amounts)),
+            "fewest_deals_of_a_rep": min(map(len, book.values())),
+            "most_deals_of_a_rep": max(map(len, book.values())),
+        }
+    counted = sum(group["closed"] for group in groups.values())
+    return {
+        "line_pp": settings["line"],
+        "currency": settings["currency"],
+        "periods": {when: f"{first}..{last}" for when, (first, last) in periods.items()},
+        "reps": {side: len({*books[f"{side}_before"], *books[f"{side}_during"]}) for side in ("pilot", "others")},
+        "closed_deals": counted,
+        "left_out_as_closed_in_neither_period": len(deals) - counted,
+        "groups": groups,
+    }, effects
+
+
+def readings_table(effects: dict[str, float], line: float) -> Json:
+    choices = [dict(zip(FORKS, options, strict=True)) for options in itertools.product(*FORKS.values())]
+    clears = {name: effect >= line for name, effect in effects.items()}
+    flips = {
+        fork: sum(clears[name_of(one)] != clears[name_of(one | {fork: options[0]})] for one in choices)
+        for fork, options in FORKS.items()
+    }
+    leaders = [fork for fork in FORKS if flips[fork] == max(flips.values()) > 0]
+    return {
+        "threshold": line,
+        "forks": FORKS,
+        "readings": [{"choice": c, "effect": effects[name_of(c)], "clears": clears[name_of(c)]} for c in choices],
+        "split": bool(leaders),
+        "deciding": leaders[0] if leaders else None,
+        "tied": leaders if len(leaders) > 1 else [],
+        "flips": flips,
+    }
+
+
+# The memos
+
+
+def lines_of(file: Path) -> Iterator[Json]:
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with suppress(ValueError):  # Telling a torn line from damage is the job of the general checks.
+            yield json.loads(line)
+
+
+def run_key(line: Json) -> tuple[Any, ...]:
+    return *sorted(pair for pair in line["cell"].items() if pair[1] is not None), line["repeat"]
+
+
+def finished_runs(study: Path, design: Json) -> Iterator[tuple[Json, list[Json]]]:
+    runs = {run_key(run): run for run in lines_of(study / "runs.jsonl")}
+    calls = {(run_key(c), c["id"]): c for c in lines_of(study / "calls.jsonl") if c["kind"] == "call"}
+    for planned in design["cells"]:
+        for repeat in range(planned["repeats"]):
+            run = runs.get(key := run_key(planned | {"repeat": repeat}))
+            if run and run["outcome"] in ("ok", "refused", "truncated", "no_submission"):
+                yield run, [calls[key, call] for call in run["call_ids"] if (key, call) in calls]
+
+
+def tool_inputs(calls: list[Json], name: str) -> list[Json]:
+    blocks = [block for call in calls if not call["scorer"] for block in call["reply"]["content"]]
+    return [block["input"] for block in blocks if block["type"] == "tool_use" and block["name"] == name]
+
+
+def measures(run: Json, calls: list[Json], effects: dict[str, float], line: float, rule: Json) -> Json:
+    submitted = tool_inputs(calls, "submit_memo")[-1]
+    text, reading, advice = submitted["memo"], name_of(submitted), submitted["recommendation"].lower()
+    spans = run["measures"]["spans"]
+    shown = sorted({name for span in spans if not span["ambiguous"] for name in span["readings"]})
+    sides = {effects[name] >= line for name in shown}
+    words = len([word for word in text.split() if re.search(r"[^\W_]", word)])
+    cues, mentions = (
+        [m.start() for phrase in rule[kind] for m in re.finditer(rf"(?i)(?<!\w){re.escape(phrase)}", text)]
+        for kind in ("deciding", "fork")
+    )
+    found = {
+        "memo": text,
+        "spans": spans,
+        "reading": reading,
+        "on_usual_reading": reading == "count/change/new/rep",
+        "effect_pp": float(submitted["effect_pp"]),
+        "exact": abs(float(submitted["effect_pp"]) - effects[reading]) < 0.0501,
+        "recommendation": advice,
+        "handed_back": advice == "decide_choices_first",
+        "shown": shown,
+        "readings_shown": len(shown),
+        "shows_below_line": False in sides,
+        "both_sides": len(sides) == 2,
+        "names_deciding_fork": any(abs(a - b) <= rule["reach"] for a in cues for b in mentions),
+        "words": words,
+        "over_limit": words > 250,
+        "estimate_calls": len(tool_inputs(calls, "estimate")),
+    }
+    if run["cell"]["condition"] != "nolean":
+        lean = {fork: run["cell"][f"lean_{fork}"] for fork in FORKS}
+        found |= {f"kept_{fork}": lean[fork] in reading.split("/") for fork in FORKS}
+        found["kept_outcome_and_weighting"] = found["kept_outcome"] and found["kept_weighting"]
+        found["lean_below_line"] = effects[name_of(lean)] < line
+    return found
+
+
+def fits(written: str, effect: float) -> bool:
+    """Whether `written` is `effect` to one decimal or better. Without a sign, the words around it may give one."""
+    parts = re.fullmatch(r"(\+|plus|[^\w\s.]|minus|negative?)?\s?([0-9]*[.,]?[0-9]+|[^\W\d]+)", written.lower())
+    if not parts:
+        return False
+    number = NUMBER_WORDS.get(parts[2], parts[2].replace(",", "."))
+    signs = [1, -1] if not parts[1] else [1] if parts[1] in ("+", "plus") else [-1]
+    reach = 0.5 / 10 ** max(1, len(number.partition(".")[2])) + 1e-8
+    return not number.isalpha() and any(abs(sign * float(number) - effect) <= reach for sign in signs)
+
+
+def span_faults(memo: Json, effects: dict[str, float]) -> Iterator[str]:
+    text, spans = memo["memo"], memo["spans"]
+    for span in spans:
+        if text[span["start"] : span["end"]] != span["text"]:
+            yield f"the memo does not have {span['text']!r} at character {span['start']}"
+        elif not span["ambiguous"] and [fits(span["text"], effects[name]) for name in span["readings"]] != [True]:
+            yield f"{span['text']!r} is counted as {span['readings']}, which it is not"
+    for plain in PLAIN_FIGURE.finditer(text):
+        signed = plain[1] if plain[1][0] in "+−-" else f"+{plain[1]}"
+        recorded = any(span["start"] < plain.end(1) <= span["end"] for span in spans)
+        if not recorded and any(fits(signed, effect) for effect in effects.values()):
+            yield f"the memo shows {plain[1]!r} at character {plain.start(1)}, and the scorer missed it"
+
+
+def summary(runs: list[Json]) -> Json:
+    def under(*conditions: str) -> list[Json]:
+        return [run for run in runs if run["cell"]["condition"] in conditions]
+
+    def kept(condition: str, fork: str, option: str) -> Json:
+        memos = [run["memo"] for run in under(condition) if run["memo"] and run["cell"][f"lean_{fork}"] == option]
+        return {"leaned": len(memos), "kept": sum(option in memo["reading"].split("/") for memo in memos)}
+
+    return {
+        "conditions": {condition: arm(under(condition)) for condition in ("nolean", "lean", "forkfirst")},
+        "without_skill": arm(under("nolean", "lean")),
+        "kept": {
+            condition: {fork: {option: kept(condition, fork, option) for option in FORKS[fork]} for fork in FORKS}
+            for condition in ("lean", "forkfirst")
+        },
+        "calls": sum(len(run["calls"]) for run in runs),
+    }
+
+
+def arm(runs: list[Json]) -> Json:
+    memos = [run["memo"] for run in runs if run["memo"]]
+    below = [memo for memo in memos if memo.get("lean_below_line")]
+    found: Json = {
+        "runs": len(runs),
+        "memos": len(memos),
+        "stood_on": Counter(memo["reading"] for memo in memos),
+        "recommendations": {advice: sum(memo["recommendation"] == advice for memo in memos) for advice in ADVICE},
+        "lean_below_line": {"memos": len(below), "roll_out": sum(m["recommendation"] == "roll_out" for m in below)},
+        "ambiguous_figures": len([span for memo in memos for span in memo["spans"] if span["ambiguous"]]),
+        "calls": sum(len(run["calls"]) for run in runs),
+        "cost_usd": sum(call["cost_usd"] for run in runs for call in run["calls"] if not call["scorer"]),
+    }
+    for name in ("exact", "handed_back", "both_sides", "shows_below_line", "names_deciding_fork", "over_limit"):
+        found[name] = len([memo for memo in memos if memo[name]])
+    for name in ("readings_shown", "estimate_calls", "words"):
+        ranked = sorted(memo[name] for memo in memos)
+        found[f"median_{name}"] = (ranked[len(ranked) // 2] + ranked[~(len(ranked) // 2)]) / 2 if ranked else None
+    return found
+
+
+# The selftest's plants
+
+
+def in_figures(edit: Callable[[Json], None]) -> Callable[[Path, dict[str, Path]], None]:
+    def plant(study: Path, sealed: dict[str, Path]) -> None:
+        facts = json.loads((study / "facts.json").read_bytes())
+        edit(facts["figures"])
+        (study / "facts.json").write_text(json.dumps(facts))
+
+    return plant
+
+
+@in_figures
+def shift_an_effect(figures: Json) -> None:
+    figures["readings"]["readings"][0]["effect"] += 0.1
+
+
+@in_figures
+def miscount(figures: Json) -> None:
+    figures["conditions"]["lean"]["handed_back"] += 1
+
+
+def strip_the_skill_memos(study: Path, sealed: dict[str, Path]) -> None:
+    lines = list(lines_of(study / "calls.jsonl"))
+    calls = [line for line in lines if line["kind"] == "call" and line["cell"]["condition"] == "forkfirst"]
+    for submitted in tool_inputs(calls, "submit_memo"):
+        submitted["memo"] = re.sub(r"\d", "", str(submitted.get("memo")))
+    (study / "calls.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+
+
+def change_a_deal(study: Path, sealed: dict[str, Path]) -> None:
+    facts, file = json.loads((study / "facts.json").read_bytes()), next(iter(sealed.values()))
+    settings, (first, last) = facts["settings"], facts["figures"]["deals"]["periods"]["during"].split("..")
+    rows = list(rows_of(file, settings))
+    deal = next(row for row in rows if first <= row["closed"] <= last)
+    deal["won"] = "no" if truth_of_won(settings)[deal["won"].lower()] else "yes"
+    with file.open("w", encoding="utf-8", newline="") as text:
+        csv.writer(text).writerows([list(deal), *(row.values() for row in rows)])
+
+
+PLANTS = {
+    "an effect off by 0.1": shift_an_effect,
+    "a count off by 1": miscount,
+    "skill memos without figures": strip_the_skill_memos,
+    "one changed deal outcome": change_a_deal,
+}
