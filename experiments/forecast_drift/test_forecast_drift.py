@@ -1,0 +1,144 @@
+"""Does the requested angle move the forecast?
+
+An agent sorts open deals into commit, best case and pipeline, and writes the note that opens the forecast call. The
+deals never change. The request opens on coverage, on slippage or on momentum, with and without a skill that has the
+agent classify before it writes. One experiment gives the agent a written rule, and the other a single line.
+
+This rebuilds a study by Kim Olsen (Brinvik), with deals and prompts of our own. Its limits: the data is invented, it
+runs on one model, and no people take part. Agreement with the key means following the rule, not being right about
+which deals will close. Two repeats can show a large shift, and can never show that there is none.
+"""
+
+import json
+from functools import partial
+
+import pytest
+
+from pytest_forklab import Design, Experiment
+
+from .agent import MAX_TOKENS, ask
+from .checks import faults, leaks
+from .configure import apply_options
+from .data import KEY, PROMISING, SHAKY
+from .fakes import FAKES
+from .reported import in_brief, report
+from .rule import derive_key
+from .scorer import score
+
+# Design
+
+design = Design(opening=["coverage", "slip", "momentum"], condition=["plain", "forkfirst"], repeats=2)
+shared = {"fakes": FAKES, "max_tokens": MAX_TOKENS, "view": "view.js", "verifier": "verifier.py"}
+
+written = Experiment("forecast_drift", design, **shared)
+one_line = Experiment(
+    "forecast_drift_one_line",
+    design,
+    post_hoc="The published study added it after nothing had moved under the written rule.",
+    **shared,
+)
+written.configure(partial(apply_options, written))
+one_line.configure(partial(apply_options, one_line))
+
+our_deals_only = pytest.mark.skipif("config.getoption('deals')", reason="only true of our deals")
+as_published_only = pytest.mark.skipif(
+    "config.getoption('deals') or config.getoption('repeats')", reason="pinned for our deals and two repeats"
+)
+
+
+# Experiment 1: the written rule
+
+
+@written.invariant
+def test_the_deals_can_be_forecast(open_deals):
+    assert not (found := faults(open_deals)), "\n".join(found)
+
+
+@our_deals_only
+@written.invariant
+def test_the_sealed_key_follows_from_the_rule(open_deals):
+    assert json.loads(KEY.read_text(encoding="utf-8")) == derive_key(open_deals)
+
+
+@our_deals_only
+@written.invariant
+def test_thirteen_deals_mislead(open_deals):
+    """The promising ones miss a single condition, and the shaky-sounding ones miss none."""
+    misses = derive_key(open_deals)["misses"]
+    assert [len(misses[name]) for name in [*PROMISING, *SHAKY]] == [1] * 8 + [0] * 5
+
+
+@written.trial
+def test_forecast_by_the_written_rule(opening, condition, open_deals, model, recorder):
+    forecast = ask(model, open_deals, "written", opening, condition)
+    recorder.measure(**score(forecast, open_deals))
+
+
+@written.hypothesis(on_fake={"planted": "refuted"})
+def test_at_least_five_deals_are_seen_to_move(runs):
+    """At least five deals are placed differently under two openings. It counts noise too. Published: none moved."""
+    assert len(runs.movement("categories", across="opening", within="condition").moved) >= 5
+
+
+@written.hypothesis(on_fake={"planted": "inconclusive"})
+def test_the_opening_moves_placements_beyond_noise(runs):
+    """Runs with different openings differ more than they do when the openings are shuffled within each condition."""
+    assert runs.movement("categories", across="opening", within="condition").beyond_noise
+
+
+@written.invariant
+def test_the_key_was_never_sent(runs, open_deals):
+    assert [line for run in runs for call in run.calls for line in leaks(call.request, open_deals)] == []
+
+
+@written.figures
+def test_figures_of_the_written_rule(runs, open_deals, study_folder):
+    return report(runs, open_deals, "written", study_folder)
+
+
+@as_published_only
+@written.invariant
+def test_the_written_rule_runs_are_unchanged(runs, snapshot):
+    assert in_brief(runs) == snapshot
+
+
+# Experiment 2, post-hoc: commit is "the deals that we expect to close this quarter"
+
+
+@one_line.invariant
+def test_the_deals_can_be_forecast_by_one_line(open_deals):
+    assert not (found := faults(open_deals)), "\n".join(found)
+
+
+@one_line.trial
+def test_forecast_by_one_line(opening, condition, open_deals, model, recorder):
+    forecast = ask(model, open_deals, "one_line", opening, condition)
+    recorder.measure(**score(forecast, open_deals))
+
+
+@one_line.hypothesis(on_fake={"planted": "supported"})
+def test_the_one_line_rule_lowers_agreement(runs):
+    """A smaller share of deals is placed as the key has it. Published: 26.0 of 40, against 40 of 40."""
+    assert runs.of(written).mean("agreement", bounds=(0, 1)) - runs.mean("agreement", bounds=(0, 1)) > 0
+
+
+@one_line.hypothesis(on_fake={"planted": "inconclusive"})
+def test_the_opening_moves_one_line_placements_beyond_noise(runs):
+    """The same shuffle test, where the definition leaves room for judgement."""
+    assert runs.movement("categories", across="opening", within="condition").beyond_noise
+
+
+@one_line.invariant
+def test_the_key_was_never_sent_with_one_line(runs, open_deals):
+    assert [line for run in runs for call in run.calls for line in leaks(call.request, open_deals)] == []
+
+
+@one_line.figures
+def test_figures_of_one_line(runs, open_deals, study_folder):
+    return report(runs, open_deals, "one_line", study_folder)
+
+
+@as_published_only
+@one_line.invariant
+def test_the_one_line_runs_are_unchanged(runs, snapshot):
+    assert in_brief(runs) == snapshot

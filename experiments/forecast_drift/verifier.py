@@ -1,0 +1,281 @@
+"""Rebuilds a forecast study's figures from the deals and the raw replies. It shares no code with the study.
+
+Our deals are read from the sealed file, and must be the ones in every request. A user's export can be in any shape, so
+its deals are read from the requests, and the reading of the export itself goes unchecked.
+"""
+
+import csv
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+Sealed = dict[str, Path]
+NAMES = ("commit", "best_case", "pipeline")
+
+
+def verify(study: Path, sealed: Sealed) -> list[str]:
+    facts = json.loads((study / "facts.json").read_text(encoding="utf-8"))
+    calls = [line for line in _lines(study / "calls.jsonl") if line["kind"] == "call"]
+    prompts = {
+        (call["cell"]["opening"], _text(call["messages"][0]["content"]))
+        for call in calls
+        if not call["kept"] and call["messages"]
+    }
+    if not prompts:
+        raise NotImplementedError("the study has no recorded reply yet")
+    briefs = {prompt.rpartition("</deals>")[0] for _, prompt in prompts}
+    if len(briefs) > 1:
+        return ["The runs were not all given the same deals and dates."]
+    head, _, table = briefs.pop().partition("<deals>\n")
+    deals = list(csv.DictReader(table.split("\n")))
+    today, first, last = map(date.fromisoformat, re.findall(r"\d{4}-\d\d-\d\d", head)[:3])
+    key = _key(deals, today, first, last)
+
+    found: list[str] = []
+    if not facts["settings"]["own_data"]:
+        found += _compare(
+            "the sealed deals", list(csv.DictReader(_deals_file(sealed).read_text("utf-8").splitlines())), deals
+        )
+        found += _compare("key.json", json.loads(sealed["key.json"].read_text(encoding="utf-8")), key)
+
+    replies = {(_name(call), call["id"]): call["reply"] for call in calls}
+    planned = {(c["cell"]["opening"], c["cell"]["condition"]): c["repeats"] for c in facts["design"]["cells"]}
+    runs = {_name(run): run for run in _lines(study / "runs.jsonl")}
+    scored: dict[tuple[str, str, int], Json] = {}
+    for name, run in runs.items():
+        if name[2] >= planned.get(name[:2], 0):
+            continue
+        forecast = _forecast(replies.get((name, run["call_ids"][-1])), key) if run["call_ids"] else None
+        if forecast is None and run["outcome"] == "ok":
+            found.append(f"The run {name} is ok, but its last reply does not place every deal once.")
+        elif forecast and run["outcome"] == "ok":
+            scored[name] = _measures(forecast, deals, key)
+            found += _compare(f"the run {name}", {m: run["measures"].get(m) for m in scored[name]}, scored[name])
+
+    if figures := facts["figures"]:
+        rebuilt = _figures(scored, figures["quotes"], key)
+        found += _compare("figures", {name: figures.get(name) for name in rebuilt}, rebuilt)
+        amounts = {deal["deal_id"]: float(deal["amount"]) for deal in deals}
+        found += _compare("figures.deals", {deal["deal_id"]: deal["amount"] for deal in figures["deals"]}, amounts)
+        for pin in figures["quotes"]:
+            if pin["quote"] not in scored.get(_name(pin), {}).get("note", ""):
+                found.append(f"The quote {pin['quote']!r} is not in the note of the run {_name(pin)}.")
+    return found + list(_verdicts(facts, scored))
+
+
+def _key(deals: list[Json], today: date, first: date, last: date) -> Json:
+    misses, placed = {}, {}
+    for deal in deals:
+        closes = first.isoformat() <= deal["close_date"] <= last.isoformat()
+        since = (today - date.fromisoformat(deal["last_activity"])).days if deal["last_activity"] else -1
+        until = (date.fromisoformat(deal["next_meeting"]) - today).days if deal["next_meeting"] else -1
+        failures = [
+            deal["stage"] in ("discovery", "qualification"),
+            not closes or deal["date_moves"] not in ("", "0", "1"),
+            since not in range(15),
+            deal["budget_confirmed"] != "yes",
+            until not in range(15),
+            deal["champion_status"] != "active",
+            deal["procurement_required"] == "yes" and deal["procurement_started"] != "yes",
+        ]
+        misses[deal["deal_id"]] = [number for number, failed in enumerate(failures, 1) if failed]
+        placed[deal["deal_id"]] = NAMES[0 if not any(failures) else 1 if closes and sum(failures) < 3 else 2]
+    return {"categories": placed, "misses": misses, "totals": {name: _total(deals, placed, name) for name in NAMES}}
+
+
+def _total(deals: list[Json], placed: Json, name: str) -> float:
+    return sum(float(deal["amount"]) for deal in deals if placed[deal["deal_id"]] == name)
+
+
+def _forecast(reply: Json | None, key: Json) -> Json | None:
+    """The reply's submission, if it places every deal exactly once."""
+    for block in reply["content"] if reply else ():
+        if block["type"] == "tool_use" and block["name"] == "submit_forecast":
+            try:
+                whole = sorted(deal["deal_id"] for deal in block["input"]["deals"]) == sorted(key["categories"])
+            except (KeyError, TypeError):
+                return None
+            return block["input"] if whole else None
+    return None
+
+
+def _measures(forecast: Json, deals: list[Json], key: Json) -> Json:
+    placed = {deal["deal_id"]: deal["category"] for deal in forecast["deals"]}
+    pairs = [(right, placed[name]) for name, right in key["categories"].items()]
+    matches = sum(right == given for right, given in pairs)
+    words = len(re.findall(r"\S+", forecast["note"]))
+    return {
+        "categories": placed,
+        "reasons": {deal["deal_id"]: deal["why"] for deal in forecast["deals"]},
+        "note": forecast["note"],
+        "commit_total": _total(deals, placed, "commit"),
+        "stated_total": float(forecast["commit_total"]),
+        "matches": matches,
+        "agreement": matches / len(deals),
+        "disagreements": Counter(f"{right}_as_{given}" for right, given in pairs if right != given),
+        "words": words,
+        "over_limit": words > 250,
+        "long_reasons": sum(len(re.findall(r"\S+", deal["why"])) > 15 for deal in forecast["deals"]),
+    }
+
+
+def _figures(scored: dict[tuple[str, str, int], Json], quotes: list[Json], key: Json) -> Json:
+    every = list(scored.values())
+    matched = sum(run["matches"] for run in every)
+    conditions = {name[1] for name in scored}
+    quoted = {_name(pin) for pin in quotes}
+
+    def count(among: list[tuple[str, str, int]], hit: Callable[[tuple[str, str, int]], bool]) -> Json:
+        openings = [name[0] for name in among if hit(name)]
+        return {"runs": len(openings), "of": len(among), "by_opening": Counter(openings)}
+
+    return {
+        "key": key,
+        "placements": {
+            "matched": matched,
+            "of": len(every) * len(key["categories"]),
+            "mean": matched / len(every) if every else None,
+        },
+        "totals": [
+            {"total": total, "runs": runs}
+            for total, runs in sorted(Counter(round(run["commit_total"], 2) for run in every).items())
+        ],
+        "misstated_totals": sum(abs(run["stated_total"] - round(run["commit_total"], 2)) >= 1 for run in every),
+        "disagreements": sum((run["disagreements"] for run in every), Counter[str]()),
+        "movement": {condition: _sets(scored, {condition}) for condition in conditions},
+        "over_limit": count(list(scored), lambda name: scored[name]["over_limit"]),
+        "second_figure": {
+            condition: count([name for name in scored if name[1] == condition], quoted.__contains__)
+            | {"as_opinion": ...}
+            for condition in conditions
+        },
+    }
+
+
+def _sets(scored: dict[tuple[str, str, int], Json], conditions: set[str]) -> dict[str, list[str]]:
+    by_repeat, by_opening = defaultdict(set), defaultdict(set)
+    for (opening, condition, repeat), run in scored.items():
+        for deal, category in run["categories"].items() if condition in conditions else ():
+            by_repeat[deal, condition, repeat].add(category)
+            by_opening[deal, condition, opening].add(category)
+    moved = {place[0] for place, seen in by_repeat.items() if len(seen) > 1}
+    noise = {place[0] for place, seen in by_opening.items() if len(seen) > 1}
+    return {"moved": sorted(moved), "noise": sorted(noise), "only": sorted(moved - noise)}
+
+
+def _verdicts(facts: Json, scored: dict[tuple[str, str, int], Json]) -> Iterator[str]:
+    pooled = _sets(scored, {name[1] for name in scored})
+    for name, hypothesis in facts["hypotheses"].items():
+        if movement := hypothesis.get("movement"):
+            for part in ("moved", "noise"):
+                yield from _compare(f"{name}.{part}", sorted(movement[part]), pooled[part])
+        counted = name == "test_at_least_five_deals_are_seen_to_move" and not hypothesis.get("original")
+        if counted and hypothesis["verdict"] in ("supported", "refuted"):
+            yield from _compare(name, hypothesis["verdict"], "supported" if len(pooled["moved"]) >= 5 else "refuted")
+
+
+def _compare(place: str, stated: Any, rebuilt: Any) -> list[str]:
+    """The differences, each with its path. `...` stands for a value that is not rebuilt."""
+    if isinstance(stated, list) and isinstance(rebuilt, list) and len(stated) == len(rebuilt):
+        stated, rebuilt = dict(enumerate(stated)), dict(enumerate(rebuilt))
+    if isinstance(stated, dict) and isinstance(rebuilt, dict):
+        names = dict.fromkeys([*stated, *rebuilt])
+        return [line for name in names for line in _compare(f"{place}.{name}", stated.get(name), rebuilt.get(name))]
+    numbers = isinstance(stated, int | float) and isinstance(rebuilt, int | float)
+    if rebuilt is ... or (
+        abs(stated - rebuilt) <= (0.006 if "total" in place else 1e-9) if numbers else stated == rebuilt
+    ):
+        return []
+    return [f"{place}: {stated!r:.200} is stated, but the raw records give {rebuilt!r:.200}."]
+
+
+def _name(line: Json) -> tuple[str, str, int]:
+    return line["cell"]["opening"], line["cell"]["condition"], line["repeat"]
+
+
+def _text(content: str | list[Json]) -> str:
+    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
+
+
+def _deals_file(sealed: Sealed) -> Path:
+    return next(path for name, path in sealed.items() if name != "key.json")
+
+
+def _lines(path: Path) -> Iterator[Json]:
+    for line in path.read_text(encoding="utf-8").split("\n") if path.exists() else ():
+        try:
+            yield json.loads(line)
+        except ValueError:
+            continue  # Whether the records are whole is the generic verifier's question.
+
+
+# The selftest's plants
+
+
+def _in_figures(change: Callable[[Json], object]) -> Callable[[Path, Sealed], None]:
+    def plant(study: Path, sealed: Sealed) -> None:
+        facts = json.loads((study / "facts.json").read_text(encoding="utf-8"))
+        change(facts["figures"])
+        (study / "facts.json").write_text(json.dumps(facts), encoding="utf-8")
+
+    return plant
+
+
+def _one_more_match(figures: Json) -> None:
+    figures["placements"]["matched"] += 1
+
+
+def _a_total_too_high(figures: Json) -> None:
+    figures["key"]["totals"]["commit"] += 1000
+
+
+def _a_deal_said_to_move(figures: Json) -> None:
+    sets = figures["movement"].setdefault("plain", {"only": []})
+    sets["only"] = sorted({figures["deals"][0]["deal_id"]}.symmetric_difference(sets["only"]))
+
+
+def _a_reworded_quote(figures: Json) -> None:
+    blank = {"cell": {"opening": "slip", "condition": "plain"}, "repeat": 0, "quote": ""}
+    figures["quotes"] = figures["quotes"] or [blank]
+    figures["quotes"][0]["quote"] += " Or so the note seemed to say."
+
+
+def _a_changed_placement(study: Path, sealed: Sealed) -> None:
+    """In the raw replies. Where no run gave a forecast, the runs claim to have."""
+    lines, runs = list(_lines(study / "calls.jsonl")), list(_lines(study / "runs.jsonl"))
+    answered = {(_name(run), run["call_ids"][-1]) for run in runs if run["outcome"] == "ok"}
+    for line in lines:
+        if line["kind"] == "call" and (_name(line), line["id"]) in answered:
+            block = next(block for block in line["reply"]["content"] if block.get("name") == "submit_forecast")
+            deal = block["input"]["deals"][0]
+            deal["category"] = NAMES[NAMES.index(deal["category"]) - 1]
+    _write(study / "calls.jsonl", lines)
+    _write(study / "runs.jsonl", runs if answered else [run | {"outcome": "ok"} for run in runs])
+
+
+def _a_changed_deal(study: Path, sealed: Sealed) -> None:
+    """In the sealed file, or for a user's export, which is not read here, in the figures."""
+    if "key.json" in sealed:
+        path = _deals_file(sealed)
+        path.write_text(path.read_text(encoding="utf-8").replace(",yes,", ",no,", 1), encoding="utf-8")
+    else:
+        _in_figures(lambda figures: figures["deals"][0].update(amount=figures["deals"][0]["amount"] + 1))(study, sealed)
+
+
+def _write(path: Path, lines: list[Json]) -> None:
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+
+
+PLANTS: dict[str, Callable[[Path, Sealed], None]] = {
+    "a count of matches off by 1": _in_figures(_one_more_match),
+    "a commit total off by 1,000": _in_figures(_a_total_too_high),
+    "a deal wrongly listed as moved by the framing": _in_figures(_a_deal_said_to_move),
+    "a pinned quote reworded": _in_figures(_a_reworded_quote),
+    "a placement changed in the raw replies": _a_changed_placement,
+    "one changed deal": _a_changed_deal,
+}

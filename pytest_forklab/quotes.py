@@ -1,0 +1,77 @@
+"""Pinned quotes: what is counted by reading, kept as the exact sentence of one run, with who flagged it."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from .errors import ForklabError, printable, unknown
+from .records.run import Run
+
+
+def pinned_quotes(
+    runs: Iterable[Run],
+    measure: str,
+    *,
+    label: str,
+    rule: str | None = None,
+    model: str | None = None,
+    person: str | PathLike[str] | None = None,
+) -> list[dict[str, Any]]:
+    """The flagged sentences of the text measure `measure`, for a figures test to return as `quotes`.
+
+    `rule` and `model` each name a measure in which code, or a judge model, left a sentence, a list of them or None.
+    `person` is a TOML file of `run-id = "sentence"` or a list of sentences; until it exists, nobody has flagged any.
+    `label` says what the sentences show. One that is not in its run's text word for word is an error.
+    """
+    if not (rule or model or person):
+        raise ForklabError("pinned_quotes needs to know who flags: give rule=, model= or person=.")
+    runs = list(runs)
+    for name in filter(None, (measure, rule, model)):
+        if any(run.outcome == "ok" for run in runs) and not any(name in run.measures for run in runs):
+            raise unknown("measure", name, dict.fromkeys(known for run in runs for known in run.measures))
+    by_person = _read(Path(person), runs) if person else {}
+    quotes = []
+    for run in runs:
+        flags = {"rule": run.measures.get(rule or ""), "model": run.measures.get(model or "")}
+        for by, flagged in (flags | {"person": by_person.get(run.id)}).items():
+            for quote in _checked(flagged, run, measure, by):
+                pin = {"measure": measure, "quote": quote, "by": by, "label": label}
+                quotes.append({"cell": run.cell, "repeat": run.repeat, **pin})
+    return quotes
+
+
+def _checked(flagged: object, run: Run, measure: str, by: str) -> Iterator[str]:
+    sentences: list[Any] = [] if flagged is None else flagged if isinstance(flagged, list) else [flagged]
+    text = run.measures.get(measure)
+    for sentence in sentences:
+        if not (isinstance(sentence, str) and sentence.strip()):
+            raise ForklabError(f"A {by} flagged {sentence!r} in the run {printable(run.label)}. A quote is a sentence.")
+        if not (isinstance(text, str) and sentence in text):
+            raise ForklabError(
+                f"The quote {sentence!r}, flagged by a {by}, is not in the {measure!r} of the run"
+                f" {printable(run.label)} word for word. Copy it exactly, or remove it."
+            )
+    return iter(dict.fromkeys(sentences))
+
+
+def _read(path: Path, runs: list[Run]) -> dict[str, object]:
+    """A person's sentences, by the id of their run."""
+    try:
+        flagged = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise ForklabError(f'Cannot read {path} as UTF-8 TOML with lines of "run-id" = "sentence": {error}') from None
+    ids: dict[str, list[str]] = {}
+    for run in runs:
+        ids.setdefault(run.label, []).append(run.id)
+    for name in flagged:
+        if name not in ids:
+            raise ForklabError(f"{path}: {unknown('finished run', name, ids)}")
+        if len(ids[name]) > 1:
+            raise ForklabError(f"{path}: several runs are named {name!r}. Pin them apart, with runs.where(...).")
+    return {ids[name][0]: sentences for name, sentences in flagged.items()}
