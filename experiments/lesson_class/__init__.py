@@ -1,0 +1,1 @@
+"""A writer, four isolated readers and a lead rehearse a lesson before people read it."""

@@ -1,0 +1,99 @@
+"""Does rehearsing a lesson on simulated readers improve it, and does the lesson teach what its quiz asks?
+
+A writer drafts a lesson, a quiz and a key. Four readers take it in isolation: an executive who skims, a new hire, a
+colleague reading in a second language, and an expert. A lead reads their cards and orders fixes, until a round passes
+or the rounds run out. Then the lesson waits for a person.
+
+This rebuilds Test Class (github.com/kjbranchesi/test-class). All 36 cards of its three published runs scored 5 of 5,
+so we add a control, who takes each quiz without the lesson.
+
+Limits: one model plays every role, the three topics are our own choice, and no people take part. Simulated readers
+come before a real pilot and do not replace one.
+"""
+
+import pytest
+
+from pytest_forklab import Design, Experiment
+
+from . import fakes, files, scores
+from .classroom import Classroom
+from .course import from_options
+from .isolation import leaks
+
+TOPICS = ["Excel pivot tables", "How to spot a phishing email", "Reading a cash flow statement"]
+REPEATS = 4  # Twelve classes: ten or more support a hypothesis, and two or fewer refute it.
+
+lesson_class = Experiment(
+    "lesson_class",
+    Design(topic=TOPICS, repeats=REPEATS),
+    fakes={"planted": fakes.planted, "indifferent": fakes.indifferent},
+    view="view.js",
+)
+
+
+@lesson_class.configure
+def use_options(config):
+    """A topic that names a person is refused here, before any call."""
+    course = from_options(config, TOPICS)
+    repeats = config.getoption("repeats")
+    if repeats is None:
+        repeats = 1 if course.real_work else REPEATS
+    lesson_class.design = Design(topic=course.topics, repeats=repeats)
+    lesson_class.seal, lesson_class.settings = course.files, course.settings
+    lesson_class.study_suffix = course.study_suffix
+    lesson_class.max_tokens = max(8192, 6 * course.max_words)
+    # With --topic or --lesson a person wants one class and its files, and one class decides no hypothesis.
+    lesson_class.judged = not course.real_work
+    lesson_class.check_on_fake = not course.study_suffix and repeats == REPEATS
+
+
+@pytest.fixture(scope="session")
+def course(pytestconfig):
+    return from_options(pytestconfig, TOPICS)
+
+
+# Method
+
+
+@lesson_class.trial
+def test_class(topic, course, model, recorder):
+    classroom = Classroom(model, course, topic)
+    try:
+        report = classroom.hold()
+    finally:
+        recorder.measure(rounds=[held.to_json() for held in classroom.rounds])
+        files.save_rounds(recorder, classroom.rounds)
+    recorder.measure(report=report, **scores.measures(classroom.rounds))
+    files.save_result(recorder, topic, classroom.rounds, report)
+
+
+@lesson_class.invariant
+def test_each_role_saw_only_its_share(runs, course):
+    """No reader saw the key, a card or an earlier round, and the writer saw no card and no reader's name."""
+    assert [leak for run in runs for leak in leaks(run, course)] == []
+
+
+@pytest.mark.fake
+@lesson_class.invariant
+def test_the_fake_classes_go_as_before(runs, snapshot):
+    assert [scores.outline(run) for run in runs] == snapshot
+
+
+# Results
+
+
+@lesson_class.hypothesis(on_fake={"planted": "supported"})
+def test_later_rounds_lose_fewer_readers(runs):
+    """In most classes there is a later round, and every later round loses fewer readers than round one."""
+    assert runs.rate("lost_fewer") > 0.5
+
+
+@lesson_class.hypothesis(on_fake={"planted": "supported"})
+def test_readers_beat_the_control(runs):
+    """In most classes the readers' mean score is above that of the control, who never saw the lesson."""
+    assert runs.rate("beat_control") > 0.5
+
+
+@lesson_class.figures
+def test_what_the_lesson_added(runs):
+    return scores.figures(runs)
