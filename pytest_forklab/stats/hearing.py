@@ -21,8 +21,10 @@ class Hearing:
     truth: bool
     verdict: Verdict | None = None
     asserted: bool = False
-    unread: set[str] = field(default_factory=set)
-    """The estimates that were made, but neither compared nor read."""
+    made: str = ""
+    """The last estimate or movement that was made."""
+    used: bool = False
+    """Whether a plain figure was read from one."""
     read: dict[str, Tally] = field(default_factory=dict)
     """Each plain figure that was read, in words, with the runs behind it."""
 
@@ -37,10 +39,10 @@ def current_alpha() -> float:
 
 def note_made(source: str) -> None:
     if hearing := HEARING.get():
-        hearing.unread.add(source)
+        hearing.made = source
 
 
-def note_read(figure: str, tally: Tally) -> None:
+def note_read(figure: str, tally: Tally, *, estimated: bool = True) -> None:
     if hearing := HEARING.get():
-        hearing.unread.clear()
+        hearing.used |= estimated
         hearing.read[figure] = tally

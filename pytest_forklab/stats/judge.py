@@ -12,6 +12,8 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from inspect import ismodule
+from itertools import pairwise
 from types import TracebackType
 from typing import Any
 
@@ -22,6 +24,7 @@ from .selection import Tally
 from .verdict import OPPOSITE, Verdict
 
 _ESTIMATORS = {"rate", "mean", "median", "within", "beyond_noise"}
+_PLAIN_FIGURES = {"value", "low", "high", "moved", "noise", "only", "named", "strata", "p"}
 _OTHER_CHECK = "Keep the one comparison in the hypothesis, and move other checks into an @experiment.invariant."
 
 
@@ -75,11 +78,11 @@ def register(call: Callable[[], object], runs: Runs, alpha: float) -> Registrati
     """What `call` claims, found by running it on `runs` that hold no data. Mistakes in it raise ForklabError."""
     __tracebackhide__ = True
     hearing, failure = _hear(call, alpha, True)
-    if failure is not None and not hearing.asserted:
-        if hearing.verdict is not None or _before_comparison(hearing, failure) or isinstance(failure, NameError):
-            raise ForklabError(
-                f"The hypothesis cannot be registered: without runs it stops at {_headline(failure)}. {_OTHER_CHECK}"
-            ) from failure
+    # A descriptive hypothesis may well fail or crash on no runs.
+    if failure and not hearing.asserted and (isinstance(failure, NameError) or _before_comparison(hearing, failure)):
+        raise ForklabError(
+            f"The hypothesis cannot be registered: without runs it stops at {_headline(failure)}. {_OTHER_CHECK}"
+        ) from failure
     if hearing.verdict is None:
         return Registration(None, None)
     reached = [_progress(failure), _progress(_hear(call, alpha, False)[1])]
@@ -103,8 +106,8 @@ def _hear(call: Callable[[], object], alpha: float, truth: bool) -> tuple[Hearin
         HEARING.reset(token)
     if hearing.verdict is not None and not hearing.asserted:
         raise ForklabError(f"The comparison {hearing.verdict.claim} is never asserted. Put `assert` before it.")
-    if hearing.verdict is None and hearing.unread:
-        raise ForklabError(f"{max(hearing.unread, key=len)} is never compared. Assert a comparison of it with a bar.")
+    if hearing.verdict is None and hearing.made and not hearing.used:
+        raise ForklabError(f"{hearing.made} is never compared. Assert a comparison of it with a bar.")
     if isinstance(returned, bool):
         raise ForklabError(f"The hypothesis returns {returned}. Use `assert` in place of `return`.")
     return hearing, None
@@ -159,8 +162,21 @@ def _progress(failure: Exception | None) -> tuple[bool, list[int]]:
 
 def _before_comparison(hearing: Hearing, failure: Exception) -> bool:
     """Whether the hypothesis stopped short of a comparison, so that the failure is no descriptive verdict."""
-    return bool(hearing.unread) or any(
-        step.offset > trace.tb_lasti and step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _ESTIMATORS
-        for trace in _frames(failure)
-        for step in dis.get_instructions(trace.tb_frame.f_code)
-    )
+    ahead = {name for trace in _frames(failure) for name in _ahead(trace)}
+    if hearing.verdict is None and ahead & _PLAIN_FIGURES:
+        return False
+    pending = hearing.made and (not hearing.used or (isinstance(failure, AssertionError) and "assert" in ahead))
+    return bool(hearing.verdict is not None or pending or ahead & _ESTIMATORS)
+
+
+def _ahead(trace: TracebackType) -> Iterator[str]:
+    """The attributes that a frame had yet to read, but not of modules such as `statistics`, and "assert" for one."""
+    frame = trace.tb_frame
+    names = frame.f_globals | dict(frame.f_locals)
+    for before, step in pairwise(dis.get_instructions(frame.f_code)):
+        if step.offset <= trace.tb_lasti:
+            continue
+        if step.opname == "RAISE_VARARGS" and trace.tb_next is None:
+            yield "assert"
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and not ismodule(names.get(str(before.argval))):
+            yield step.argval

@@ -18,7 +18,7 @@ from .bounds import mean
 from .selection import Selection
 from .term import Term
 
-# A pair spans twice the range of a run. With fewer pairs than this, that costs a bounded estimate more than pairing gains.
+# A pair spans twice the range of a run. With fewer pairs, that costs a bounded estimate more than pairing gains.
 FEWEST_BOUNDED_PAIRS = 16
 
 Key = Callable[[Slot], Hashable]

@@ -20,7 +20,7 @@ MAX_MARKS = 50_000_000
 
 
 class Sets(NamedTuple):
-    """Items that differ between levels within one repeat; between repeats of one cell; and the first less the second."""
+    """Items that differ between levels in one repeat; between repeats of one cell; and the first less the second."""
 
     moved: frozenset[str]
     noise: frozenset[str]

@@ -124,7 +124,7 @@ class Runs:
     def _read(self) -> list[Run]:
         runs = [run for run in self._members() if run]
         if HEARING.get():
-            note_read(f"{self._selection} holds {len(runs)}", self.tally)
+            note_read(f"{self._selection} holds {len(runs)}", self.tally, estimated=False)
         return runs
 
     def _plain(self) -> list[dict[str, Any]]:
