@@ -8,8 +8,8 @@ import argparse
 import json
 import pkgutil
 import sys
-from collections import Counter
 from collections.abc import Callable
+from hashlib import blake2b
 
 from aiohttp import web
 
@@ -37,10 +37,16 @@ class Controlled(StandIn):
         self.routes += [web.get("/control/stats", self._stats), web.post("/control/reset", self._reset)]
         self.answer = self._tally
         self._say = answer
-        self._outlines: Counter[str] = Counter()
+        self.calls = 0
+        self.digest = 0
+        """The same for the same calls in any order."""
+        self.sample = ""
 
     def _tally(self, body: Json) -> Json:
-        self._outlines[outline(body)] += 1
+        said = outline(body)
+        self.calls += 1
+        self.digest += int.from_bytes(blake2b(said.encode(), digest_size=8).digest())
+        self.sample = max(self.sample, said)
         self.requests.clear()  # A large job's bodies would fill the memory.
         return self._say(body)
 
@@ -49,7 +55,9 @@ class Controlled(StandIn):
         return respond(
             {name: getattr(self, name) for name in counts}
             | {
-                "calls": self._outlines,
+                "calls": self.calls,
+                "digest": self.digest,
+                "sample": self.sample,
                 "warmings": len(self.warmings),
                 "refused": self.rejected + [repr(crash) for crash in self.crashes],
             }
@@ -57,9 +65,10 @@ class Controlled(StandIn):
 
     async def _reset(self, request: web.Request) -> web.Response:
         response = await self._stats(request)
-        self.attempts = self.tokens_in = self.tokens_out = self.peak_in_flight = 0
+        self.sample = ""
+        self.calls = self.digest = self.attempts = self.tokens_in = self.tokens_out = self.peak_in_flight = 0
         self.bill_usd = self.list_price_usd = 0.0
-        for kept in (self._outlines, self.warmings, self.rejected, self.crashes):
+        for kept in (self.warmings, self.rejected, self.crashes):
             kept.clear()
         return response
 

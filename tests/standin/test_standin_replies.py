@@ -159,9 +159,12 @@ def test_runs_as_its_own_process(client):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-m", "tests.standin"], cwd=ROOT, **pipes) as process:
         url = json.loads(process.stdout.readline())["url"]
-        for request in (body(), body(messages=[{"role": "user", "content": [text("Quote it.")]}]), body(system="Hm")):
-            client.with_options(base_url=url).messages.create(**request)
-        with urlopen(f"{url}/control/reset", b"") as before, urlopen(f"{url}/control/stats") as after:
-            assert list(json.load(before)["calls"].values()) == [2, 1]
-            assert json.load(after)["bill_usd"] == 0
+        found = []
+        for system in ("Be brief.", [text("Be brief.")], "Be long."):
+            client.with_options(base_url=url).messages.create(**body(system=system))
+            with urlopen(f"{url}/control/reset", b"") as response:
+                found.append(json.load(response))
+    assert found[0] == found[1]
+    assert found[0]["digest"] != found[2]["digest"]
+    assert [stats["calls"] for stats in found] == [1, 1, 1]
     assert process.returncode == 0
