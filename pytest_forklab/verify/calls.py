@@ -1,0 +1,134 @@
+"""One pass through `calls.jsonl`, which keeps hashes and totals but no text."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+
+from .folder import Findings, Folder, Json, RunKey, run_key, run_name, same
+from .prices import TOKENS, NoPrice, price
+
+_KINDS = ("setup", "call", "tool", "error", "warm", "queued", "batch", "collected", "torn")
+_compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A call. `chains[i]` is the hash of the first `kept + i` messages of its history."""
+
+    after: Seen | None
+    kept: int
+    chains: list[str]
+    by_scorer: bool
+    cost_usd: float
+
+    def chain(self, count: int) -> str:
+        call = self
+        while count < call.kept and call.after:
+            call = call.after
+        return call.chains[count - call.kept]
+
+
+class Calls:
+    """The calls by run and id, and the totals over all lines."""
+
+    def __init__(self, study: Folder, findings: Findings) -> None:
+        self.of_run: defaultdict[RunKey, dict[str, Seen]] = defaultdict(dict)
+        self.kinds: Counter[str] = Counter()
+        self.tokens = dict.fromkeys(TOKENS, 0)
+        self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
+        self.first_at: datetime | None = None
+        self._study, self._findings = study, findings
+        self._models: dict[str, str] = {}
+        self._mispriced: list[str] = []
+        self._unpriced: set[str] = set()
+        if (study.path / "calls.jsonl").exists():
+            self._read()
+        if self._mispriced:
+            findings.differ(
+                f"Re-pricing differs on {len(self._mispriced)} of the calls, first on {self._mispriced[0]}."
+                f" If nothing else differs, genai-prices (here {version('genai-prices')}) may have corrected its data"
+                " since the study was recorded."
+            )
+        for model in sorted(self._unpriced):
+            findings.differ(f"Neither facts.json nor genai-prices has a price for {model!r}, which answered a call.")
+
+    def _read(self) -> None:
+        unreadable: list[int] = []
+        with (self._study.path / "calls.jsonl").open("rb") as lines:
+            for number, raw in enumerate(lines, 1):
+                try:
+                    line = json.loads(raw)
+                except ValueError:
+                    unreadable += [number] if raw.strip() else []
+                    continue
+                if unreadable and line != {"kind": "torn"}:
+                    self._findings.differ(f"Line {unreadable[0]} of calls.jsonl is damaged, and not by a kill.")
+                unreadable = []
+                try:
+                    self._take(line, f"line {number} of calls.jsonl")
+                except (LookupError, TypeError, ValueError, AttributeError) as error:
+                    self._findings.differ(f"Line {number} of calls.jsonl is not in the format: {error!r}.")
+
+    def _take(self, line: Json, place: str) -> None:
+        kind = line["kind"]
+        if kind not in _KINDS:
+            raise ValueError(kind)
+        self.kinds[kind] += 1
+        if kind == "setup":
+            self._models[line["id"]] = line["request"]["model"]
+            if _short(_compact(line["request"])) != line["id"]:
+                self._findings.differ(f"The setup on {place} does not give its id: its request was changed.")
+        elif kind == "tool" and line["call"] not in self.of_run[run_key(line["cell"], line["repeat"])]:
+            self._findings.differ(f"The tool result on {place} answers no recorded call.")
+        elif kind in ("call", "warm"):
+            self._pay(line, place)
+            if kind == "call":
+                self._rebuild(line, place)
+
+    def _pay(self, line: Json, place: str) -> None:
+        purse = "warming" if line["kind"] == "warm" else "runs" if line["scorer"] is None else "judges"
+        self.cost_usd[purse] += line["cost_usd"]
+        for name, key in TOKENS.items():
+            self.tokens[name] += line["reply"]["usage"].get(key) or 0
+        at = datetime.fromisoformat(line["at"])
+        self.first_at = min(self.first_at or at, at)
+        if line["setup"] not in self._models:
+            self._findings.differ(f"The setup of {place} is not recorded.")
+        elif self._study.plan["mode"] == "fake":
+            self._findings.compare(f"The cost of the fake call on {place}", line["cost_usd"], 0.0)
+        else:
+            try:
+                due = price(line, self._models[line["setup"]], self._study.facts.get("prices") or {})
+            except NoPrice as model:
+                self._unpriced.add(str(model))
+            else:
+                if not same(line["cost_usd"], due):
+                    self._mispriced.append(f"{place}: USD {line['cost_usd']:.9g} recorded, {due:.9g} by its usage")
+
+    def _rebuild(self, line: Json, place: str) -> None:
+        run = run_key(line["cell"], line["repeat"])
+        earlier = self.of_run[run]
+        if line["id"] in earlier:
+            self._findings.differ(f"The call on {place} is recorded twice in {run_name(run)}.")
+        after = earlier.get(line["after"])
+        orphan = line["after"] is not None and after is None
+        chains = [after.chain(line["kept"]) if after else ""]
+        for message in [*line["messages"], {"role": "assistant", "content": line["reply"]["content"]}]:
+            chains.append(_short(chains[-1] + _compact(message)))
+        earlier[line["id"]] = Seen(after, line["kept"], chains, line["scorer"] is not None, line["cost_usd"])
+        key, _, count = line["id"].rpartition("-")
+        if orphan:
+            self._findings.differ(f"The call on {place} continues one that is not recorded.")
+        elif key != _short(_compact([line["role"], line["scorer"], line["setup"], chains[-2]])) or not count.isdigit():
+            self._findings.differ(
+                f"The call on {place} does not give its id: its request or an earlier reply was changed."
+            )
+
+
+def _short(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
