@@ -33,7 +33,7 @@ class Model:
 
     def _usd(self, usage: Json, for_input: float) -> float:
         factor = self.long_prompt_factor if prompt_tokens(usage) > 100_000 else 1
-        return factor * (for_input + usage["output_tokens"] * self.output) / 1e6
+        return factor * (for_input + int(usage["output_tokens"]) * self.output) / 1e6
 
 
 def prompt_tokens(usage: Json) -> int:

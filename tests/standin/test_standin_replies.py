@@ -40,6 +40,11 @@ def test_bills_the_published_study_at_its_published_price(api, client):
     assert round(api.bill_usd, 3) == round(api.list_price_usd, 3) == 3.187
 
 
+def test_speaks_with_a_fake_and_samples_anew(api, client):
+    api.speak(lambda request, rng: str(rng.random()))
+    assert len({client.messages.create(**body()).content[-1].text for _ in range(3)}) == 3
+
+
 def test_cuts_at_max_tokens(api, client):
     api.answer = lambda body: {"content": [text("word" * 50), text("more")]}
     reply = client.messages.create(**body(model="claude-opus-4-8", max_tokens=10))
