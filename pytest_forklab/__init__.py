@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .records.run import Run
     from .stats.runs import Runs
     from .tables import read_table
+    from .text import read_text
 
 __all__ = [
     "Call",
@@ -37,6 +38,7 @@ __all__ = [
     "find_figures",
     "pinned_quotes",
     "read_table",
+    "read_text",
     "tool_call",
 ]
 
@@ -58,6 +60,7 @@ _HOMES = {
     "find_figures": "figures",
     "pinned_quotes": "quotes",
     "read_table": "tables",
+    "read_text": "text",
     "tool_call": "agent.fakes",
 }
 

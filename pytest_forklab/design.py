@@ -16,6 +16,8 @@ from typing import Any
 
 from .errors import ForklabError, unknown
 
+__tracebackhide__ = True
+
 Level = str | int | float | bool | None
 Cell = dict[str, Level]
 

@@ -16,6 +16,8 @@ from .errors import ForklabError, unknown
 if TYPE_CHECKING:
     from .records.call import Request
 
+__tracebackhide__ = True
+
 F = TypeVar("F", bound=Callable[..., Any])
 Fake = Callable[["Request", Random], object]
 Kind = Literal["trial", "invariant", "hypothesis", "figures"]
@@ -81,6 +83,8 @@ class Experiment:
         self.max_tokens = max_tokens
         self.study = study
         self.study_suffix = ""
+        self.check_on_fake = True
+        self.judged = True
         self.post_hoc = post_hoc
         self.settings = dict(settings or {})
         self.view = view
@@ -138,6 +142,7 @@ class Experiment:
         """A function that gets pytest's config at collection, and may set `design`, `seal` or `settings` from options.
 
         Where an option changes the prompts, set `study_suffix` too: it is added to the study's default name.
+        `check_on_fake = False` waives `on_fake`, and `judged = False` leaves the hypotheses out altogether.
         """
         self.configurers.append(function)
         return function

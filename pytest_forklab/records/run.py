@@ -53,6 +53,23 @@ class Run:
         seen = ((call, call.request.text) for call in self._all_calls() if role in (None, call.role))
         return [call for call, shown in seen if any(form in shown for form in forms)]
 
+    def differences(self, earlier: Run) -> list[str]:
+        """How this result differs from an earlier one of the same run."""
+        if self is earlier:
+            return []
+        before, after = earlier._result(), self._result()
+        names = (name for name in before | after if before.get(name) != after.get(name))
+        return [f"{name}: {_brief(before, name)} -> {_brief(after, name)}" for name in names]
+
+    def _result(self) -> Json:
+        return {
+            "outcome": self.outcome,
+            "an assert failed": self.outcome == "ok" and bool(self.detail),
+            "calls": sorted(self.call_ids),
+            **{f"measure {name!r}": value for name, value in self.measures.items()},
+            **{f"file {name!r}": file["sha256"] for name, file in self.files.items()},
+        }
+
     def to_json(self) -> Json:
         return {name: getattr(self, name) for name in self.__slots__ if name != "load_calls"}
 
@@ -61,3 +78,8 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.label}: {self.outcome}>"
+
+
+def _brief(values: Json, name: str) -> str:
+    text = repr(values[name]) if name in values else "(none)"
+    return text if len(text) <= 200 else f"{text[:200]}..."

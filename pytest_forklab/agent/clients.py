@@ -1,0 +1,48 @@
+"""Real SDK clients whose transport is one run's tape. They hold no credentials and open no socket."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from typing import Any
+
+import httpx2
+from anthropic import Anthropic, AsyncAnthropic
+
+from ..streams import spell_out
+from .tape import Stop, Tape
+
+_UNCONNECTED: dict[str, Any] = {"api_key": "forklab", "base_url": "http://127.0.0.1:9", "max_retries": 0}
+
+
+def bound_client(tape: Tape, scorer: str | None) -> Anthropic:
+    transport = httpx2.MockTransport(partial(_respond, tape, scorer))
+    return Anthropic(**_UNCONNECTED, http_client=httpx2.Client(transport=transport, trust_env=False))
+
+
+def bound_async_client(tape: Tape, scorer: str | None) -> AsyncAnthropic:
+    async def respond(request: httpx2.Request) -> httpx2.Response:
+        # A thread of its own, since the loop's pool would let only a handful of calls overlap.
+        apart = ThreadPoolExecutor(1)
+        try:
+            return await asyncio.wrap_future(apart.submit(copy_context().run, _respond, tape, scorer, request))
+        finally:
+            apart.shutdown(wait=False)
+
+    transport = httpx2.MockTransport(respond)
+    return AsyncAnthropic(**_UNCONNECTED, http_client=httpx2.AsyncClient(transport=transport, trust_env=False))
+
+
+def _respond(tape: Tape, scorer: str | None, request: httpx2.Request) -> httpx2.Response:
+    if (request.method, request.url.path) != ("POST", "/v1/messages"):
+        tape.stop = Stop(f"model.client carries only Messages calls, not {request.method} {request.url.path}.")
+        raise tape.stop
+    body = json.loads(request.content)
+    stream = bool(body.pop("stream", False))
+    betas = sorted({beta.strip() for beta in request.headers.get("anthropic-beta", "").split(",")} - {""})
+    if betas or "beta" in request.url.params:
+        body["betas"] = betas
+    reply = tape.call(body, None, scorer, stream=stream).reply
+    kind, text = ("text/event-stream", spell_out(reply)) if stream else ("application/json", json.dumps(reply))
+    return httpx2.Response(200, headers={"content-type": kind}, content=text.encode())

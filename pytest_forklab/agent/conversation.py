@@ -1,0 +1,169 @@
+"""The tool loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from os import PathLike
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
+
+from pydantic import BaseModel
+
+from ..errors import ForklabError, Unanswered, unknown
+from ..records.call import Call, Json
+from .skills import Skill, system_prompt
+from .tape import Tape
+from .tools import Tool, submit_definition, validate
+
+T = TypeVar("T")
+
+# Every word that the loop says is part of recorded requests: changing one stops old studies from replaying.
+SUBMIT_NOW = "Give your answer by calling the {} tool."
+ANSWER_NOW = "Your reply was empty. Please answer."
+NOT_ACCEPTED = "Not accepted. Mend this and submit again:\n{}"
+SUBMIT_ONCE = "You submitted several different answers. Submit exactly one."
+ACCEPTED = "Received."
+NO_SUCH_TOOL = "There is no such tool."
+
+
+class Options(TypedDict, total=False):
+    """The options of `model.run` and `model.conversation`, besides `submit`."""
+
+    system: str | None
+    tools: Iterable[Callable[..., Any]]
+    check: Callable[[Any], object] | None
+    skills: Iterable[Skill | str | PathLike[str]] | Skill | str | PathLike[str] | None
+    role: str | None
+    model: str | None
+    effort: str | None
+    max_tokens: int
+    max_turns: int
+    max_send_backs: int
+
+
+class Conversation(Generic[T]):
+    """One history with the model. It only ever grows, since thinking blocks are signed over all that came before."""
+
+    def __init__(
+        self, tape: Tape, scorer: str | None, base: Json, submit: type[BaseModel] | None, **options: Unpack[Options]
+    ) -> None:
+        for name in options.keys() - Options.__optional_keys__:
+            raise unknown("option", name, sorted({"submit", *Options.__optional_keys__}))
+        if submit is not None and not (isinstance(submit, type) and issubclass(submit, BaseModel)):
+            raise ForklabError(f"submit takes a pydantic model class, not {submit!r}.")
+        self._tape, self._scorer, self._submit = tape, scorer, submit
+        self._role, self._check = options.get("role"), options.get("check")
+        self._max_turns, self._max_send_backs = options.get("max_turns", 20), options.get("max_send_backs", 2)
+        self._messages: list[Json] = []
+        self._unsent: list[Json] = []
+
+        given = options.get("skills") or ()
+        given = [given] if isinstance(given, Skill | str | PathLike) else given
+        skills = [skill if isinstance(skill, Skill) else Skill(skill) for skill in given]
+        self._on_demand = {skill.name: skill for skill in skills if skill.on_demand}
+        self._opened: list[str] = []
+
+        tools = [Tool.of(function) for function in options.get("tools") or ()]
+        # Not recorded, so that an edited skill changes the next request and is noticed.
+        tools += [Tool.of(self.open_skill, recorded=False)] if self._on_demand else []
+        self._tools = {tool.definition["name"]: tool for tool in tools}
+        definitions = [tool.definition for tool in tools] + ([submit_definition(submit)] if submit else [])
+        self._submit_name = definitions[-1]["name"] if submit else None
+        names = [definition["name"] for definition in definitions]
+        if len(set(names)) < len(names):
+            raise ForklabError(f"Two tools share a name among {', '.join(names)}. Rename one.")
+        system = system_prompt(options.get("system"), skills)
+        self._setup = base | ({"system": system} if system else {}) | ({"tools": definitions} if definitions else {})
+
+    def say(self, text: str) -> T:
+        """Say `text`, and return the validated submission, or the reply's text where nothing is to be submitted."""
+        if not (isinstance(text, str) and text.strip()):
+            raise ForklabError(f"A prompt is text that is not empty, not {text!r}.")
+        self._unsent.append({"type": "text", "text": text})
+        send_backs = 0
+        for _ in range(self._max_turns):
+            answer, fault = self._turn()
+            if answer is not None:
+                self._measure_skills()
+                return answer  # type: ignore[no-any-return]
+            send_backs += fault is not None
+            if send_backs > self._max_send_backs:
+                raise Unanswered("no_submission", f"still no answer that fits after {send_backs} tries: {fault}")
+        raise Unanswered("no_submission", f"no answer in {self._max_turns} turns (max_turns)")
+
+    def open_skill(self, name: str) -> str:
+        """Read a skill's instructions."""
+        if name not in self._on_demand:
+            raise LookupError(f"the skills are {', '.join(self._on_demand)}")
+        self._opened.append(name)
+        return self._on_demand[name].body
+
+    def _turn(self) -> tuple[Any, str | None]:
+        """One call. Gives the answer if there is one, or else why the reply is sent back, if it is."""
+        if self._unsent:
+            blocks, self._unsent = self._unsent, []
+            plain = len(blocks) == 1 and blocks[0]["type"] == "text"
+            self._messages.append({"role": "user", "content": blocks[0]["text"] if plain else blocks})
+        call = self._tape.call({**self._setup, "messages": list(self._messages)}, self._role, self._scorer)
+        if unanswered := why_unanswered(call.reply):
+            raise unanswered
+        if call.reply["stop_reason"] == "schema_enforcement_failed":
+            return None, "the reply did not follow the schema"
+        # The API may give an empty text block, and refuses to take one back.
+        content = [block for block in call.reply["content"] if block["type"] != "text" or block["text"].strip()]
+        if content:
+            self._messages.append({"role": "assistant", "content": content})
+        if uses := [block for block in content if block["type"] == "tool_use"]:
+            return self._answer_tools(call, uses)
+        if call.reply["stop_reason"] == "pause_turn":
+            return None, None
+        if call.text.strip() and not self._submit:
+            return call.text, None
+        self._unsent.append(
+            {"type": "text", "text": SUBMIT_NOW.format(self._submit_name) if self._submit else ANSWER_NOW}
+        )
+        return None, f"the reply did not call {self._submit_name}" if self._submit else "the reply was empty"
+
+    def _answer_tools(self, call: Call, uses: list[Json]) -> tuple[Any, str | None]:
+        answer, fault = self._judge([use["input"] for use in uses if use["name"] == self._submit_name])
+        for use in uses:
+            tool = self._tools.get(use["name"])
+            if use["name"] == self._submit_name:
+                result = {"content": NOT_ACCEPTED.format(fault) if fault else ACCEPTED, "is_error": bool(fault)}
+            elif tool is None:
+                result = {"content": NO_SUCH_TOOL, "is_error": True}
+            elif tool.recorded:
+                result = self._tape.tool(call, use, partial(tool.execute, use["input"]))
+            else:
+                result = tool.execute(use["input"])
+            block = {"type": "tool_result", "tool_use_id": use["id"], "content": result["content"]}
+            self._unsent.append(block | {"is_error": True} if result["is_error"] else block)
+        return answer, fault
+
+    def _judge(self, submitted: list[Json]) -> tuple[Any, str | None]:
+        if not (submitted and self._submit):
+            return None, None
+        if any(other != submitted[0] for other in submitted):
+            return None, SUBMIT_ONCE
+        try:
+            answer = validate(self._submit, submitted[0])
+            if self._check:
+                self._check(answer)
+        except ValueError as error:
+            return None, str(error) or "it did not pass the check"
+        return answer, None
+
+    def _measure_skills(self) -> None:
+        if self._on_demand and self._scorer is None:
+            opened = sorted({*self._tape.measures.get("skills_opened", ()), *self._opened})
+            self._tape.measure({"skill_opened": bool(opened), "skills_opened": opened})
+
+
+def why_unanswered(reply: Json) -> Unanswered | None:
+    """Read `stop_reason` before anything else: a cut-off tool call looks like a whole one."""
+    reason = reply["stop_reason"]
+    if reason in ("end_turn", "tool_use", "stop_sequence", "pause_turn", "schema_enforcement_failed"):
+        return None
+    if reason == "refusal":
+        return Unanswered("refused", (reply.get("stop_details") or {}).get("explanation") or "the model declined")
+    return Unanswered("truncated", f"the reply was cut off by {reason}")

@@ -1,0 +1,80 @@
+"""Turns what a fake returns into the reply that the API would give."""
+
+from __future__ import annotations
+
+import json
+from random import Random
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from ..errors import ForklabError
+from ..experiment import Fake
+from ..records.call import Json, Request, ToolUse
+from ..records.files import dumps, now
+from ..records.packing import setup_of
+from .rules import fault_in
+from .tape import Stop
+from .tools import submit_name
+
+BYTES_PER_TOKEN = 4
+
+
+def tool_call(name: str, /, **input: object) -> ToolUse:
+    """What a fake returns to call a tool. Return a list of them for several calls in one turn."""
+    return ToolUse(name, to_jsonable_python(input))
+
+
+def answer(fake: Fake, request: Json, rng: Random) -> Json:
+    """The fake's reply as a message. Its token counts are estimates."""
+    said = fake(Request(request), rng)
+    given = json.loads(dumps(said)) if isinstance(said, dict) else {"content": _content(said, rng)}
+    if not isinstance(given.get("content"), list):
+        raise ForklabError(f"A fake's dict is a whole message, with a list as its 'content', not {said!r}.")
+    written = len(dumps(given["content"])) // BYTES_PER_TOKEN
+    reason = "tool_use" if any(block["type"] == "tool_use" for block in given["content"]) else "end_turn"
+    return {
+        "id": f"msg_fake_{rng.getrandbits(64):016x}",
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "stop_reason": "max_tokens" if written > request["max_tokens"] else reason,
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": len(dumps(request)) // BYTES_PER_TOKEN,
+            "output_tokens": min(written, request["max_tokens"]),
+        },
+        **given,
+    }
+
+
+class FakeSource:
+    """Answers one run from a fake, and keeps its lines."""
+
+    def __init__(self, fake: Fake, seed: str) -> None:
+        self.lines: list[Json] = []
+        self._fake, self._seed = fake, seed
+
+    def answer(self, line: Json, request: Json, chain: str, stream: bool) -> Json:
+        if fault := fault_in(request):
+            raise Stop(f"The API would refuse this request: {fault}.")
+        # Tool schemas stay out of the seed, so that a new pydantic does not reshuffle a pinned study.
+        seed = [self._seed, line["role"], line["scorer"], chain, request.get("system"), line["id"].rpartition("-")[2]]
+        line = {**line, "reply": answer(self._fake, request, Random(dumps(seed))), "cost_usd": 0.0, "at": now()}
+        self.lines += [{"kind": "setup", "id": line["setup"], "request": setup_of(request)}, line]
+        return line
+
+    def note(self, line: Json) -> None:
+        self.lines.append(line)
+
+
+def _content(said: object, rng: Random) -> list[Json]:
+    if isinstance(said, list | tuple):
+        return [block for part in said for block in _content(part, rng)]
+    if isinstance(said, str):
+        return [{"type": "text", "text": said}] if said else []
+    if isinstance(said, BaseModel):
+        said = ToolUse(submit_name(type(said)), said.model_dump(mode="json", by_alias=True, round_trip=True))
+    if not isinstance(said, ToolUse):
+        raise ForklabError(f"A fake returns text, a pydantic instance, tool_call(...) or a list of them, not {said!r}.")
+    return [{"type": "tool_use", "id": f"toolu_{rng.getrandbits(64):016x}", "name": said.name, "input": said.input}]

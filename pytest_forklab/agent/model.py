@@ -1,0 +1,94 @@
+"""The `model` fixture."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
+
+from ..records.call import Call, Json
+from .conversation import Conversation, Options
+from .rules import takes_effort
+from .tape import Tape, Unrecorded
+
+if TYPE_CHECKING:
+    from anthropic import Anthropic, AsyncAnthropic
+    from pydantic import BaseModel
+
+T = TypeVar("T")
+R = TypeVar("R")
+Form = TypeVar("Form", bound="BaseModel")
+
+DEFAULT_MODEL = "claude-sonnet-5-5"
+DEFAULT_EFFORT = "medium"
+MAX_OVERLAP = 64
+
+
+class Model:
+    """The model as one run sees it. `id` is its name, for an agent that has to state one."""
+
+    def __init__(self, tape: Tape, id: str, effort: str | None, max_tokens: int, scorer: str | None = None) -> None:
+        self.id = id
+        self._tape, self._effort, self._max_tokens, self._scorer = tape, effort, max_tokens, scorer
+
+    def __repr__(self) -> str:
+        return f"<Model {self.id}>"
+
+    @overload
+    def run(self, prompt: str, *, submit: type[Form], **options: Unpack[Options]) -> Form: ...
+    @overload
+    def run(self, prompt: str, *, submit: None = None, **options: Unpack[Options]) -> str: ...
+    def run(self, prompt: str, *, submit: Any = None, **options: Unpack[Options]) -> Any:
+        """Run the tool loop on one prompt, and return the validated `submit` instance, or else the reply's text."""
+        return self.conversation(submit=submit, **options).say(prompt)
+
+    @overload
+    def conversation(self, *, submit: type[Form], **options: Unpack[Options]) -> Conversation[Form]: ...
+    @overload
+    def conversation(self, *, submit: None = None, **options: Unpack[Options]) -> Conversation[str]: ...
+    def conversation(self, *, submit: Any = None, **options: Unpack[Options]) -> Conversation[Any]:
+        """A history with the model: each `say(text)` returns what `run` returns."""
+        model = options.get("model") or self.id
+        base: Json = {"model": model, "max_tokens": options.get("max_tokens", self._max_tokens)}
+        if effort := options.get("effort") or (takes_effort(model) and (self._effort or DEFAULT_EFFORT)):
+            base["output_config"] = {"effort": effort}
+        return Conversation(self._tape, self._scorer, base, submit, **options)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """`function` of each item. The calls overlap when live. Every item has its turn before an error is raised."""
+        if self._tape.overlaps:
+            with ThreadPoolExecutor(MAX_OVERLAP) as pool:
+                futures = [pool.submit(copy_context().run, function, item) for item in items]
+        else:
+            futures = [_in_turn(function, item) for item in items]
+        return [future.result() for future in futures]
+
+    @property
+    def calls(self) -> list[Call]:
+        """The calls that this run has made so far, replayed ones included."""
+        return [call for call in self._tape.calls if call.scorer == self._scorer]
+
+    @cached_property
+    def client(self) -> Anthropic:
+        """A real SDK client whose Messages calls are this run's: faked, recorded, capped and replayed."""
+        from .clients import bound_client
+
+        return bound_client(self._tape, self._scorer)
+
+    @cached_property
+    def async_client(self) -> AsyncAnthropic:
+        """`client`, for an async agent."""
+        from .clients import bound_async_client
+
+        return bound_async_client(self._tape, self._scorer)
+
+
+def _in_turn(function: Callable[[T], R], item: T) -> Future[R]:
+    future: Future[R] = Future()
+    try:
+        future.set_result(function(item))
+    except (Exception, Unrecorded) as error:
+        future.set_exception(error)
+    return future

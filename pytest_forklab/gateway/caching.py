@@ -1,0 +1,133 @@
+"""Prompt caching: where a request gets its marks, and which shared prefixes are worth warming.
+
+Marks are added on the way out, so they are no part of a call's identity and this policy can change freely.
+"""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ..records.call import Json, blocks_of
+from ..records.files import dumps
+from ..records.packing import short_hash
+
+Part = Literal["tools", "system", "prompt", "all"]
+
+BYTES_PER_TOKEN = 3
+GATHER_SECONDS = 0.02
+SHORT: Json = {"type": "ephemeral"}
+LONG: Json = {"type": "ephemeral", "ttl": "1h"}
+
+
+@dataclass(frozen=True, slots=True)
+class Prefix:
+    """A request up to the end of its tools, its system prompt or its first message."""
+
+    part: Part
+    id: str
+    tokens: int
+
+
+def marked(request: Json, marks: dict[Part, Json]) -> Json:
+    request = dict(request)
+    if "tools" in marks and request.get("tools") and not request["tools"][-1].get("defer_loading"):
+        request["tools"] = _mark_last(request["tools"], marks["tools"])
+    if "system" in marks and request.get("system"):
+        request["system"] = _mark_last(blocks_of(request["system"]), marks["system"])
+    if "prompt" in marks:
+        first, *rest = request["messages"]
+        request["messages"] = [{**first, "content": _mark_last(blocks_of(first["content"]), marks["prompt"])}, *rest]
+    if "all" in marks:
+        request["cache_control"] = marks["all"]
+    return request
+
+
+class Warmer:
+    """A cache entry is readable only once its first reply has begun, so runs that start together would all write it.
+
+    `mark` is the kind of entry, and `sharers` the fewest requests that make it pay.
+    """
+
+    def __init__(self, mark: Json, sharers: int) -> None:
+        self._mark, self._fewest = mark, sharers
+        self._sharers: Counter[str] = Counter()
+        self._warmings: dict[str, asyncio.Future[None] | None] = {}
+        self._of_setup: dict[str, list[Prefix]] = {}
+
+    def count(self, request: Json, setup: str) -> list[Prefix]:
+        """The request's prefixes that are long enough to be cached, each noted as having one more sharer."""
+        if setup not in self._of_setup:
+            self._of_setup[setup] = _setup_prefixes(request)
+        above = self._of_setup[setup]
+        prefixes = [*above, _extended(above[-1], "prompt", request["messages"][0])]
+        prefixes = [prefix for prefix in prefixes if prefix.tokens >= _shortest_cached(request["model"])]
+        self._sharers.update(prefix.id for prefix in prefixes)
+        return prefixes
+
+    def shared(self, prefixes: list[Prefix]) -> list[Part]:
+        return [prefix.part for prefix in prefixes if self._sharers[prefix.id] >= self._fewest]
+
+    def warmed(self, prefixes: list[Prefix]) -> list[Part]:
+        return [prefix.part for prefix in prefixes if self._warmings.get(prefix.id)]
+
+    async def warm(self, request: Json, prefixes: list[Prefix], send: Callable[[Json], Awaitable[None]]) -> None:
+        """Return once each prefix that is worth it has been warmed, by this request or by another."""
+        if not _can_be_warmed(request):
+            return
+        if any(prefix.id not in self._warmings for prefix in prefixes):
+            await asyncio.sleep(GATHER_SECONDS)
+        cached = 0
+        for index, prefix in enumerate(prefixes):
+            if prefix.id not in self._warmings:
+                worth = self._worth(prefix, prefixes[index + 1 :], cached)
+                warming = self._warming(request, prefixes[: index + 1])
+                self._warmings[prefix.id] = asyncio.ensure_future(send(warming)) if worth else None
+            if under_way := self._warmings[prefix.id]:
+                await under_way
+                cached = prefix.tokens
+
+    def _worth(self, prefix: Prefix, longer: list[Prefix], cached: int) -> bool:
+        sharers = self._sharers[prefix.id]
+        if sharers < self._fewest or (longer and self._sharers[longer[0].id] == sharers):
+            return False
+        return (sharers - 1) * (prefix.tokens - cached) >= 128 + cached / 10
+
+    def _warming(self, request: Json, prefixes: list[Prefix]) -> Json:
+        part = prefixes[-1].part
+        first = request["messages"][0] if part == "prompt" else {"role": "user", "content": "."}
+        body = {key: value for key, value in request.items() if (key, part) != ("system", "tools")}
+        return marked(body | {"max_tokens": 0, "messages": [first]}, {prefix.part: self._mark for prefix in prefixes})
+
+
+def _mark_last(blocks: list[Json], mark: Json) -> list[Json]:
+    return [*blocks[:-1], {**blocks[-1], "cache_control": mark}]
+
+
+def _setup_prefixes(request: Json) -> list[Prefix]:
+    options = {key: value for key, value in request.items() if key not in ("tools", "system", "messages", "max_tokens")}
+    prefixes = [Prefix("tools", short_hash(dumps(options)), 0)]
+    for part in ("tools", "system"):
+        if request.get(part):
+            prefixes.append(_extended(prefixes[-1], part, request[part]))
+    return prefixes
+
+
+def _extended(prefix: Prefix, part: Part, content: object) -> Prefix:
+    text = dumps(content)
+    return Prefix(part, short_hash(prefix.id + text), prefix.tokens + len(text) // BYTES_PER_TOKEN)
+
+
+def _shortest_cached(model: str) -> int:
+    return 4096 if "haiku-4" in model else 1024 if re.search(r"claude-(3|\w+-4)", model) else 512
+
+
+def _can_be_warmed(request: Json) -> bool:
+    """`max_tokens=0` does not go with a request that must produce something."""
+    return not (
+        (request.get("tool_choice") or {}).get("type") in ("any", "tool")
+        or (request.get("thinking") or {}).get("type") == "enabled"
+        or "format" in (request.get("output_config") or {})
+    )

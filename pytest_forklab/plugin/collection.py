@@ -1,0 +1,226 @@
+"""Turning experiments into pytest items: parameters, markers, order, and every check that can be made this early."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ..agent.attempt import fake_named
+from ..design import Slot
+from ..errors import ForklabError, unknown
+from ..experiment import Experiment, Part
+from .internals import arguments_of, fixture_named, fixtures_of
+from .options import MODES, Options
+
+PART = pytest.StashKey[Part]()
+OWN_FIXTURES = ("model", "recorder", "runs")
+FIRST, ORDINARY, TRIAL, LAST = range(4)
+
+
+@dataclass(eq=False)
+class Collected:
+    """An experiment's items, whether or not they are selected. `trials` is in the order of running."""
+
+    experiment: Experiment
+    module: pytest.Collector
+    items: dict[Part, list[pytest.Function]] = field(default_factory=dict)
+    trials: list[pytest.Function] = field(default_factory=list)
+
+    def path(self, path: Any) -> Path:
+        return (self.module.path.parent / path).resolve()  # type: ignore[no-any-return]
+
+    def narrow_fixtures(self) -> list[str]:
+        """The user's function-scoped fixtures, which only pytest can set up, and only for one run at a time."""
+        own = {*OWN_FIXTURES, *self.trials[0].callspec.params}
+        fixtures = fixtures_of(self.trials[0])
+        narrow = [name for name, fixture in fixtures.items() if fixture.scope == "function" and name not in own]
+        return narrow + (["request"] if "request" in arguments_of(self.trials[0]) else [])
+
+
+def slot_of(item: pytest.Function) -> Slot:
+    return item.callspec.params["forklab_slot"]  # type: ignore[return-value]
+
+
+def phase_of(item: pytest.Item) -> int:
+    part = item.stash.get(PART, None)
+    if part is None:
+        return ORDINARY
+    if part.kind == "trial":
+        return TRIAL
+    return FIRST if part.kind == "invariant" and "runs" not in getattr(item, "fixturenames", ()) else LAST
+
+
+class Collection:
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        self.experiments: dict[str, Collected] = {}
+        self._config, self._options = config, options
+        self._unwanted: set[pytest.Item] = set()
+        self._rank: dict[pytest.Item, int] = {}
+
+    def admit(self, part: Part, collector: pytest.Collector, name: str) -> None:
+        """Check a test before pytest makes its items."""
+        experiment = part.experiment
+        module = collector.getparent(pytest.Module) or collector
+        with _collection_errors():
+            if not (isinstance(collector, pytest.Module | pytest.Class) and collector.funcnamefilter(name)):
+                raise ForklabError(f"pytest would not run {name}. Name it test_{name}.")
+            known = self.experiments.get(experiment.name)
+            if known is None:
+                self.experiments[experiment.name] = known = Collected(experiment, module)
+                self._configure(known)
+            if known.experiment is not experiment:
+                places = " and ".join(dict.fromkeys([known.module.nodeid, module.nodeid]))
+                raise ForklabError(f"Two experiments are named {experiment.name!r}, in {places}. Rename one.")
+            if known.module.nodeid != module.nodeid:
+                raise ForklabError(f"The tests of {experiment.name!r} must be in one module, {known.module.nodeid}.")
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        part: Part | None = getattr(metafunc.function, "forklab_part", None)
+        if part and part.kind == "trial":
+            _parametrize(metafunc, part.experiment)
+        elif part and {"runs", "snapshot"} <= set(metafunc.fixturenames):
+            # Every study's item is made and the others deselected, or syrupy would take their snapshots for unused.
+            metafunc.fixturenames.append("forklab_study")
+            metafunc.parametrize("forklab_study", self._pinned_studies(part.experiment), ids=str)
+
+    def enrol(self, part: Part, collector: pytest.Collector, made: Any) -> Any:
+        """Mark the items that pytest made of a test."""
+        items: list[pytest.Function] = made if isinstance(made, list) else [made]
+        collected = self.experiments[part.experiment.name]
+        with _collection_errors():
+            _check(part, items, collector)
+        mode = getattr(pytest.mark, self._options.mode)
+        declared = {mark.name for mark in items[0].iter_markers()} & set(MODES)
+        wanted = self._wants(part) and (not declared or self._options.mode in declared)
+        if self._options.pilot and "runs" in items[0].fixturenames:
+            wanted = False
+        for item in items:
+            item.stash[PART] = part
+            item.add_marker(mode)
+            item.extra_keyword_matches.add(part.experiment.name)
+            study = item.callspec.params.get("forklab_study") if hasattr(item, "callspec") else None
+            if not wanted or (study and study != self._pinned_name(part.experiment)):
+                self._unwanted.add(item)
+        collected.items[part] = items
+        if part.kind == "trial":
+            self._order(collected, items)
+        return made
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        self._check_names()
+        yield
+        if dropped := [item for item in items if item in self._unwanted]:
+            self._config.hook.pytest_deselected(items=dropped)
+        kept = (item for item in items if item not in self._unwanted)
+        items[:] = sorted(kept, key=lambda item: (phase_of(item), self._rank.get(item, 0)))
+        if hasattr(self._config, "workerinput"):  # What goes first or last runs where the records are.
+            items[:] = [item for item in items if phase_of(item) in (ORDINARY, TRIAL)]
+
+    def wanted(self, item: pytest.Item) -> bool:
+        return item not in self._unwanted
+
+    def _configure(self, collected: Collected) -> None:
+        experiment = collected.experiment
+        for configure in experiment.configurers:
+            configure(self._config)
+        if not any(part.kind == "trial" for part in experiment.parts):
+            raise ForklabError(f"The experiment {experiment.name!r} has no trial. Mark one with @experiment.trial.")
+        for name in experiment.design.levels:
+            if fixture_named(name, collected.module):
+                raise ForklabError(f"The factor {name!r} of {experiment.name!r} is named like a fixture. Rename one.")
+        for path in map(collected.path, experiment.seal):
+            if not path.is_file():
+                raise ForklabError(f"{experiment.name!r} seals {path}, which is not a file.")
+        self._options.study_of(experiment)
+
+    def _order(self, collected: Collected, items: list[pytest.Function]) -> None:
+        design = collected.experiment.design
+        by_slot = {slot_of(item): item for item in items}
+        chosen = design.balanced(self._options.pilot) if self._options.pilot else design.interleaved()
+        collected.trials = [by_slot.pop(slot) for slot in chosen]
+        self._unwanted.update(by_slot.values())
+        self._rank |= {item: rank for rank, item in enumerate(collected.trials, len(self._rank))}
+
+    def _wants(self, part: Part) -> bool:
+        experiment, options = part.experiment, self._options
+        return (
+            options.experiment in (None, experiment.name)
+            and (options.mode != "fake" or options.fake in (None, "default", *experiment.fakes))
+            and (part.kind != "hypothesis" or experiment.judged)
+        )
+
+    def _check_names(self) -> None:
+        fakes = {name for known in self.experiments.values() for name in (*known.experiment.fakes, "default")}
+        for kind, name, known in (
+            ("fake", self._options.fake, sorted(fakes)),
+            ("experiment", self._options.experiment, list(self.experiments)),
+        ):
+            if name and known and name not in known:
+                raise pytest.UsageError(str(unknown(kind, name, known)))
+
+    def _pinned_name(self, experiment: Experiment) -> str:
+        if self._options.mode != "fake":
+            return self._options.study_of(experiment)
+        fake = self._options.fake if self._options.fake in (*experiment.fakes, "default") else None
+        seed = self._options.seed and f"seed{self._options.seed}"
+        return "-".join(filter(None, ["fake", fake_named(experiment, fake)[0], experiment.study_suffix, seed]))
+
+    def _pinned_studies(self, experiment: Experiment) -> list[str]:
+        return sorted({self._pinned_name(experiment), *self._snapshot_names(experiment)})
+
+    def _snapshot_names(self, experiment: Experiment) -> Iterator[str]:
+        module = self.experiments[experiment.name].module.path
+        folder = module.parent / self._config.getoption("snapshot_dirname", "__snapshots__")
+        texts = [path.name for path in (folder / module.stem).glob("*")]
+        if (amber := folder / f"{module.stem}.ambr").is_file():
+            texts += re.findall(r"^# name: (.*)", amber.read_text(encoding="utf-8"), re.MULTILINE)
+        return (match[1] for text in texts if (match := re.search(r"\[([\w.-]+)\]", text)))
+
+
+@contextmanager
+def _collection_errors() -> Iterator[None]:
+    try:
+        yield
+    except ForklabError as error:
+        raise pytest.Collector.CollectError(str(error)) from None
+
+
+def _parametrize(metafunc: pytest.Metafunc, experiment: Experiment) -> None:
+    design = experiment.design
+    names = [name for name in (*design.levels, "cell", "repeat") if name in metafunc.fixturenames]
+    rows, ids = [], []
+    for slot in design:
+        cell = design.objects(slot.cell) if names else {}
+        own = {**cell, "cell": cell, "repeat": slot.repeat}
+        rows.append((slot, *(own[name] for name in names)))
+        ids.append(
+            "-".join([*(str(level)[:40] for level in slot.cell.values() if level is not None), str(slot.repeat)])
+        )
+    metafunc.fixturenames.append("forklab_slot")
+    metafunc.parametrize(["forklab_slot", *names], rows, ids=ids)
+
+
+def _check(part: Part, items: list[pytest.Function], collector: pytest.Collector) -> None:
+    design, asked = part.experiment.design, items[0].fixturenames
+    for name in asked:
+        fixture = fixture_named(name, collector)
+        if name in OWN_FIXTURES and fixture and fixture.func.__module__ != __package__:
+            raise ForklabError(f"{part.name} would get the fixture {name!r} of {fixture.func.__module__}. Rename that.")
+        if part.kind == "trial" and not (fixture or name == "request" or name in items[0].callspec.params):
+            raise unknown(f"factor or fixture, for {part.name}, named", name, design.levels)
+    if part.kind == "trial":
+        if "runs" in asked:
+            raise ForklabError(f"{part.name} is one run, so it cannot ask for `runs`. Use an invariant.")
+        if len(items) != len(design):
+            raise ForklabError(f"{part.name} is parametrized beyond its design. Make that parameter a factor.")
+    elif {"model", "recorder"} & set(asked):
+        raise ForklabError(f"Only a trial can ask for `model` or `recorder`, and {part.name} is not one.")
+    elif part.kind != "invariant" and ("runs" not in asked or len(items) > 1):
+        raise ForklabError(f"{part.name} must ask for `runs`, and cannot be parametrized: it is judged once.")

@@ -1,0 +1,136 @@
+"""The tests that go last, once, over all the runs: hypotheses, invariants and figures."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import pytest
+
+from ..agent.attempt import as_json
+from ..errors import ForklabError, printable
+from ..experiment import Experiment, Part
+from ..records.call import Json
+from ..records.facts import standing
+from ..records.run import FINISHED
+from ..records.store import Store
+from ..records.study import Study
+from ..stats.judge import Judgement, judge
+from ..stats.runs import Runs
+from .collection import LAST, PART, phase_of
+from .desk import Desk
+from .internals import add_case_output
+from .options import Options
+from .trials import IS_ERROR
+from .visits import VISITOR, call_of
+
+
+class Finals:
+    """`consulted` collects the experiments whose runs were asked for."""
+
+    def __init__(self, config: pytest.Config, options: Options, desk: Desk) -> None:
+        self.judged: defaultdict[str, dict[str, Json]] = defaultdict(dict)
+        self.figures: defaultdict[str, Json] = defaultdict(dict)
+        self.consulted: set[str] = set()
+        self.unsupported = False
+        self._config, self._options, self._desk = config, options, desk
+        self._said: dict[str, str] = {}
+
+    def store_for(self, item: pytest.Item) -> Store:
+        return self._desk.stores[item.stash[PART].experiment.name]
+
+    def runs_for(self, item: pytest.Item) -> Runs:
+        experiment = item.stash[PART].experiment
+        if self._config.getoption("setuponly"):
+            return Runs(experiment.design, [])
+        if self._desk.blocked:
+            pytest.skip("nothing was run")
+        return self.runs_of(experiment)
+
+    def runs_of(self, experiment: Experiment) -> Runs:
+        self.consulted.add(experiment.name)
+        if experiment.name in self._desk.stores:
+            runs = self._desk.stores[experiment.name].counted()
+        else:
+            folder = self._options.folder_of(experiment)
+            runs = Study(folder).runs if self._options.mode != "fake" and (folder / "plan.json").exists() else []
+        return Runs(experiment.design, runs, others=self.runs_of, name=experiment.name)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        __tracebackhide__ = True
+        if phase_of(pyfuncitem) != LAST or VISITOR in pyfuncitem.stash:
+            return None
+        part = pyfuncitem.stash[PART]
+        try:
+            (self._hypothesis if part.kind == "hypothesis" else self._invariant)(pyfuncitem, part)
+        except ForklabError as error:
+            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        return True
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.passed and report.when == "call" and report.nodeid in self._said:
+            add_case_output(self._config, report, self._said[report.nodeid])
+
+    def _invariant(self, item: pytest.Function, part: Part) -> None:
+        __tracebackhide__ = True
+        runs: Any = item.funcargs["runs"]
+        snapshot: Any = item.funcargs.get("snapshot")
+        if not len(runs):
+            pytest.skip("there are no runs to look at")
+        if snapshot is not None and len(runs) < runs.planned and not self._stopped_early(item):
+            pytest.skip(
+                f"only {len(runs)} of {runs.planned} runs are in, so the study is not compared with its snapshot"
+            )
+        try:
+            returned = call_of(item, item.funcargs)()
+        except AssertionError:
+            last = [*snapshot.executions.values()][-1:] if snapshot is not None else []
+            if last and last[0].recalled_data is None and not last[0].success:
+                mode = "fake" if self._options.mode == "fake" else "replay"
+                pytest.skip(f"this study has no snapshot yet: pin it with -m {mode} --snapshot-update")
+            raise
+        if part.kind == "figures":
+            if not isinstance(returned, dict):
+                raise ForklabError(f"{part.name} must return a dict of figures, not {returned!r}.")
+            self.figures[part.experiment.name] |= as_json(f"What {part.name} returned", returned)
+
+    def _stopped_early(self, item: pytest.Item) -> bool:
+        store = self.store_for(item)
+        return sum(run.outcome in (*FINISHED, "not_needed") for run in store.counted()) == len(store.design)
+
+    def _hypothesis(self, item: pytest.Function, part: Part) -> None:
+        __tracebackhide__ = True
+        item.stash[IS_ERROR] = True  # Until it has a verdict, a failure is no refutation.
+        runs: Any = item.funcargs["runs"]
+        judgement = judge(call_of(item, item.funcargs), runs, part.alpha)
+        item.stash[IS_ERROR] = False
+        store = self.store_for(item)
+        self.judged[part.experiment.name][part.name] = judgement.to_json()
+        label = standing(store, part.name, judgement.claim, store.post_hoc())
+        fake = store.now["fake"] and f"FAKE study ({store.now['fake']}), no finding about any model"
+        notes = "; ".join(filter(None, [fake, label["registered"], *label["reasons"]]))
+        said = self._said[item.nodeid] = printable(f"{judgement.verdict}: {judgement.summary} [{notes}]")
+        told = printable(f"{said}\n{judgement.explanation}")
+        if self._options.mode == "live":
+            self.unsupported |= judgement.verdict != "supported"
+            if judgement.verdict == "inconclusive":
+                pytest.skip(said)
+            if judgement.verdict == "refuted":
+                pytest.fail(told, pytrace=False)
+        elif self._options.mode == "replay":
+            recorded = store.facts.get("hypotheses", {}).get(part.name, {}).get("verdict")
+            if judgement.verdict != recorded and not self._options.rescore:
+                was = f"The recorded verdict is {recorded}." if recorded else "No verdict is recorded."
+                pytest.fail(f"{told}\n{was} Accept this one with --forklab-rescore.", pytrace=False)
+        else:
+            self._expect_of_fake(part, store, judgement, told)
+
+    def _expect_of_fake(self, part: Part, store: Store, judgement: Judgement, told: str) -> None:
+        expected = part.on_fake if isinstance(part.on_fake, str | None) else part.on_fake.get(store.now["fake"])
+        if expected in (None, judgement.verdict) or not part.experiment.check_on_fake:
+            return
+        if judgement.verdict == "inconclusive" and len(store.runs) < len(store.design):
+            pytest.skip(f"{told.partition(chr(10))[0]}; some runs were deselected")
+        pytest.fail(f"{told}\non_fake expects {expected}.", pytrace=False)

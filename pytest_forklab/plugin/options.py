@@ -1,0 +1,127 @@
+"""The mode and the options of one invocation."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+
+from ..agent.model import DEFAULT_MODEL
+from ..errors import ForklabError
+from ..experiment import Experiment, folder_name
+from ..gateway.prices import stated_prices
+
+T = TypeVar("T")
+
+MODES = ("fake", "live", "replay")
+SCRATCH = ("fake", "pilot")
+MAX_CONCURRENCY = 4096
+
+
+def modes_asked_for(expression: str) -> list[str]:
+    """The modes that a `-m` expression names without negating them."""
+    asked, outer, negated = set(), [False], False
+    for token in re.findall(r"[()]|[^\s()]+", expression):
+        if token == "not":
+            negated = not negated
+            continue
+        if token == "(":
+            outer.append(outer[-1] != negated)
+        elif token == ")":
+            outer = outer[:-1] or [False]
+        elif outer[-1] == negated:
+            asked.add(token)
+        negated = False
+    return [mode for mode in MODES if mode in asked]
+
+
+class Options:
+    """A flag wins over the experiment, which wins over the ini key."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.mode = self._mode()
+        self.budget = self._number("budget", float, 10.0, "an amount in USD from 0", lambda usd: 0 <= usd < math.inf)
+        self.concurrency = self._number(
+            "concurrency", int, 128, f"a whole number from 1 to {MAX_CONCURRENCY}", lambda n: 1 <= n <= MAX_CONCURRENCY
+        )
+        self.pilot = self._number("pilot", int, 0, "a whole number from 1", lambda count: count >= 1)
+        self.seed = self._number("seed", int, 0, "a whole number", lambda _: True)
+        self.fake: str | None = self._get("fake")
+        self.experiment: str | None = self._get("experiment")
+        self.records = (config.rootpath / (self._get("records") or "records")).resolve()
+        self.prices = stated_prices([*(config.getini("forklab_price") or ()), *(self._flag("price") or ())])
+        self.rescore = self.mode == "replay" and bool(self._get("rescore"))
+        self.batch = self.mode == "live" and bool(self._get("batch"))
+        self.stop_early = self.mode == "live" and not self.pilot and bool(self._get("stop_early"))
+        self.cache = not self._get("no_cache")
+        if self._flag("rescore") and self.mode != "replay":
+            raise ForklabError("--forklab-rescore goes with -m replay.")
+
+    def model_of(self, experiment: Experiment) -> str:
+        return self.chosen_model(experiment) or DEFAULT_MODEL
+
+    def chosen_model(self, experiment: Experiment) -> str | None:
+        return self._flag("model") or experiment.model or self._get("model")  # type: ignore[no-any-return]
+
+    def study_of(self, experiment: Experiment) -> str:
+        if self.mode == "fake" or self.pilot:
+            return "fake" if self.mode == "fake" else "pilot"
+        name = self._flag("study")
+        if not name:
+            name = experiment.study or self._get("study") or re.sub(r"[^\w.-]+", "-", self.model_of(experiment))
+            name = "-".join(filter(None, [name.strip(".-"), experiment.study_suffix]))
+        if name.lower() in SCRATCH:
+            raise ForklabError(f"The study name {name!r} is kept for scratch studies. Choose another.")
+        return folder_name("study", name)
+
+    def folder_of(self, experiment: Experiment) -> Path:
+        return self.records / experiment.name / self.study_of(experiment)
+
+    def project_arguments(self) -> list[str]:
+        """The command line's options that a conftest.py defines, which a replay will need again."""
+        theirs = vars(self._config.option).keys() - vars(self._config.known_args_namespace).keys()
+        words = iter(map(str, self._config.invocation_params.args))
+        found = []
+        for word in words:
+            name = word.partition("=")[0].removeprefix("--").replace("-", "_")
+            if word.startswith("--") and name in theirs:
+                whole = "=" in word or isinstance(self._config.getoption(name), bool)
+                found.append(word if whole else f"{word}={next(words, '')}")
+        return found
+
+    def _mode(self) -> str:
+        expression = self._config.getoption("markexpr")
+        asked = modes_asked_for(expression)
+        if len(asked) > 1:
+            raise ForklabError(f"-m {expression!r} asks for {' and '.join(asked)}. An invocation has one mode.")
+        words = list(map(str, self._config.invocation_params.args))
+        typed = any(re.fullmatch(rf"(-\w*m=?)?{re.escape(expression)}", word) for word in words)
+        if asked == ["live"] and not typed:
+            raise ForklabError("-m live comes from addopts, where plain pytest would spend money. Type it instead.")
+        return asked[0] if asked else "fake"
+
+    def _flag(self, name: str) -> Any:
+        return self._config.getoption(f"forklab_{name}")
+
+    def _get(self, name: str) -> Any:
+        flag = self._flag(name)
+        return self._config.getini(f"forklab_{name}") if flag is None else flag
+
+    def _number(self, name: str, kind: Callable[[str], T], default: T, wanted: str, fits: Callable[[T], bool]) -> T:
+        try:
+            given = self._get(name)
+        except TypeError:  # [tool.pytest] in TOML keeps a number a number, and pytest wants this key to be a string.
+            given = self._config.inicfg[f"forklab_{name}"]
+        if given is None:
+            return default
+        try:
+            if fits(value := kind(str(given))):
+                return value
+        except ValueError:
+            pass
+        raise ForklabError(f"--forklab-{name} takes {wanted}, not {given!r}.")

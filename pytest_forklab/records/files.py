@@ -1,0 +1,82 @@
+"""Reading and writing a study's small files."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ..errors import ForklabError
+
+FORMAT = 1
+
+# ASCII escapes let any string through, lone surrogates included.
+dumps = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as lines:
+        for line in lines:
+            digest.update(with_lf(line))
+    return digest.hexdigest()
+
+
+def with_lf(line: bytes) -> bytes:
+    return line[:-2] + b"\n" if line.endswith(b"\r\n") else line
+
+
+def write_atomic(path: Path, text: str) -> None:
+    """Replace `path` in one step, so that a kill or a full disk leaves the old file whole."""
+    scratch = path.with_name(f".{path.name}.new")
+    try:
+        scratch.write_bytes(text.encode("utf-8", "backslashreplace"))
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomic(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """`plan.json` or `facts.json`; empty if it is not there."""
+    if not path.exists():
+        return {}
+    try:
+        value = json.loads(path.read_bytes())
+        version = value["format"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise ForklabError(f"{path} is damaged ({error}). Restore it from git.") from None
+    if version != FORMAT:
+        raise ForklabError(f"{path} has format {version!r}, and this release reads {FORMAT}. Upgrade pytest-forklab.")
+    return dict(value)
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    """A JSON Lines file, without a last line that was cut off; empty if it is not there."""
+    if not path.exists():
+        return []
+    values = []
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                values += [json.loads(line)] if line.strip() else []
+            except ValueError:
+                if line.endswith(b"\n"):
+                    raise ForklabError(f"Line {number} of {path} is damaged. Restore the file from git.") from None
+    return values
+
+
+def write_lines(path: Path, values: Iterable[object]) -> None:
+    write_atomic(path, "".join(dumps(value) + "\n" for value in values))
+
+
+def append_lines(path: Path, values: Iterable[object]) -> None:
+    write_lines(path, [*read_lines(path), *values])

@@ -1,0 +1,78 @@
+"""How a request is identified within its run, and stored as only what is new. docs/records.md has the format."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from .call import Call, Json, Request
+
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def setup_of(request: Json) -> Json:
+    return {name: value for name, value in request.items() if name != "messages"}
+
+
+def setup_id(request: Json) -> str:
+    return short_hash(canonical(setup_of(request)))
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """A request as its `call` line will hold it, and the hash of its messages."""
+
+    line: Json
+    chain: str
+
+
+class Packer:
+    """Packs one run's requests, each against the longest history that the run has already stored."""
+
+    def __init__(self) -> None:
+        self._sent: Counter[str] = Counter()
+        self._histories: dict[str, str] = {}
+
+    def pack(self, request: Json, role: str | None, scorer: str | None) -> Packed:
+        chain, after, kept = "", None, 0
+        for count, message in enumerate(request["messages"], 1):
+            chain = short_hash(chain + canonical(message))
+            if chain in self._histories:
+                after, kept = self._histories[chain], count
+        setup = setup_id(request)
+        key = short_hash(canonical([role, scorer, setup, chain]))
+        line = {"id": self.next_id(key), "role": role, "scorer": scorer, "setup": setup}
+        return Packed({**line, "after": after, "kept": kept, "messages": request["messages"][kept:]}, chain)
+
+    def next_id(self, key: str) -> str:
+        self._sent[key] += 1
+        return f"{key}-{self._sent[key] - 1}"
+
+    def stored(self, packed: Packed, reply: Json) -> None:
+        """Note that the call is in the records, so that later ones may build on it."""
+        answered = short_hash(packed.chain + canonical(_turn(reply)))
+        self._histories[packed.chain] = self._histories[answered] = packed.line["id"]
+
+
+def unpack(lines: Iterable[Json], setups: Mapping[str, Json]) -> dict[str, Call]:
+    """One run's calls by id, from its lines."""
+    calls: dict[str, Call] = {}
+    for line in lines:
+        if line["kind"] == "call":
+            earlier = calls[line["after"]] if line["after"] else None
+            history = [*earlier.request["messages"], _turn(earlier.reply)][: line["kept"]] if earlier else []
+            calls[line["id"]] = call_of(line, {**setups[line["setup"]], "messages": history + line["messages"]})
+    return calls
+
+
+def call_of(line: Json, request: Json) -> Call:
+    return Call(line["id"], line["role"], line["scorer"], Request(request), line["reply"], line["cost_usd"])
+
+
+def _turn(reply: Json) -> Json:
+    return {"role": "assistant", "content": reply["content"]}

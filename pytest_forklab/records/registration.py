@@ -1,0 +1,82 @@
+"""What has changed since a study was registered. Both sides are shaped like `plan.json`."""
+
+import subprocess
+from pathlib import Path
+
+from ..design import Design, run_id
+from .call import Json
+
+PRE_REGISTERED, POST_HOC = "pre-registered", "post-hoc"
+
+
+def describe(design: Design) -> Json:
+    cells = [{"cell": cell, "repeats": repeats} for cell, repeats in design.cells]
+    return {"factors": design.levels, "unit": design.unit, "cells": cells, "runs": len(design)}
+
+
+def git_state(root: Path, records: Path) -> Json | None:
+    """The commit, and whether anything but the records differs from it."""
+
+    def git(*arguments: str) -> str:
+        return subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True).stdout.decode().strip()
+
+    ignored = [f":!{records.relative_to(root)}"] if records.is_relative_to(root) and records != root else []
+    try:
+        return {"commit": git("rev-parse", "HEAD"), "dirty": bool(git("status", "--porcelain", "--", ".", *ignored))}
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def scoring_changes(registered: Json, now: Json) -> list[str]:
+    """Changes that can alter a run's measures."""
+    changes = [
+        ("the scoring code changed", _differing(registered["scoring"], now["scoring"])),
+        ("a sealed file changed", _differing(registered["seal"], now["seal"])),
+        ("a setting changed", _differing(registered["settings"], now["settings"])),
+    ]
+    return [f"{what}: {names}" for what, names in changes if names]
+
+
+def study_changes(registered: Json, now: Json) -> list[str]:
+    """The reasons that make every verdict post-hoc."""
+    reasons = list(dict.fromkeys(plan["post_hoc"] for plan in (registered, now) if plan["post_hoc"]))
+    before, after = (_repeats(plan["design"]) for plan in (registered, now))
+    if before != after:
+        added = before.keys() == after.keys() and all(after[cell] >= before[cell] for cell in before)
+        what = "repeats were added" if added else "the design changed"
+        reasons.append(f"{what}: {registered['design']['runs']} runs were registered, now {now['design']['runs']}")
+    if registered["design"]["unit"] != now["design"]["unit"]:
+        reasons.append(f"the unit changed from {registered['design']['unit']} to {now['design']['unit']}")
+    reasons += [
+        f"the {key} changed from {registered[key]} to {now[key]}"
+        for key in ("model", "effort", "max_tokens")
+        if registered[key] != now[key]
+    ]
+    return reasons + scoring_changes(registered, now)
+
+
+def hypothesis_changes(registered: Json | None, now: Json) -> list[str]:
+    if registered is None:
+        return ["it was added after the data came in"]
+    reasons = []
+    if registered["claim"] and now["claim"] and registered["claim"] != now["claim"]:
+        reasons.append(f"its comparison changed; registered: {registered['claim']}")
+    if registered["alpha"] != now["alpha"]:
+        reasons.append(f"its alpha changed from {registered['alpha']} to {now['alpha']}")
+    if changed := _differing(registered["code"] or {}, now["code"] or {}):
+        reasons.append(f"its code changed: {changed}")
+    return reasons
+
+
+def same_registration(one: Json, other: Json) -> bool:
+    incidental = {"registered_at": None, "git": None}
+    return one | incidental == other | incidental
+
+
+def _repeats(design: Json) -> dict[str, int]:
+    return {run_id(entry["cell"], 0): entry["repeats"] for entry in design["cells"]}
+
+
+def _differing(before: Json, after: Json) -> str:
+    names = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
