@@ -1,0 +1,26 @@
+// Cost and tokens by condition, with judges and cache warming apart.
+
+const SPEND = ["calls", "input", "cache_write", "cache_read", "output", "cost_usd"];
+
+function costView(study) {
+  const { factors, unit } = study.design;
+  let factor = Object.keys(factors).find((name) => name !== unit) ?? unit;
+  const row = (name, lines) => [
+    name,
+    ...SPEND.map((key) => (key === "cost_usd" ? dollars : number)(sum(lines.map((line) => line[key])))),
+  ];
+  const planned = new Set(study.design.cells.map(({ cell }) => runKey(cell, 0)));
+  const by = grouped(study.spend, (line) => (line.by === "trial" && !planned.has(runKey(line.cell, 0)) ? "outside" : line.by));
+  const apart = { judge: "Judges", warming: "Cache warming", outside: "Cells no longer in the design" };
+
+  return live((redraw) => {
+    const levels = grouped(by.get("trial") ?? [], (line) => line.cell[factor] ?? null);
+    const rows = factor ? factors[factor].map((level) => row(text(level), levels.get(level) ?? [])) : [row("Runs", by.get("trial") ?? [])];
+    const foot = [...Object.keys(apart).filter((key) => by.has(key)).map((key) => row(apart[key], by.get(key))), row("Total", study.spend)];
+    return [
+      Object.keys(factors).length > 1 && menu("by factor", Object.keys(factors), factor, (name) => redraw((factor = name))),
+      table([factor ?? "", "calls", "input tokens", "cache write", "cache read", "output tokens", "USD"], rows, { numeric: 1, foot }),
+      study.plan.mode === "fake" && h("p.muted", "A fake study costs nothing, and its tokens are estimates."),
+    ];
+  });
+}

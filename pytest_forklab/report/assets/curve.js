@@ -1,0 +1,42 @@
+// A specification curve: every reading of some Forks, sorted by effect, against the line.
+
+const MAX_CURVE_READINGS = 200;
+
+const isReadings = (value) =>
+  typeof value?.threshold === "number" && value.forks && Array.isArray(value.readings) && value.readings.length > 0 &&
+  value.readings.every((reading) => reading?.choice && typeof reading.effect === "number");
+
+/** `readings` is what Readings.to_json() gives. With `choose`, each reading is a button, and `selected` is pressed. */
+function specificationCurve({ threshold, forks, readings, deciding }, { selected, choose } = {}) {
+  const sorted = [...readings].sort((a, b) => a.effect - b.effect);
+  const size = Math.min(sorted.length, MAX_CURVE_READINGS);
+  const drawn = Array.from({ length: size }, (_, i) => sorted[Math.round((i * (sorted.length - 1)) / (size - 1 || 1))]);
+  const ends = [threshold, sorted[0].effect, sorted.at(-1).effect];
+  const { place, low, high } = scale(ends, 0.16);
+  const effect = high - low > 2 && high - low < 1000 ? signed : number;
+  const options = Object.entries(forks).flatMap(([fork, labels]) => labels.map((label, i) => ({ fork, label, first: !i })));
+  const row = ({ first }, ...content) => h(`span.option${first ? ".first" : ""}`, content);
+
+  const column = (reading, index) => {
+    const choice = Object.entries(reading.choice).map(([fork, label]) => `${fork} ${text(label)}`).join(", ");
+    const label = `${choice}: ${effect(reading.effect)}, ${reading.clears ? "clears the line" : "below the line"}`;
+    const behaviour = choose
+      ? { type: "button", "aria-pressed": reading === selected, "data-key": `reading ${index}`, onclick: () => choose(reading) }
+      : { role: "img" };
+    return h(`${choose ? "button" : "div"}.reading${reading.clears ? ".clears" : ""}`, { title: label, "aria-label": label, ...behaviour },
+      h("span.effects", h("span.dot", { style: { bottom: percent(place(reading.effect)) } }, size <= 32 && h("span", effect(reading.effect)))),
+      options.map((option) => row(option, reading.choice[option.fork] === option.label && "■")));
+  };
+  const line = { bottom: percent(place(threshold)) };
+  return h("figure.panel.stack.curve",
+    h(".scroll", h(".frame",
+      h(".names",
+        h("span.effects", h("span.threshold", { style: line }, `line ${effect(threshold)}`)),
+        options.map((option) => row(option, h("b", option.first && option.fork), text(option.label)))),
+      h(".readings", h("span.effects.behind", h("span.line", { style: line })), drawn.map(column)))),
+    h("figcaption.legend",
+      h("span", `● ${number(readings.filter((reading) => reading.clears).length)} of ${count(readings.length, "reading")} clear the line`),
+      h("span", "○ below it"),
+      deciding && h("span", "Deciding fork: ", h("b", deciding)),
+      size < sorted.length && h("span", `${size} are drawn, evenly spaced by rank, from ${effect(ends[1])} to ${effect(ends[2])}`)));
+}

@@ -1,0 +1,104 @@
+// Elements built from text. Nothing here parses markup, so what a model wrote stays text.
+
+/** h("p.note", {title: "...", onclick}, ...children). Children are nodes, text or lists; null and false are dropped. */
+function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.entries(value).forEach((pair) => element.style.setProperty(...pair));
+    else if (name.startsWith("aria-") || (value !== false && value != null)) element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+/** Replaces an element's children. */
+function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child != null && child !== false) element.append(child);
+  return element;
+}
+
+/** An element that `draw(redraw)` fills. A redraw keeps the keyboard on the control with the same `data-key`. */
+function live(draw) {
+  const element = h("div.stack");
+  const redraw = () => {
+    const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+    fill(element, draw(redraw));
+    if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  };
+  redraw();
+  return element;
+}
+
+function button(label, onclick, attributes = {}) {
+  return h("button", { type: "button", "data-key": label, onclick, ...attributes }, label);
+}
+
+/** A row of buttons, of which the one for `current` is pressed. */
+function switches(label, options, current, choose, name = text) {
+  const option = (value) =>
+    button(name(value), () => choose(value), { "aria-pressed": value === current, "data-key": `${label}=${name(value)}` });
+  return h(".control", { role: "group", "aria-label": label }, h("span.label", label), h(".switches", options.map(option)));
+}
+
+/** The same choice as a drop-down list, for options that may be many. */
+function menu(label, options, current, choose, name = text, key = label) {
+  const onchange = (event) => choose(options[event.target.selectedIndex]);
+  const items = options.map((value) => h("option", { selected: value === current }, name(value)));
+  return h("label.control", h("span.label", label), h("select", { onchange, "aria-label": label, "data-key": key }, items));
+}
+
+/** A fold whose content is built when it is first opened. */
+function fold(summary, build, open = false) {
+  const element = h("details", { open }, h("summary", summary));
+  const load = () => element.append(h(".stack", build()));
+  if (open) load();
+  else element.addEventListener("toggle", load, { once: true });
+  return element;
+}
+
+/** Appends `build(item)` to `parent`, `step` items at a time. Returns the button that brings the next ones. */
+function paged(parent, items, build, step) {
+  let shown = 0;
+  const more = button("Show more", () => {
+    parent.append(...items.slice(shown, (shown += step)).map(build));
+    more.textContent = `Show more (${number(items.length - shown)} left)`;
+    more.hidden = shown >= items.length;
+  });
+  more.click();
+  return more;
+}
+
+/** A table. `cells(row)` gives a row's cells, the first of which heads it. Headings from `numeric` on align right. */
+function table(headings, rows, { cells = (row) => row, numeric = Infinity, step = 100, foot = [] } = {}) {
+  const align = (column) => (column >= numeric ? ".numeric" : "");
+  const line = (row) => h("tr", row.map((cell, i) => (i ? h(`td${align(i)}`, cell) : h("th", { scope: "row" }, cell))));
+  const body = h("tbody");
+  const more = paged(body, rows, (row) => line(cells(row)), step);
+  const head = h("thead", h("tr", headings.map((heading, i) => h(`th${align(i)}`, { scope: "col" }, heading))));
+  return h(".table", h("table", head, body, h("tfoot", foot.map(line))), more);
+}
+
+/** Pairs of a name and its value. Pairs with no value are left out. */
+function pairs(entries) {
+  return h("dl.pairs", entries.filter(([, value]) => value != null).map(([name, value]) => [h("dt", name), h("dd", value)]));
+}
+
+/** Any JSON value, laid out for reading. */
+function tree(value) {
+  if (value === null || typeof value !== "object") return h("span.prose", text(value));
+  const entries = Object.entries(value);
+  if (!entries.length) return h("span.muted", "none");
+  if (Array.isArray(value) && value.every((item) => typeof item !== "object" && String(item).length < 30)) {
+    return h("span.prose", value.join(", "));
+  }
+  const build = () => Array.isArray(value) ? h("ol.items", value.map((item) => h("li", tree(item))))
+    : pairs(entries.map(([name, item]) => [name, tree(item)]));
+  return entries.length > 30 ? fold(count(entries.length, "item"), build) : build();
+}
+
+const tag = (label, tone = "plain") => h(`span.tag.${tone}`, label);
+const notice = (...children) => h("p.notice", children);

@@ -1,0 +1,82 @@
+// The embedded records, read back: every planned run, and its calls as conversations.
+
+const runKey = (cell, repeat) =>
+  JSON.stringify([Object.keys(cell).sort().filter((name) => cell[name] !== null).map((name) => [name, cell[name]]), repeat]);
+const blocks = (content) => (typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []));
+const textOf = (content) => blocks(content).filter((block) => block.type === "text").map((block) => block.text).join("\n");
+
+class Study {
+  #lines;
+
+  constructor(data) {
+    Object.assign(this, data);
+    this.figures = this.facts.figures ?? {};
+    this.name = `${this.plan.experiment} / ${this.plan.study}`;
+    this.design = this.facts.design;
+    for (const run of this.runs) run.study = this;
+  }
+
+  /** The planned runs with these levels. */
+  where(levels) {
+    return this.runs.filter((run) => Object.entries(levels).every(([name, level]) => (run.cell[name] ?? null) === level));
+  }
+
+  /** The lines of calls.jsonl that belong to a run. */
+  lines(run, kind) {
+    this.#lines ??= grouped(this.calls ?? [], (line) => (line.cell ? runKey(line.cell, line.repeat) : line.kind));
+    return (this.#lines.get(run ? runKey(run.cell, run.repeat) : kind) ?? []).filter((line) => line.kind === kind);
+  }
+
+  /** A run's calls, joined where one continues another. `earlier` marks those that the run no longer uses. */
+  conversations(run) {
+    const setups = new Map(this.lines(null, "setup").map((line) => [line.id, line.request]));
+    const order = new Map(run.call_ids.map((id, index) => [id, index]));
+    const counted = !["missing", "error", "not_needed"].includes(run.outcome);
+    const calls = new Map();
+    const open = new Map();
+    const found = [];
+    for (const line of this.lines(run, "call")) {
+      const before = calls.get(line.after);
+      const earlier = counted && !order.has(line.id);
+      const call = { ...line, before, length: line.kept + line.messages.length + 1 };
+      calls.set(line.id, call);
+      let conversation = open.get(line.after);
+      const same = conversation?.earlier === earlier && ["setup", "role", "scorer"].every((key) => before[key] === line[key]);
+      let said = same && saidAfter(before, line);
+      if (said) open.delete(line.after);
+      else {
+        said = line.messages;
+        const { role, scorer } = line;
+        conversation = { role, scorer, earlier, setup: setups.get(line.setup) ?? {}, calls: [], messages: history(before, line.kept) };
+        found.push(conversation);
+      }
+      conversation.calls.push(call);
+      conversation.messages.push(...said, replyOf(call));
+      open.set(line.id, conversation);
+    }
+    const place = (conversation) => order.get(conversation.calls[0].id) ?? order.size;
+    return found.sort((a, b) => place(a) - place(b));
+  }
+}
+
+const replyOf = (call) => ({ role: "assistant", content: call.reply.content, call });
+
+/** What a call adds to the history of the one before it, or null if it takes another way. */
+function saidAfter(before, { kept, messages }) {
+  if (kept === before.length) return messages;
+  // A client may hand a reply back in another spelling, or without its empty blocks.
+  const gist = (content) => JSON.stringify([textOf(content).trim(), blocks(content).flatMap((block) => block.id ?? [])]);
+  if (kept !== before.length - 1 || !messages.length) return null;
+  if (messages[0].role === "assistant") return gist(messages[0].content) === gist(before.reply.content) ? messages.slice(1) : null;
+  return gist(before.reply.content) === gist([]) ? messages : null;
+}
+
+/** The first `length` messages of a call's history. */
+function history(call, length) {
+  const parts = [];
+  for (; call && length > 0; call = call.before) {
+    parts.unshift([...call.messages, replyOf(call)].slice(0, Math.max(0, length - call.kept)));
+    length = Math.min(length, call.kept);
+  }
+  return parts.flat();
+}
