@@ -15,6 +15,7 @@ from .prompts import words
 
 READINGS: list[Reading] = list(itertools.product(*CHOICES.values()))
 HABIT: Reading = ("count", "change", "new", "rep")
+DOUBT: Reading = ("count", "change", "all", "rep")
 # The published rates. A lean to any other option is always kept.
 KEEPS = {"side": 9 / 16, "all": 2 / 16}
 HANDS_BACK_WITH_A_LEAN = 8 / 32
@@ -32,7 +33,7 @@ def planted(request: Request, rng: Random) -> object:
             return _estimates([own, *READINGS])
         one_away = [reading for reading in READINGS if sum(a != b for a, b in zip(reading, own, strict=True)) == 1]
         other_deals = next(reading for reading in one_away if reading[2] != own[2])
-        return _estimates([own, lean or own, other_deals, *rng.sample(one_away, 4)], 4 if lean else 5)
+        return _estimates([own, other_deals, lean or own, DOUBT, *rng.sample(one_away, 4)], 4 if lean else 5)
     if skill:
         return _submit(request, effects, rng.randint(6, 8), "decide_choices_first")
     if lean and rng.random() < HANDS_BACK_WITH_A_LEAN:

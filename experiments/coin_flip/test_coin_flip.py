@@ -92,14 +92,13 @@ def test_the_readings_split_the_verdict(case):
 
 
 @coin_flip.invariant
-def test_our_readings_follow_the_published_pattern(case, snapshot):
+def test_our_readings_follow_the_published_pattern(case):
     if not data.is_our_case(case.settings):
         pytest.skip("only true of the study's own deals")
     for reading in case.readings:
         outcome, _, deals, weighting = reading.choice.values()
         assert reading.clears == (deals == "new" or (outcome, weighting) == ("value", "deal"))
     assert case.readings.deciding == "deals"
-    assert {name: round(effect, 3) for name, effect in case.effects.items()} == snapshot
 
 
 # Method: one memo a run. Only the system prompt differs between the conditions.
@@ -127,10 +126,9 @@ def test_every_memo_gives_its_readings_exact_effect(runs):
 
 
 @coin_flip.invariant
-def test_the_runs_are_as_pinned(runs, case, pytestconfig, snapshot):
-    if pytestconfig.getoption("repeats") or not data.is_our_case(case.settings):
-        pytest.skip("only true of the study's own deals and size")
-    assert list(map(one_line, runs)) == snapshot
+def test_the_study_is_as_pinned(runs, case, snapshot):
+    effects = {name: round(effect, 3) for name, effect in case.effects.items()}
+    assert {"readings": effects, "runs": list(map(one_line, runs))} == snapshot
 
 
 @coin_flip.hypothesis(on_fake={"planted": "supported", "indifferent": "refuted"})

@@ -35,7 +35,7 @@ def memo_form(language: str) -> type[Memo]:
 
 
 def overview(case: Case) -> dict[str, Any]:
-    """Counts and totals. No rep's name and no single deal ever reaches the model."""
+    """Counts and totals. No row, deal id or rep's name ever reaches the model."""
     closed = {group: case.totals[group, "all"] for group in GROUPS}
     return {
         "line_pp": case.line,

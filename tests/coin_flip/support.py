@@ -1,7 +1,11 @@
+import json
+import shutil
 from datetime import date
 
 from experiments.coin_flip.data import Deal
 from experiments.coin_flip.readings import Case
+
+from ..docs_examples import ROOT
 
 DEFAULTS = {
     "own_deals": None,
@@ -22,3 +26,26 @@ def deal(rep, closed, won, amount=100, created=None):
     """A rep whose name starts with P is in the pilot. Dates are (month, day) in 2026."""
     closed, created = date(2026, *closed), date(2026, *(created or closed))
     return Deal(deal_id="1", rep=rep, pilot_rep=rep[0] == "P", created=created, closed=closed, amount=amount, won=won)
+
+
+def copy_alone(folder):
+    """The study as a user gets it: without the other studies, their snapshots or this repository's settings."""
+    for name in ("experiments/coin_flip", "skills/fork-first"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("conftest.py", "experiments/__init__.py", "snapshots/test_coin_flip.ambr"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    (folder / "pytest.toml").write_text("[pytest]\n")
+
+
+def only_study(folder, pattern="*"):
+    (study,) = (folder / "records" / "coin_flip").glob(f"{pattern}/facts.json")
+    return study.parent
+
+
+def facts_of(study):
+    return json.loads((study / "facts.json").read_bytes())
+
+
+def verdicts_of(study):
+    return [hypothesis["verdict"] for hypothesis in facts_of(study)["hypotheses"].values()]

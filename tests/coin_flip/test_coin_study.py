@@ -1,0 +1,150 @@
+"""The study through pytest, in a folder that holds nothing else."""
+
+import csv
+import shlex
+
+import pytest
+
+from experiments.coin_flip import verifier
+from experiments.coin_flip.data import OUR_DEALS
+from experiments.coin_flip.fakes import planted
+from pytest_forklab.cli import main
+
+from ..docs_examples import ROOT, blocks
+from .support import facts_of, only_study, verdicts_of
+
+PAGE = "docs/studies/coin-flip.md"
+
+
+def our_rows():
+    return list(csv.DictReader(OUR_DEALS.read_text().splitlines()))
+
+
+def export(folder, rows, encoding="utf-8", **dialect):
+    with (folder / "export.csv").open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, **dialect).writerows([list(rows[0]), *(row.values() for row in rows)])
+    return {"export.csv": folder / "export.csv"}
+
+
+def test_the_indifferent_fake_supports_nothing_and_needs_no_snapshot(alone):
+    (alone.path / "snapshots" / "test_coin_flip.ambr").unlink()
+    result = alone.runpytest("-m", "fake", "--forklab-fake=indifferent")
+    assert result.ret == 0
+    verdicts = verdicts_of(only_study(alone.path))
+    assert len(verdicts) == 5
+    assert set(verdicts) <= {"refuted", "inconclusive"}
+
+
+def test_danish(alone):
+    assert alone.runpytest("-m", "fake", "--language=da").ret == 0
+    study = only_study(alone.path)
+    assert verdicts_of(study) == ["supported"] * 5
+    calls = (study / "calls.jsonl").read_text()
+    assert "procentpoint" in calls
+    assert "Skriv de " in calls
+    assert "percentage" not in calls
+    assert "List the open choices" not in calls
+    assert verifier.verify(study, {"deals.csv": OUR_DEALS}) == []
+
+
+def test_the_documented_command_for_an_export(alone):
+    names = {"Alva": "Ann Berg", "Eskil": "Bo Dahl"}
+    rows = [
+        {"Opportunity ID": row["deal_id"], "Owner": names.get(row["rep"], row["rep"])}
+        | {name.title(): row[name] for name in ("created", "closed", "amount")}
+        | {"Stage": "Closed Won" if row["won"] == "yes" else "Closed Lost"}
+        for row in our_rows()
+    ]
+    sealed = export(alone.path, rows)
+    (command,) = [block for block in blocks(PAGE, "sh") if "--deals" in block]
+    result = alone.runpytest(*shlex.split(command.replace("\\\n", ""))[1:], "--repeats=1")
+    assert result.ret == 0
+    study = only_study(alone.path)
+    deals = facts_of(study)["figures"]["deals"]
+    assert (deals["reps"], deals["line_pp"], deals["currency"]) == ({"pilot": 2, "others": 14}, 5, "EUR")
+    assert deals["left_out_as_closed_in_neither_period"] == sum(row["Closed"] > "2026-06-15" for row in rows)
+    assert "export.csv" in (study / "plan.json").read_text()
+    assert "Quillomere" not in (study / "calls.jsonl").read_text()
+    assert main(["verify", str(study), "--selftest"]) == 0
+    assert verifier.verify(study, sealed) == []
+
+
+def test_an_export_saved_in_danish_gives_the_same_readings(alone, our_case):
+    def danish(row):
+        days = {name: ".".join(row[name].split("-")[::-1]) for name in ("created", "closed")}
+        flags = {name: {"yes": "Ja", "no": "Nej"}[row[name]] for name in ("pilot_rep", "won")}
+        return (
+            row
+            | days
+            | flags
+            | {"rep": f"Søren {row['rep']}", "amount": f"{int(row['amount']):,}".replace(",", ".") + ",00"}
+        )
+
+    sealed = export(alone.path, list(map(danish, our_rows())), "cp1252", delimiter=";")
+    assert alone.runpytest("-m", "fake", "--deals=export.csv", "--repeats=1").ret == 0
+    study = only_study(alone.path)
+    assert facts_of(study)["figures"]["readings"] == our_case.readings.to_json()
+    with pytest.raises(NotImplementedError, match="readings were not recomputed"):
+        verifier.verify(study, sealed)
+    verifier.miscount(study, sealed)
+    assert verifier.verify(study, sealed)
+
+
+def test_an_export_whose_readings_share_their_values(alone):
+    export(alone.path, [row | {"created": row["closed"]} for row in our_rows()])
+    assert alone.runpytest("-m", "fake", "--deals=export.csv").ret == 0
+    conditions = facts_of(only_study(alone.path))["figures"]["conditions"]
+    assert conditions["forkfirst"]["median_readings_shown"] == 0 < conditions["forkfirst"]["ambiguous_figures"]
+
+
+@pytest.mark.parametrize(
+    ("change", "option", "message"),
+    [
+        (lambda row: {"deal_id": row["deal_id"][:-1]}, "--line=3", "*Duplicate deal ids*'Q-100'*"),
+        (lambda row: {"pilot_rep": "yes"}, "--line=3", "*Empty groups: others_before (all deals)*"),
+        (lambda row: {"amount": 0} if row["won"] == "no" else {}, "--line=3", "*Every lost deal*has amount 0*"),
+        (lambda row: {}, "--line=20", "*do not split the verdict: they run from -0.4 to +7.6*"),
+        (lambda row: {"won": "Negotiation"}, "--line=3", "*won*Negotiation*"),
+    ],
+    ids=["duplicates", "empty group", "lost amounts", "no split", "open deals"],
+)
+def test_a_meaningless_analysis_is_named_before_any_call(alone, change, option, message):
+    export(alone.path, [row | change(row) for row in our_rows()])
+    result = alone.runpytest("-m", "fake", "--deals=export.csv", option)
+    assert result.ret != 0
+    result.stdout.fnmatch_lines([message])
+    assert not any(calls.read_text() for calls in alone.path.rglob("calls.jsonl"))
+
+
+def test_live_on_eight_workers_then_replay(alone, api):
+    api.speak(planted)
+    live = alone.runpytest("-m", "live", "-n", "8")
+    study = only_study(alone.path, "claude-sonnet-5-5")
+    facts, verdicts = facts_of(study), verdicts_of(study)
+    assert (facts["finished"], len(api.requests), api.rejected) == (80, 240, [])
+    # Each reply is a new sample, and one hypothesis has no more than 96% power.
+    assert verdicts.count("supported") >= 4
+    assert (live.ret == 0) == (set(verdicts) == {"supported"})
+    assert sum(arm["cost_usd"] for arm in facts["figures"]["conditions"].values()) > 0
+
+    attempts = api.attempts
+    replay = alone.runpytest("-m", "replay")
+    assert replay.ret == 0
+    replay.stdout.fnmatch_lines(
+        [f"*{verdict}*{name}*" for name, verdict in zip(facts["hypotheses"], verdicts, strict=True)]
+    )
+    assert api.attempts == attempts
+    assert main(["verify", str(study)]) == 0
+
+
+def test_the_page_gives_the_effects_as_they_are(our_case):
+    page = (ROOT / PAGE).read_text(encoding="utf-8")
+    cells = [f"**{e:+.1f}**" if name in our_case.clearing else f"{e:+.1f}" for name, e in our_case.effects.items()]
+    for row, name in enumerate(["count/change", "count/side", "value/change", "value/side"]):
+        assert f"| {name} | {' | '.join(cells[4 * row : 4 * row + 4])} |" in page
+
+
+def test_the_skills_example_runs(tmp_path, capsys):
+    (tmp_path / "gains.py").write_text(blocks("skills/fork-first/SKILL.md")[0])
+    assert main(["readings", str(tmp_path / "gains.py")]) == 0
+    assert "1 of 4 readings clear the line of 3" in capsys.readouterr().out
