@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 
-from .folder import Findings, Folder, Json, RunKey, run_key, run_name, same
+from .folder import COST_SLACK, Findings, Folder, Json, RunKey, run_key, run_name, same
 from .prices import TOKENS, NoPrice, price
 
 _KINDS = ("setup", "call", "tool", "error", "warm", "queued", "batch", "collected", "torn")
@@ -52,7 +52,7 @@ class Calls:
             findings.differ(
                 f"Re-pricing differs on {len(self._mispriced)} of the calls, first on {self._mispriced[0]}."
                 f" If nothing else differs, genai-prices (here {version('genai-prices')}) may have corrected its data"
-                " since the study was recorded."
+                " since the study was recorded, or an earlier invocation stated another --forklab-price."
             )
         for model in sorted(self._unpriced):
             findings.differ(f"Neither facts.json nor genai-prices has a price for {model!r}, which answered a call.")
@@ -107,7 +107,7 @@ class Calls:
             except NoPrice as model:
                 self._unpriced.add(str(model))
             else:
-                if not same(line["cost_usd"], due):
+                if not same(line["cost_usd"], due, COST_SLACK):
                     self._mispriced.append(f"{place}: USD {line['cost_usd']:.9g} recorded, {due:.9g} by its usage")
 
     def _rebuild(self, line: Json, place: str) -> None:

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from pathlib import PurePosixPath
 
 from .calls import Calls
-from .folder import ANSWERED, Findings, Folder, Unreadable, digest, run_key, run_name
+from .folder import ANSWERED, COST_SLACK, Findings, Folder, Unreadable, digest, run_key, run_name
 from .verdicts import check_hypothesis
 
 
@@ -72,7 +71,7 @@ def _calls(study: Folder, findings: Findings) -> None:
     for name, count in calls.tokens.items():
         findings.compare(f"The count of {name} tokens", facts["tokens"][name], count)
     for name, cost in {"total": sum(calls.cost_usd.values()), **calls.cost_usd}.items():
-        findings.compare(f"The cost {name!r}", facts["cost_usd"][name], cost)
+        findings.compare(f"The cost {name!r}", facts["cost_usd"][name], cost, COST_SLACK)
     registered = study.plan["registered_at"]
     if study.plan["mode"] == "live" and calls.first_at and calls.first_at < datetime.fromisoformat(registered):
         findings.differ(
@@ -87,7 +86,7 @@ def _calls(study: Folder, findings: Findings) -> None:
             continue
         for name, by_scorer in (("cost_usd", False), ("judge_cost_usd", True)):
             cost = sum(recorded[call].cost_usd for call in used if recorded[call].by_scorer == by_scorer)
-            findings.compare(f"{name} of {run_name(key)}", run[name], cost)
+            findings.compare(f"{name} of {run_name(key)}", run[name], cost, COST_SLACK)
 
 
 def _saved_files(study: Folder, findings: Findings) -> None:
@@ -135,8 +134,7 @@ def _registration(study: Folder, findings: Findings) -> None:
 
 def _seal(study: Folder, findings: Findings) -> None:
     for name, path in study.sealed.items():
-        declared = any(PurePosixPath(name).name in reason for reason in study.facts["post_hoc"])
         if not path.is_file():
             findings.unchecked.append(f"The sealed file {name} is not here.")
-        elif digest(path)[0] != study.plan["seal"][name] and not declared:
+        elif digest(path)[0] != study.plan["seal"][name] and not study.declares_change(name):
             findings.differ(f"The sealed file {name} has changed since the plan, and facts.json does not say so.")

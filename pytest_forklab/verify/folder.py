@@ -14,6 +14,7 @@ Json = dict[str, Any]
 RunKey = tuple[str, int]
 
 ANSWERED = ("ok", "refused", "truncated", "no_submission")
+COST_SLACK = 1e-8  # Costs are written with eight decimals or more.
 
 
 class Unreadable(Exception):
@@ -31,8 +32,8 @@ class Findings:
     def differ(self, text: str) -> None:
         self.differences.append(text)
 
-    def compare(self, what: str, stated: object, found: object) -> None:
-        if not same(stated, found):
+    def compare(self, what: str, stated: object, found: object, slack: float = 0.0) -> None:
+        if not same(stated, found, slack):
             self.differ(f"{what} is {stated!r}, but the records give {found!r}.")
 
 
@@ -69,13 +70,15 @@ class Folder:
     @cached_property
     def runs(self) -> dict[RunKey, Json]:
         """The runs of the current design."""
-        runs = {}
+        runs: dict[RunKey, Json] = {}
         if (path := self.path / "runs.jsonl").exists():
             with path.open("rb") as lines:
                 for number, line in enumerate(lines, 1):
                     try:
                         run = json.loads(line)
-                        runs[run_key(run["cell"], run["repeat"])] = run
+                        key = run_key(run["cell"], run["repeat"])
+                        if runs.setdefault(key, run) is not run:
+                            raise Unreadable(f"runs.jsonl holds {run_name(key)} twice.")
                     except (ValueError, LookupError, TypeError, AttributeError):
                         if line.strip():
                             raise Unreadable(f"Line {number} of runs.jsonl is damaged.") from None
@@ -87,6 +90,11 @@ class Folder:
             return self
         other = self._others.setdefault(experiment, Folder(self.home.parent.parent / experiment / self.home.name))
         return other if (other.path / "facts.json").is_file() else None
+
+    def declares_change(self, sealed: str) -> bool:
+        """Whether a reason for post-hoc names the sealed file, or ends a long list of them with "and 3 more"."""
+        reasons = [reason for reason in self.facts["post_hoc"] if "sealed" in reason]
+        return any(sealed in reason or reason.endswith(" more") for reason in reasons)
 
     def from_root(self, name: str) -> Path:
         return (self.home / str(self.plan["root"]) / name).resolve()
@@ -123,8 +131,8 @@ def digest(path: Path) -> tuple[str, int]:
     return sha.hexdigest(), count
 
 
-def same(a: object, b: object) -> bool:
-    """Equal, up to the order in which floats were added."""
+def same(a: object, b: object, slack: float) -> bool:
+    """Equal, up to the order in which floats were added and a `slack` for rounding."""
     if isinstance(a, int | float) and isinstance(b, int | float) and float in (type(a), type(b)):
-        return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9)
+        return math.isclose(a, b, rel_tol=1e-9, abs_tol=slack)
     return a == b

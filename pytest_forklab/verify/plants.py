@@ -101,6 +101,12 @@ def _run_removed(study: Folder) -> None:
     _write_runs(study)
 
 
+@_plant("a run recorded twice")
+def _run_twice(study: Folder) -> None:
+    study.runs["again", 0] = _first(study.runs.values())
+    _write_runs(study)
+
+
 @_plant("a run's outcome changed")
 def _outcome(study: Folder) -> None:
     _first(run for run in study.runs.values() if run["outcome"] in ANSWERED)["outcome"] = "error"
@@ -199,10 +205,8 @@ def _saved(study: Folder) -> None:
 
 @_plant("a sealed file edited", mend=False)
 def _sealed(study: Folder) -> None:
-    excused = "".join(study.facts["post_hoc"])
-    with _first(path for path in study.sealed.values() if path.is_file() and path.name not in excused).open(
-        "ab"
-    ) as file:
+    path = _first(path for name, path in study.sealed.items() if path.is_file() and not study.declares_change(name))
+    with path.open("ab") as file:
         file.write(b" ")
 
 

@@ -103,10 +103,11 @@ def _check_estimate(study: Folder, name: str, stated: Json, findings: Findings) 
                 level = cell.get(unit) if clustered else None
                 units[run if level is None else level].append(term["sign"] * float(value))
         sides.append({label: centre(values) for label, values in units.items()})
+    size = max((abs(value) for side in sides for value in side.values()), default=0.0)
     if spec["unit"] and spec["paired_on"]:
         sides = [{label: sum(side[label] for side in sides) for label in set(sides[0]).intersection(*sides)}]
     figure = sum(centre(side.values()) for side in sides) if all(sides) else None
-    findings.compare(f"The estimate of {name}", stated["estimate"]["value"], figure)
+    findings.compare(f"The estimate of {name}", stated["estimate"]["value"], figure, slack=1e-11 * size)
     findings.compare(f"The count of units in {name}", stated["units"], len(set[object]().union(*sides)))
     _check_counts(name, stated, list(scored.values()), findings)
 
