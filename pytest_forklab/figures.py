@@ -68,6 +68,7 @@ _PLAIN_NEXT = re.compile(
     + _words(
         "a an and are as at against but by for from if in is of on once or over per so than that the to under using "
         "versus vs was when where which while with without across after before counting depending instead rather "
+        "otherwise either both only because that which ellers kun fordi hvor "
         "above below clears? af afhængigt alt efter eller er for fra hvis i med men mod når og på så som til uden ved"
     )
 )
@@ -102,7 +103,7 @@ _RATE = r"(\d{1,3}(?:[.,]\d{1,3})?)"
 _FROM_TO = re.compile(rf"\b(?:from|fra) {_RATE} ?(?:%|percent|procent|pct\.?)?(?: i?n? ?q\d)? (?:to|til) {_RATE}")
 _SENTENCE_END = re.compile(r"[.!?;] |\n")
 _MINUS = "-−–‐‑‒﹣－"
-_SIGN = re.compile(rf"(?:[+{_MINUS}]|[+−][^\S\n]|\b(?:minus|negative|negativ|plus)[^\S\n])$", re.IGNORECASE)
+_SIGN = re.compile(rf"(?:[{_MINUS}+]|[+−][^\S\n]|\b(?:minus|negative|negativ|plus)[^\S\n])$", re.IGNORECASE)
 _DRESSING = re.compile(r"[*_`]+")
 _SPACES = re.compile(r"[^\S\n]+")
 

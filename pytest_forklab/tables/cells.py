@@ -1,14 +1,12 @@
 """What the readers of a column share."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 from unicodedata import normalize
 
 Cell = Any
 """Text, or from a spreadsheet also a number, date or time."""
-
-T = TypeVar("T")
 
 
 class ColumnError(Exception):
@@ -40,25 +38,22 @@ def shown(cell: Cell) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
-def settle(cells: Iterable[Cell], forms: Callable[[Cell], Mapping[str, T]], option: str) -> dict[Cell, T]:
-    """Read every cell in the one form that fits them all.
+def settle(fits: Mapping[Cell, Mapping[str, object]], option: str) -> str:
+    """The one form that fits every cell, or any of several that all read the column alike.
 
-    `forms` gives a cell's value in each form that it fits. `option` is the keyword by which the user can choose one.
+    `fits` has each cell's value in each form that it fits. `option` is the keyword by which the user can choose one.
     """
-    read: dict[Cell, Mapping[str, T]] = {}
     fitting: list[str] = []
     witness = None
-    for cell in cells:
-        fits = read[cell] = forms(cell)
-        left = [form for form in fitting or fits if form in fits]
+    for cell, forms in fits.items():
+        left = [form for form in fitting or forms if form in forms]
         if not left:
-            reason = f"fits only {option}={next(iter(fits))!r}, but {shown(witness)} in row {{}} does not"
+            reason = f"needs {option}={next(iter(forms))!r}, which does not fit {shown(witness)} in row {{}}"
             raise ColumnError(cell, f"{reason}. Write the whole column one way.", witness)
         if left != fitting:
             fitting, witness = left, cell
-    if len(fitting) > 1:
-        for cell, fits in read.items():
-            if len({fits[form] for form in fitting}) > 1:
-                ways = " or ".join(f"{fits[form]} ({option}={form!r})" for form in fitting)
-                raise ColumnError(cell, f"may be {ways}, and nothing in the column settles it. Give {option}.")
-    return {cell: fits[fitting[0]] for cell, fits in read.items()}
+    for cell, forms in fits.items() if len(fitting) > 1 else ():
+        if len({forms[form] for form in fitting}) > 1:
+            ways = " or ".join(f"{forms[form]} ({option}={form!r})" for form in fitting)
+            raise ColumnError(cell, f"may be {ways}, and nothing in the column settles it. Give {option}.")
+    return fitting[0] if fitting else ""

@@ -1,8 +1,11 @@
 """A column of dates. The order of day, month and year is the one that fits every cell."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from typing import Any
 
 from .cells import Cell, ColumnError, as_text, settle
@@ -24,8 +27,11 @@ _FILLER = re.compile(
     r"|the|of|at|den|d|kl)\b\.?|(?<=\d)(?:st|nd|rd|th)\b"
 )
 _DATE = re.compile(
-    r"[ ,']*(\d{1,4}|[^\W\d]{3,9})([-/., ]{1,3}|(?<=\d)(?=\D))(\d{1,2}|[^\W\d]{3,9})(?:[-/., ]{1,3}|(?<=\D))(\d{1,4})\.?"
-    r"(?:[t, ]+(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+    r"[ ,']*(\d{1,4}|[^\W\d]{3,9})([-/., ]{1,3}|(?<=\d)(?=\D))(\d{1,2}|[^\W\d]{3,9})"
+    r"(?:[-/., ]{1,3}|(?<=\D))(\d{1,4})[., ]*"
+)
+_CLOCK = re.compile(
+    r"[t ](\d\d?)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)? ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d|(?:19|20)\d{6}$")
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")  # Excel's count of days, from 1954 to 2119.
@@ -34,21 +40,37 @@ _EXCEL_EPOCH = datetime(1899, 12, 30)
 
 def read_dates(cells: list[Cell], kind: type, order: str | None) -> dict[Cell, Any]:
     """Each cell as a date or datetime. A date field takes the day as written, and leaves out the time."""
-
-    def cast(moment: datetime) -> date:
-        return moment if kind is datetime else moment.date()
-
-    def forms(cell: Cell) -> dict[str, date]:
-        fits = {form: cast(moment) for form, moment in _moments(cell, order).items()}
-        if not fits:
-            how = f" with date_order={order!r}" if order else ""
-            raise ColumnError(cell, f"is not a date{how}. Write it like 2026-04-23.")
-        return fits
-
-    plain = {cell: _unmistakable(cell) for cell in cells}
-    dates = settle((cell for cell, moment in plain.items() if moment is None), forms, "date_order")
-    _check_not_half_converted(plain, dates)
-    dates.update((cell, cast(moment)) for cell, moment in plain.items() if moment)
+    how = f" with date_order={order!r}" if order else ""
+    wanted = f"is not a date{how}. Write it like 2026-04-23."
+    dates: dict[Cell, Any] = {}
+    days: dict[str, list[Cell]] = defaultdict(list)  # A million timestamps fall on a few hundred days.
+    clocks: dict[Cell, time] = {}
+    read_time = cache(_time)
+    for cell in cells:
+        if moment := _unmistakable(cell):
+            dates[cell] = moment if kind is datetime else moment.date()
+            continue
+        text = as_text(cell).lower()
+        if clock := _CLOCK.search(text, 6):
+            text = text[: clock.start()]
+            try:
+                clocks[cell] = read_time(clock.groups())
+            except ValueError:
+                raise ColumnError(cell, wanted) from None
+        days[text].append(cell)
+    fits = {}
+    for text, (first, *_) in days.items():
+        fits[first] = _days(text, order)
+        if not fits[first]:
+            raise ColumnError(first, wanted)
+    chosen = settle(fits, "date_order")
+    _check_not_half_converted(dates, {cell: forms[chosen] for cell, forms in fits.items()})
+    for alike in days.values():
+        day = fits[alike[0]][chosen]
+        if kind is datetime:
+            dates.update({cell: datetime.combine(day, clocks.get(cell, time())) for cell in alike})
+        else:
+            dates.update(dict.fromkeys(alike, day))
     return dates
 
 
@@ -66,40 +88,37 @@ def _unmistakable(cell: Cell) -> datetime | None:
     return None
 
 
-def _moments(cell: Cell, order: str | None) -> dict[str, datetime]:
-    """The cell's value in each order that it fits."""
-    text = as_text(cell).lower()
-    match = len(text) < 80 and (_DATE.fullmatch(text) or _DATE.fullmatch(" ".join(_FILLER.sub("", text).split())))
+def _days(text: str, order: str | None) -> dict[str, date]:
+    """The date in each order that it fits."""
+    match = _DATE.fullmatch(" ".join(_FILLER.sub("", text).split())) if len(text) < 80 else None
     if not match:
         return {}
-    a, separator, b, c, *clock = match.groups()
+    a, separator, b, c = match.groups()
     layouts = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
     orders = [order] if order else list(ORDERS)
     if len(a) == 4 and a.isdigit():
         layouts = dict.fromkeys(orders, layouts["ymd"])
     elif not (a + b).isdigit():
         layouts = dict.fromkeys(orders, layouts["dmy" if a.isdigit() else "mdy"])
-    elif not order and separator != "-":  # Nobody puts a two-digit year first but in ISO's style.
+    elif not order and separator != "-":  # A two-digit year is taken to come first only in ISO's style.
         orders.remove("ymd")
-    moments = {}
+    days = {}
     for form in orders:
         year, month, day = layouts[form]
         if len(year) in (2, 4) and len(day) <= 2:
             with suppress(ValueError):
                 century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-                moment = date(century + int(year), _MONTHS.get(month) or int(month), int(day))
-                moments[form] = datetime.combine(moment, _time(*clock))
-    return moments
+                days[form] = date(century + int(year), _MONTHS.get(month) or int(month), int(day))
+    return days
 
 
-def _time(hour: str | None, minute: str, second: str | None, half: str | None, zone: str | None) -> time:
-    if hour is None:
-        return time()
+def _time(parts: tuple[str, ...]) -> time:
+    hour, minute, second, half, zone = parts
     hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
     return time.fromisoformat(f"{hours:02}:{minute}:{second or '00'}{'Z' if zone and zone.isalpha() else zone or ''}")
 
 
-def _check_not_half_converted(plain: dict[Cell, datetime | None], typed: dict[Cell, date]) -> None:
+def _check_not_half_converted(plain: Iterable[Cell], typed: dict[Cell, date]) -> None:
     """Excel, opening day-first dates as month-first, swaps those that it can and leaves the rest as text."""
     converted = [cell for cell in plain if isinstance(cell, date)]
     if not (typed and converted) or any(cell.day > 12 for cell in converted):

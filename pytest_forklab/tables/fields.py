@@ -8,11 +8,12 @@ from decimal import Decimal
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from unicodedata import normalize
 
 import pydantic
 from pydantic.fields import FieldInfo
 
-from .cells import Cell, ColumnError, as_text, folded
+from .cells import Cell, ColumnError, as_text
 from .dates import read_dates
 from .numbers import read_numbers
 
@@ -81,11 +82,13 @@ class Field:
             else:
                 left.append(cell)
         try:
-            return values | self._convert(left, choices, decimal, order)
+            converted = self._convert(left, choices, decimal, order)
         except ColumnError:
             if not self.reads_text:
                 raise
-            return values | {cell: as_text(cell) for cell in left}
+            converted = {cell: as_text(cell) for cell in left}
+        converted.update(values)
+        return converted
 
     def _blank(self, cell: Cell, choices: "_Labels") -> Any:
         if self.optional:
@@ -138,7 +141,7 @@ class _Labels:
     @staticmethod
     def _fold(text: str) -> str:
         # Other punctuation carries meaning here: A+ is not A, and -1 is not 1.
-        return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)", "", text.casefold()) if folded(text) else text
+        return re.sub(r"(?<=[^\W\d])(?:[\s_-]++(?=\w)|\.$)", "", normalize("NFKC", text).casefold())
 
     def __contains__(self, text: str) -> bool:
         return text in self.exact or len(self._loose.get(self._fold(text), ())) == 1

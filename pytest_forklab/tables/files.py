@@ -4,22 +4,25 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from ..errors import ForklabError, unknown
+from ..text import decode
 from .cells import Cell
 
 MAX_BYTES = 250_000_000
+MAX_LINES = 2_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_SHEET_CELLS = 50_000_000
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_LAST_CELL = re.compile(r'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
 
 
@@ -42,25 +45,17 @@ def grids(path: Path, encoding: str | None, sheet: str | None) -> list[Grid]:
         return _sheets(data, sheet)
     if sheet is not None:
         raise ForklabError(f"The file is text, so it has no sheet {sheet!r}.")
-    text = _decode(data, encoding).removeprefix("\ufeff").removesuffix("\x1a")
+    text = decode(data, encoding).removesuffix("\x1a")
     if "\0" in text:
-        raise ForklabError("The file is not text or a workbook. Save it as CSV or xlsx, or give its encoding.")
+        raise ForklabError(
+            f"Line {text.count(chr(10), 0, text.index(chr(0))) + 1} has a NUL character, so this is not plain text. "
+            "Save it as CSV or xlsx. For UTF-16 without a byte-order mark, give encoding='utf-16-le'."
+        )
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise ForklabError(f"The file is over the limit of {MAX_LINES:,} lines. Export fewer rows.")
     declared = _SEPARATOR_LINE.match(text)  # Excel hides this line, so it has no row number.
     data = text[declared.end() if declared else 0 :].encode(errors="replace")
-    return [Grid(None, partial(_split, data, separator)) for separator in (declared[1] if declared else ",;\t|")]
-
-
-def _decode(data: bytes, encoding: str | None) -> str:
-    if encoding:
-        try:
-            return data.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise ForklabError(f"The file cannot be read with encoding={encoding!r}: {error}.") from None
-    # Left to choose from every encoding, the library reads a Danish file's ø as ř.
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False).best()
-    if best is None:
-        raise ForklabError("The file is not UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or give its encoding.")
-    return str(best)
+    return [Grid(None, partial(_split, data, separator)) for separator in (declared[1] if declared else "\t;|,")]
 
 
 def _split(data: bytes, separator: str) -> Iterator[list[Cell]]:
@@ -73,21 +68,38 @@ def _sheets(data: bytes, wanted: str | None) -> list[Grid]:
 
     try:
         if data.startswith(b"PK"):
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    limit = MAX_UNPACKED_BYTES // 10**6
-                    raise ForklabError(f"The workbook unpacks to over the limit of {limit:,} MB. Save it as CSV.")
+            _check_archive(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if wanted is not None and wanted not in names:
             raise unknown("sheet", wanted, names)
-        return [Grid(name, partial(_cells, book.get_sheet_by_name(name))) for name in names if wanted in (None, name)]
-    except (CalamineError, zipfile.BadZipFile) as error:
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names if wanted in (None, name)]
+        return [Grid(sheet.name, partial(_cells, sheet)) for sheet in sheets]
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise ForklabError(f"The file is not a workbook that can be read ({error}). Save it as xlsx or CSV.") from None
 
 
+def _check_archive(data: bytes) -> None:
+    """Refuse what would not fit in memory. The library lays each sheet out as a full rectangle, empty cells too."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            limit = MAX_UNPACKED_BYTES // 10**6
+            raise ForklabError(f"The workbook unpacks to over the limit of {limit:,} MB. Save it as CSV.")
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
+            with archive.open(name) as member:
+                corner = _LAST_CELL.search(member.read(4096).decode(errors="replace"))
+            width = reduce(lambda left, letter: left * 26 + ord(letter) - ord("@"), corner[1] if corner else "", 0)
+            if corner and width * int(corner[2]) > MAX_SHEET_CELLS:
+                raise ForklabError(
+                    f"A sheet reaches to cell {corner[1]}{corner[2]}, which is over the limit of {MAX_SHEET_CELLS:,} "
+                    "cells. Delete the rows and columns beyond the table, or save it as CSV."
+                )
+
+
 def _cells(sheet: Any) -> Iterator[list[Cell]]:
-    if sheet.height * sheet.width > MAX_SHEET_CELLS:
-        raise ForklabError(f"The sheet {sheet.name!r} spans over the limit of {MAX_SHEET_CELLS:,} cells.")
-    for row in sheet.iter_rows() if sheet.height else ():
-        yield ["TRUE" if cell is True else "FALSE" if cell is False else cell for cell in row]  # As True == 1.
+    """Errors and truth values come as the text that a CSV has. As a key, True would be the same cell as 1."""
+    from python_calamine import CellError
+
+    spelt: dict[type, Callable[[Any], str]] = {bool: lambda cell: str(cell).upper(), CellError: attrgetter("value")}
+    for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
+        yield [spelt[type(cell)](cell) if type(cell) in spelt else cell for cell in row]

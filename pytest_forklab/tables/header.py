@@ -1,7 +1,8 @@
 """Finds the header, and which of its columns holds each field."""
 
 import csv
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -35,7 +36,7 @@ def find_header(grids: list[Grid], fields: list[Field], columns: Mapping[str, st
         field.name: [columns[field.name]] if field.name in columns else [*field.aliases, field.name] for field in fields
     }
     needed = [field.name for field in fields if field.required or field.name in columns]
-    best = [max(rows, key=_fit) for grid in grids if (rows := list(_candidates(grid, names)))]
+    best = [max(rows, key=_fit) for grid in grids if (rows := list(_candidates(grid, names, columns)))]
     if not best:
         raise ForklabError(f"The file is empty, or has no header in its first {REACH} rows.")
     header = max(best, key=lambda header: (_fit(header), len(header.cells)))
@@ -48,7 +49,13 @@ def find_header(grids: list[Grid], fields: list[Field], columns: Mapping[str, st
     for name, places in header.places.items():
         if len(places) > 1:
             twins = " and ".join(shown(header.cells[place]) for place in places[:2])
-            raise ForklabError(f"Row {header.number} has two columns for {name}: {twins}. Rename or delete one.")
+            raise ForklabError(
+                f"Row {header.number} has two columns for {name}: {twins}. Rename one, or name the right one in columns."
+            )
+    for name in (name for name in names if name not in header.places):
+        if near := _nearest(header, name, cutoff=0.8):
+            message = f"No column is named {name!r}, so it keeps its default. If {near!r} is it, map it in columns."
+            warnings.warn(message, stacklevel=3)
     return header
 
 
@@ -56,7 +63,7 @@ def _fit(header: Header) -> tuple[int, int]:
     return len(header.places), 0 if header.places else sum(map(bool, header.cells))
 
 
-def _candidates(grid: Grid, names: Mapping[str, list[str]]) -> Iterator[Header]:
+def _candidates(grid: Grid, names: Mapping[str, list[str]], mapped: Collection[str]) -> Iterator[Header]:
     top: list[list[Cell]] = []
     with suppress(csv.Error):  # The wrong separator trips over quotes. The right one's faults are met again later.
         top.extend(islice(grid.rows(), REACH))
@@ -64,13 +71,13 @@ def _candidates(grid: Grid, names: Mapping[str, list[str]]) -> Iterator[Header]:
         if len(cells) > MAX_COLUMNS:
             raise ForklabError(f"Row {index + 1} has {len(cells):,} columns, and the limit is {MAX_COLUMNS:,}.")
         if any(map(as_text, cells)):
-            places = _places(cells, names)
+            places = _places(cells, names, mapped)
             yield Header(grid, top[:index], cells, places)
             if len(places) == len(names):
                 return
 
 
-def _places(cells: list[Cell], names: Mapping[str, list[str]]) -> dict[str, list[int]]:
+def _places(cells: list[Cell], names: Mapping[str, list[str]], mapped: Collection[str]) -> dict[str, list[int]]:
     keys = [folded(cell) for cell in cells]
     places = {}
     for field, spellings in names.items():
@@ -79,21 +86,25 @@ def _places(cells: list[Cell], names: Mapping[str, list[str]]) -> dict[str, list
             alike = [place for place, other in enumerate(keys) if other == key]
             exact = [place for place in alike if as_text(cells[place]) == spelling]
             # An exact header wins only if the user spelt it out, or "amount" would hide "Amount" in silence.
-            if found := exact if (exact and spelling != field) or not key else alike:
+            if found := exact if (exact and (field in mapped or spelling != field)) or not key else alike:
                 places[field] = found
                 break
     return places
 
 
-def _missing(header: Header, missing: Mapping[str, str]) -> ForklabError:
+def _nearest(header: Header, wanted: str, cutoff: float) -> str | None:
+    """The header most like `wanted` among those that no field has taken."""
     taken = {place for places in header.places.values() for place in places}
     free = {folded(cell): as_text(cell) for place, cell in enumerate(header.cells) if place not in taken}
+    return next((free[key] for key in get_close_matches(folded(wanted), free, n=1, cutoff=cutoff)), None)
+
+
+def _missing(header: Header, missing: Mapping[str, str]) -> ForklabError:
     field, wanted = next(iter(missing.items()))
-    nearest = get_close_matches(folded(wanted), free, n=1)
     has = [shown(cell) for cell in header.cells if as_text(cell)]
     sheet = f" of the sheet {header.grid.sheet!r}" if header.grid.sheet else ""
     return ForklabError(
         f"There is no column for {', '.join(map(repr, missing.values()))}. The likeliest header, row {header.number}"
         f"{sheet}, has {', '.join(has[:30])}{', ...' if len(has) > 30 else ''}. "
-        f"Map each field to its header in columns, as in '{field}={free[nearest[0]] if nearest else 'Your header'}'."
+        f"Map each field to its header in columns, as in '{field}={_nearest(header, wanted, 0.6) or 'Your header'}'."
     )

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections import defaultdict
 from decimal import Decimal
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 from .cells import Cell, ColumnError, as_text, settle, shown
 
@@ -12,73 +14,107 @@ _CURRENCY = (
     r"aud|brl|cad|chf|cny|czk|dkk|eur|gbp|hkd|huf|inr|isk|jpy|krw|mxn|nok|nzd|pln|sek|sgd|usd|zar)"
 )
 _DRESSED = re.compile(
-    rf"(?P<a>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<b>[-+(]?) ?"
+    rf"\s*+'?(?P<a>[-+(]?)\s*+(?P<before>{_CURRENCY})?\s*+(?P<b>[-+(]?)\s*+"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-{1,2}|\.)?(?P<power>[eE][-+]?[0-9]{1,3})?"
-    rf" ?(?P<c>[-)]?) ?(?P<after>{_CURRENCY}|%)? ?(?P<d>\)?)"
+    rf"\s*+(?P<c>[-)]?)\s*+(?P<after>{_CURRENCY}|%)?\s*+(?P<d>\)?)\s*+"
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _DIGITS = {
-    point: re.compile(
-        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:([{group}' ])[0-9]{{3}})(?:\1[0-9]{{3}})*|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
-        rf"(?:[{point}][0-9]+)?"
-    )
-    for point, group in ((".", ","), (",", "."))
+    ".": re.compile(rf"(?:[0-9]*|[1-9][0-9]{{0,2}}([,' ])[0-9]{{3}}(?:\1[0-9]{{3}})*|{_LAKHS})(?:\.[0-9]+)?"),
+    ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}([.' ])[0-9]{3}(?:\1[0-9]{3})*)(?:,[0-9]+)?"),
 }
-_BARE = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
-_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
-_PLAIN = {".": re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,2})?"), ",": re.compile(r"-?[0-9]{1,30}(?:,[0-9]{1,2})?")}
+_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８９", "--   '0123456789")
+_SAME_UNIT = {"€": "eur", "£": "gbp", "$": "usd", "us$": "usd", "dkk": "kr", "nok": "kr", "sek": "kr", "kroner": "kr"}
+_POWER = re.compile(rb"[eE][-+]?[01]")
+_SHAPE = bytes.maketrans(b"23456789", b"11111111")
+
+
+class _Layout(NamedTuple):
+    """Where the number is in a cell, and so in every cell that differs from it only in digits other than 0."""
+
+    sign: str
+    digits: slice
+    power: str
+    unit: str
+    separators: frozenset[str]
+    marks: list[str]
+    """The decimal marks that the digits fit."""
+
+    def spelt(self, cell: str, mark: str) -> str:
+        digits = cell[self.digits]
+        for separator in self.separators:
+            if separator != mark:
+                digits = digits.replace(separator, "")
+        return self.sign + digits.replace(",", ".") + self.power
 
 
 def read_numbers(cells: list[Cell], kind: type, decimal: str | None) -> dict[Cell, Any]:
     """Each cell as an int, float or Decimal."""
-    marks = [decimal] if decimal else [".", ","]
-    for mark in marks if kind is not int else ():
-        if all(isinstance(cell, str) and _PLAIN[mark].fullmatch(cell) for cell in cells):
-            return {cell: kind(cell.replace(",", ".")) for cell in cells}
-    if kind is int and all(isinstance(cell, str) and len(cell) < 30 and cell.isdecimal() for cell in cells):
-        return {cell: int(cell) for cell in cells}
-    units: dict[str, Cell] = {}
-
-    def forms(cell: Cell) -> dict[str, Any]:
-        if isinstance(cell, int | float):
-            spellings = dict.fromkeys(marks, as_text(cell) if kind is not float else repr(cell))
-        else:
-            spellings, unit = _spellings(cell, marks)
-            units.setdefault(unit, cell)
-        values = {mark: value for mark, text in spellings.items() if (value := _value(text, kind)) is not None}
-        if not values:
-            wanted = "a whole number" if spellings and kind is int else "a number"
-            raise ColumnError(cell, f"is not {wanted}{f' with decimal={decimal!r}' if decimal else ''}.")
-        return values
-
-    numbers = settle(cells, forms, "decimal")
-    if "%" not in units:
-        units.pop("", None)
-    if len(units) > 1:
-        first, second, *_ = units.values()
-        raise ColumnError(second, f"is in another unit than {shown(first)} in row {{}}. Convert them to one.", first)
+    parse = {int: _whole, float: _finite}.get(kind, Decimal)
+    wanted = f"is not a {'whole ' * (kind is int)}number{f' with decimal={decimal!r}' if decimal else ''}."
+    numbers = {}
+    shapes: dict[bytes | str, list[str]] = defaultdict(list)
+    for cell in cells:
+        if not isinstance(cell, str):
+            numbers[cell] = (
+                parse(repr(cell) if kind is float else as_text(cell)) if type(cell) in (int, float) else None
+            )
+            if numbers[cell] is None:
+                raise ColumnError(cell, wanted)
+        else:  # Cells of one shape fit the same marks, so only the first of each is taken apart.
+            shapes[_shape(cell)].append(cell)
+    layouts, fits = {}, {}
+    for first, *_ in shapes.values():
+        layout = _layout(first)
+        values = {mark: parse(layout.spelt(first, mark)) for mark in layout.marks} if layout else {}
+        fits[first] = {mark: value for mark, value in values.items() if value is not None and decimal in (None, mark)}
+        if not (layout and fits[first]):
+            raise ColumnError(first, wanted)
+        layouts[first] = layout
+    _check_units(layouts)
+    mark = settle(fits, "decimal")
+    for alike in shapes.values():
+        spelt = layouts[alike[0]].spelt
+        numbers.update({cell: parse(spelt(cell, mark)) for cell in alike})
     return numbers
 
 
-def _spellings(cell: Cell, marks: list[str]) -> tuple[dict[str, str], str]:
-    """The cell as Python would spell it, under each decimal mark that fits, and its currency or percent sign."""
-    text = as_text(cell)
-    match = _DRESSED.fullmatch(" ".join(text.translate(_TYPOGRAPHY).lstrip("'").split())) if len(text) < 80 else None
+def _shape(cell: str) -> bytes | str:
+    shape = cell.encode().translate(_SHAPE)
+    return cell if _POWER.search(shape) else shape
+
+
+def _layout(cell: str) -> _Layout | None:
+    match = _DRESSED.fullmatch(cell.translate(_TYPOGRAPHY)) if len(cell.strip()) < 60 else None
     if not match or (sign := _SIGNS.get("".join(match.group("a", "b", "c", "d")))) is None:
-        return {}, ""
-    unit = f"{match['before'] or ''}{match['after'] or ''}".lower().rstrip(".")
+        return None
+    unit = (match["before"] or match["after"] or "").lower().rstrip(".")
     power = f"e{int((match['power'] or 'e0')[1:]) - 2}" if unit == "%" else match["power"] or ""
-    digits = match["digits"]
-    fitting = {mark: sign + digits.translate(_BARE[mark]) + power for mark in marks if _DIGITS[mark].fullmatch(digits)}
-    if digits.count(",") > 1:
-        fitting.pop(",", None)
-    return fitting, {"€": "eur", "£": "gbp", "$": "usd", "us$": "usd", "dkk": "kr", "kroner": "kr"}.get(unit, unit)
+    digits = slice(*match.span("digits"))
+    separators = frozenset(letter for letter in cell[digits] if not letter.isdigit())
+    marks = [mark for mark, form in _DIGITS.items() if form.fullmatch(match["digits"])]
+    return _Layout(sign, digits, power, unit, separators, marks)
 
 
-def _value(text: str, kind: type) -> Any:
-    if kind is float:
-        return number if math.isfinite(number := float(text)) else None
+def _check_units(layouts: dict[str, _Layout]) -> None:
+    """Amounts in two currencies cannot be added, and 12 beside 12% may be either. A bare 12 beside $12 is fine."""
+    units: dict[str, str] = {}
+    for cell, layout in layouts.items():
+        units.setdefault(layout.unit, cell)
+    if "%" not in units:
+        units.pop("", None)
+    for (unit, cell), (other, later) in combinations(units.items(), 2):
+        if _SAME_UNIT.get(unit) != other and _SAME_UNIT.get(other) != unit:
+            raise ColumnError(later, f"is in another unit than {shown(cell)} in row {{}}. Convert them to one.", cell)
+
+
+def _finite(text: str) -> float | None:
+    return number if math.isfinite(number := float(text)) else None
+
+
+def _whole(text: str) -> int | None:
+    if text.isdecimal():
+        return int(text)
     exact = Decimal(text)
-    if kind is int:
-        return int(exact) if exact == exact.to_integral_value() else None
-    return exact
+    return int(exact) if exact == exact.to_integral_value() else None

@@ -107,6 +107,9 @@ def _validated(
     defaulted = [name for name in names if any(value is DEFAULT for value in read[name].values())]
     records = zip(*(map(read[name].__getitem__, body.columns[name]) for name in names), strict=True)
     validate = row.__pydantic_validator__.validate_python
+    # Half of a row's memory is its set of the fields that were given. Rows that have them all can share one.
+    every = set(names) if len(names) == len(row.model_fields) and row.model_config.get("extra") != "allow" else None
+    share = vars(BaseModel)["__pydantic_fields_set__"].__set__
     rows: list[Row] = []
     try:
         for record in records:
@@ -114,7 +117,9 @@ def _validated(
             for name in defaulted:
                 if given[name] is DEFAULT:
                     del given[name]
-            rows.append(validate(given, by_alias=False, by_name=True))
+            rows.append(made := validate(given, by_alias=False, by_name=True))
+            if every and len(given) == len(names):
+                share(made, every)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         name, where = str(error["loc"][0]) if error["loc"] else "", f"Row {body.numbers[len(rows)]}"

@@ -1,0 +1,15 @@
+import pytest
+
+from pytest_forklab import read_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Save text or bytes, and read it as a table."""
+
+    def saved(content, row, **options):
+        path = tmp_path / "export.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, row, **options)
+
+    return saved
