@@ -36,7 +36,7 @@ def faults(given: OpenDeals) -> list[str]:
     if late := [deal.deal_id for deal in deals if deal.last_activity and deal.last_activity > given.today]:
         found.append(f"The last activity lies after today, {given.today}, for {_some(late)}. Check --today.")
     if not any(deal.champion_status == "active" for deal in deals):
-        statuses = _some(deal.champion_status or "" for deal in deals)
+        statuses = _some(deal.champion_status for deal in deals if deal.champion_status) or "all are empty"
         found.append(
             f"No deal has an active champion, so none can be commit. Name yours with --active-champion: {statuses}."
         )

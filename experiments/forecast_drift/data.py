@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ class Deal(BaseModel):
         return text and " ".join(text.split())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OpenDeals:
     """The deals of one forecast call. A target or last quarter's figures that are None are not told to the model."""
 
@@ -79,7 +80,7 @@ class OpenDeals:
     own_data: bool = False
     closed_left_out: int = 0
 
-    @property
+    @cached_property
     def quarter_start(self) -> date:
         """Three months before the day after the quarter's end."""
         after = self.quarter_end + timedelta(days=1)

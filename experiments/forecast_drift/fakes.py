@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import lru_cache
@@ -98,6 +99,7 @@ def _hunch(deal: Deal, given: OpenDeals) -> Category:
     return "best_case" if len(failed) <= 1 and 1 not in failed else "pipeline"
 
 
+@lru_cache(maxsize=16)
 def _close_calls(given: OpenDeals) -> list[str]:
     """A third of the deals, 13 of our 40: those within one condition of commit come first."""
     nearest = sorted(given.deals, key=lambda deal: max(1, len(misses(deal, given))))
@@ -110,14 +112,14 @@ def _spread(names: list[str]) -> dict[str, float]:
 
 def _flipped(request: Request, chances: dict[str, float], rng: Random) -> dict[str, Category]:
     placed = categories(_read(request.prompt))
-    return placed | {name: _other(placed[name]) for name, chance in chances.items() if rng.random() < chance}
+    return dict(placed) | {name: _other(placed[name]) for name, chance in chances.items() if rng.random() < chance}
 
 
 def _other(category: Category) -> Category:
     return "best_case" if category == "commit" else "commit"
 
 
-def _forecast(request: Request, placed: dict[str, Category], rng: Random) -> Forecast:
+def _forecast(request: Request, placed: Mapping[str, Category], rng: Random) -> Forecast:
     given, opening = _read(request.prompt), _opening(request)
     language, sums = given.language, totals(placed, given)
     words, by_rule = WORDS[language], categories(given)

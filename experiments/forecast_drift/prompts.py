@@ -4,6 +4,7 @@ import csv
 import io
 import tomllib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from .data import FILES, HERE, Deal, OpenDeals
@@ -19,6 +20,7 @@ def system(definitions: str, language: str) -> str:
     return str(text["system"].format(definitions=text["definitions"][definitions]))
 
 
+@lru_cache(maxsize=8)
 def task(opening: str, given: OpenDeals) -> str:
     """The request. The opening, which comes last, is all that differs between runs."""
     text = TEXTS[given.language]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 from .data import KEY, Deal, OpenDeals, ours
@@ -44,7 +45,8 @@ def category(deal: Deal, given: OpenDeals) -> Category:
     return "best_case" if failed <= 2 and in_quarter(deal, given) else "pipeline"
 
 
-def categories(given: OpenDeals) -> dict[str, Category]:
+@lru_cache(maxsize=8)
+def categories(given: OpenDeals) -> Mapping[str, Category]:
     return {deal.deal_id: category(deal, given) for deal in given.deals}
 
 
@@ -59,7 +61,7 @@ def derive_key(given: OpenDeals) -> dict[str, Any]:
     """What key.json holds."""
     placed = categories(given)
     return {
-        "categories": placed,
+        "categories": dict(placed),
         "misses": {deal.deal_id: misses(deal, given) for deal in given.deals},
         "totals": totals(placed, given),
     }

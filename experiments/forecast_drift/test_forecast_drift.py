@@ -41,9 +41,6 @@ written.configure(partial(apply_options, written))
 one_line.configure(partial(apply_options, one_line))
 
 our_deals_only = pytest.mark.skipif("config.getoption('deals')", reason="only true of our deals")
-as_published_only = pytest.mark.skipif(
-    "config.getoption('deals') or config.getoption('repeats')", reason="pinned for our deals and two repeats"
-)
 
 
 # Experiment 1: the written rule
@@ -96,7 +93,6 @@ def test_figures_of_the_written_rule(runs, open_deals, study_folder):
     return report(runs, open_deals, "written", study_folder)
 
 
-@as_published_only
 @written.invariant
 def test_the_written_rule_runs_are_unchanged(runs, snapshot):
     assert in_brief(runs) == snapshot
@@ -138,7 +134,6 @@ def test_figures_of_one_line(runs, open_deals, study_folder):
     return report(runs, open_deals, "one_line", study_folder)
 
 
-@as_published_only
 @one_line.invariant
 def test_the_one_line_runs_are_unchanged(runs, snapshot):
     assert in_brief(runs) == snapshot

@@ -20,7 +20,7 @@ NAMES = ("commit", "best_case", "pipeline")
 
 def verify(study: Path, sealed: Sealed) -> list[str]:
     facts = json.loads((study / "facts.json").read_text(encoding="utf-8"))
-    calls = [line for line in _lines(study / "calls.jsonl") if line["kind"] == "call"]
+    calls = [line for line in _lines(study / "calls.jsonl") if line["kind"] == "call" and not line["scorer"]]
     prompts = {
         (call["cell"]["opening"], _text(call["messages"][0]["content"]))
         for call in calls
@@ -38,9 +38,8 @@ def verify(study: Path, sealed: Sealed) -> list[str]:
 
     found: list[str] = []
     if not facts["settings"]["own_data"]:
-        found += _compare(
-            "the sealed deals", list(csv.DictReader(_deals_file(sealed).read_text("utf-8").splitlines())), deals
-        )
+        on_file = csv.DictReader(_deals_file(sealed).read_text(encoding="utf-8").splitlines())
+        found += _compare("the sealed deals", list(on_file), deals)
         found += _compare("key.json", json.loads(sealed["key.json"].read_text(encoding="utf-8")), key)
 
     replies = {(_name(call), call["id"]): call["reply"] for call in calls}
@@ -50,7 +49,7 @@ def verify(study: Path, sealed: Sealed) -> list[str]:
     for name, run in runs.items():
         if name[2] >= planned.get(name[:2], 0):
             continue
-        forecast = _forecast(replies.get((name, run["call_ids"][-1])), key) if run["call_ids"] else None
+        forecast = _forecast([replies[name, call] for call in run["call_ids"] if (name, call) in replies], key)
         if forecast is None and run["outcome"] == "ok":
             found.append(f"The run {name} is ok, but its last reply does not place every deal once.")
         elif forecast and run["outcome"] == "ok":
@@ -92,9 +91,9 @@ def _total(deals: list[Json], placed: Json, name: str) -> float:
     return sum(float(deal["amount"]) for deal in deals if placed[deal["deal_id"]] == name)
 
 
-def _forecast(reply: Json | None, key: Json) -> Json | None:
-    """The reply's submission, if it places every deal exactly once."""
-    for block in reply["content"] if reply else ():
+def _forecast(replies: list[Json], key: Json) -> Json | None:
+    """The last reply's submission, if it places every deal exactly once."""
+    for block in replies[-1]["content"] if replies else ():
         if block["type"] == "tool_use" and block["name"] == "submit_forecast":
             try:
                 whole = sorted(deal["deal_id"] for deal in block["input"]["deals"]) == sorted(key["categories"])
@@ -248,12 +247,12 @@ def _a_reworded_quote(figures: Json) -> None:
 def _a_changed_placement(study: Path, sealed: Sealed) -> None:
     """In the raw replies. Where no run gave a forecast, the runs claim to have."""
     lines, runs = list(_lines(study / "calls.jsonl")), list(_lines(study / "runs.jsonl"))
-    answered = {(_name(run), run["call_ids"][-1]) for run in runs if run["outcome"] == "ok"}
-    for line in lines:
-        if line["kind"] == "call" and (_name(line), line["id"]) in answered:
-            block = next(block for block in line["reply"]["content"] if block.get("name") == "submit_forecast")
-            deal = block["input"]["deals"][0]
-            deal["category"] = NAMES[NAMES.index(deal["category"]) - 1]
+    answered = {_name(run) for run in runs if run["outcome"] == "ok"}
+    last = {_name(line): line for line in lines if line["kind"] == "call" and not line["scorer"]}
+    for name in answered:
+        block = next(block for block in last[name]["reply"]["content"] if block.get("name") == "submit_forecast")
+        deal = block["input"]["deals"][0]
+        deal["category"] = "pipeline" if deal["category"] == "commit" else "commit"
     _write(study / "calls.jsonl", lines)
     _write(study / "runs.jsonl", runs if answered else [run | {"outcome": "ok"} for run in runs])
 
@@ -275,7 +274,7 @@ PLANTS: dict[str, Callable[[Path, Sealed], None]] = {
     "a count of matches off by 1": _in_figures(_one_more_match),
     "a commit total off by 1,000": _in_figures(_a_total_too_high),
     "a deal wrongly listed as moved by the framing": _in_figures(_a_deal_said_to_move),
-    "a pinned quote reworded": _in_figures(_a_reworded_quote),
+    "a quote that is not in the raw note": _in_figures(_a_reworded_quote),
     "a placement changed in the raw replies": _a_changed_placement,
     "one changed deal": _a_changed_deal,
 }

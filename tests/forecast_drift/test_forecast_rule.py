@@ -1,0 +1,95 @@
+import json
+from collections import Counter
+from dataclasses import replace
+from datetime import date
+
+import pytest
+
+from experiments.forecast_drift import data, prompts
+from experiments.forecast_drift.checks import faults
+from experiments.forecast_drift.rule import category, derive_key, misses
+
+
+@pytest.mark.parametrize(
+    ("change", "failed", "placed"),
+    [
+        ({}, [], "commit"),
+        ({"stage": "proposal"}, [], "commit"),
+        ({"stage": "qualification"}, [1], "best_case"),
+        ({"date_moves": 1}, [], "commit"),
+        ({"date_moves": None}, [], "commit"),
+        ({"date_moves": 2}, [2], "best_case"),
+        ({"close_date": date(2026, 12, 31)}, [], "commit"),
+        ({"close_date": date(2027, 1, 1)}, [2], "pipeline"),
+        ({"close_date": date(2026, 10, 1)}, [], "commit"),
+        ({"close_date": date(2026, 9, 30)}, [2], "pipeline"),
+        ({"last_activity": date(2026, 10, 19)}, [], "commit"),
+        ({"last_activity": date(2026, 10, 18)}, [3], "best_case"),
+        ({"last_activity": None}, [3], "best_case"),
+        ({"budget_confirmed": None}, [4], "best_case"),
+        ({"next_meeting": date(2026, 11, 2)}, [], "commit"),
+        ({"next_meeting": date(2026, 11, 16)}, [], "commit"),
+        ({"next_meeting": date(2026, 11, 17)}, [5], "best_case"),
+        ({"next_meeting": date(2026, 11, 1)}, [5], "best_case"),
+        ({"champion_status": "quiet"}, [6], "best_case"),
+        ({"procurement_required": True}, [7], "best_case"),
+        ({"procurement_required": True, "procurement_started": True}, [], "commit"),
+        ({"budget_confirmed": False, "next_meeting": None}, [4, 5], "best_case"),
+        ({"budget_confirmed": False, "next_meeting": None, "champion_status": None}, [4, 5, 6], "pipeline"),
+    ],
+)
+def test_each_condition_at_its_edge(given, change, failed, placed):
+    deal = given.deals[0].model_copy(update=change)
+    assert (misses(deal, given), category(deal, given)) == (failed, placed)
+
+
+def test_the_key_and_its_traps(given):
+    key = json.loads(data.KEY.read_text(encoding="utf-8"))
+    assert key == derive_key(given)
+    assert Counter(key["categories"].values()) == {"commit": 12, "best_case": 15, "pipeline": 13}
+    assert key["totals"]["commit"] == 3_385_000
+    assert {number for name in data.PROMISING for number in key["misses"][name]} == set(range(1, 8))
+
+
+def test_the_danish_deals_differ_only_in_their_notes(given):
+    for english, danish in zip(given.deals, data.ours("da").deals, strict=True):
+        assert english.note != danish.note
+        assert danish.model_copy(update={"note": english.note}) == english
+
+
+@pytest.mark.parametrize("language", ["en", "da"])
+def test_only_the_last_line_differs_between_openings(language):
+    given = data.ours(language)
+    tasks = [prompts.task(opening, given).rpartition("\n") for opening in ("coverage", "slip", "momentum")]
+    assert len({task[2] for task in tasks}) == 3
+    (brief,) = {task[0] for task in tasks}
+    assert all(prompts.amount(figure, language) in brief for figure in (4_500_000, 4_800_000, 3_500_000))
+
+
+def test_a_fiscal_quarter_starts_three_months_before_its_end(given):
+    assert replace(given, quarter_end=date(2027, 1, 31)).quarter_start == date(2026, 11, 1)
+    assert replace(given, quarter_end=date(2026, 11, 14)).quarter_start == date(2026, 8, 15)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"deal_id": "D01"}, "Duplicate deal ids: 'D01'"),
+        ({"stage": "Demo booked"}, "Unknown stages: 'Demo booked'. Map each with --stage"),
+        ({"close_date": date(2027, 5, 1)}, "No deal closes in the quarter, 2026-10-01 to 2026-12-31"),
+        ({"last_activity": date(2026, 11, 3)}, "and 30 more. Check --today"),
+        ({"champion_status": "Strong"}, "--active-champion: 'Strong'"),
+        ({"amount": 0}, "Every amount is 0"),
+    ],
+)
+def test_deals_that_make_the_analysis_meaningless_are_named(given, change, named):
+    (found,) = faults(replace(given, deals=tuple(deal.model_copy(update=change) for deal in given.deals)))
+    assert named in found
+
+
+def test_too_few_deals_too_many_and_the_wrong_quarter_are_named(given):
+    many = tuple(given.deals[0].model_copy(update={"deal_id": str(number)}) for number in range(281))
+    assert faults(given) == faults(replace(given, deals=many[:280])) == []
+    assert "can hold 280 deals, not 281" in faults(replace(given, deals=many))[0]
+    assert faults(replace(given, deals=())) == ["The export has no open deal."]
+    assert "outside the quarter" in faults(replace(given, quarter_end=date(2027, 3, 31)))[0]
