@@ -107,7 +107,8 @@ def load(
     suffix = ""
     if own or readers or rounds != rules.ROUNDS:
         # Other prompts make another study, so an edited lesson or reader never collides with its earlier records.
-        digest = hashlib.sha256(ascii([chosen, text, cast, rounds]).encode()).hexdigest()[:6]
+        prompts = [chosen, text, rounds, [*map(role_text, STAFF)], [(reader, reader.system) for reader in cast]]
+        digest = hashlib.sha256(ascii(prompts).encode()).hexdigest()[:6]
         suffix = f"{labels[0]}-{digest}" if own else digest
     files += [*(HERE / "roles" / f"{role}.txt" for role in (*STAFF, "reader")), *([lesson] if lesson else [])]
     paths = [path.absolute() for path in files]

@@ -35,7 +35,7 @@ def _reader(name: str, requests: list[Request], system: str, papers: list[str], 
         yield f"{name} saw an earlier round"
     # And no secret, wherever it was put. This would still catch a leak that was built into the paper itself.
     shown = _shown(requests)
-    public = "\n".join([system, *(held.draft.lesson + "\n" + held.quiz_text for held in rounds)])
+    public = "\n".join([system, *(text for held in rounds for text in (held.draft.lesson, held.skim, held.quiz_text))])
     keys = [text for held in rounds for text in (held.key_text, *(answer.why for answer in held.draft.key))]
     for what, secrets in (("the key", keys), ("a card", _card_texts(rounds))):
         if leaked := _among(secrets, shown, public):
@@ -47,8 +47,10 @@ def _writer(requests: list[Request], rounds: list[Round], course: Course, topic:
     own = [role_text("writer"), prompts.first_draft(topic, course.max_words), rules.TOUGHER_QUIZ]
     own += [prompts.quiz_for(topic, course.lesson or "")]
     own += [prompts.next_draft(topic, replace(held, fixes=[]), course.max_words) for held in rounds]
-    if leaked := _among(_card_texts(rounds), shown, "\n".join(own)):
-        yield f"writer saw a card: {leaked!r}"
+    for index, held in enumerate(rounds):
+        ordered_before = [fix for earlier in rounds[:index] for fix in earlier.fixes]  # A card may ask for one again.
+        if leaked := _among(_card_texts([held]), shown, "\n".join(own + ordered_before)):
+            yield f"writer saw a card: {leaked!r}"
     own_lines = set("\n".join(own).splitlines())
     others = "\n".join(line for line in shown.splitlines() if line not in own_lines)
     if rounds and (name := rules.named_reader(others, course.reader_names, "\n".join(own))):

@@ -89,7 +89,9 @@ def named_reader(fix: str, names: Iterable[str], subject: str = "") -> str | Non
 
 
 def card_texts(card: Card) -> list[str]:
-    return [*card.lost, card.change, card.own_words]
+    """Each part of a card, and each of its sentences."""
+    parts = [*card.lost, card.change, card.own_words]
+    return parts + [sentence for part in parts for sentence in re.split(r"(?<=[.!?]) ", part) if sentence != part]
 
 
 def telltales(texts: Iterable[str], public: str) -> list[str]:

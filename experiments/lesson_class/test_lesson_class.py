@@ -70,13 +70,25 @@ def test_class(topic, course, model, recorder):
 @lesson_class.invariant
 def test_each_role_saw_only_its_share(runs, course):
     """No reader saw the key, a card or an earlier round, and the writer saw no card and no reader's name."""
-    assert [leak for run in runs for leak in leaks(run, course)] == []
+    found = [leak for run in runs for leak in leaks(run, course)]
+    assert not found, "\n".join(found)
 
 
 @pytest.mark.fake
 @lesson_class.invariant
 def test_the_fake_classes_go_as_before(runs, snapshot):
     assert [scores.outline(run) for run in runs] == snapshot
+
+
+@pytest.mark.live
+@lesson_class.invariant
+def test_your_lesson_passed(runs, course, study_folder):
+    """In real work the exit code says whether the class passed. Its files are there either way."""
+    if not course.real_work:
+        pytest.skip("only with --topic or --lesson: in the study, running out of rounds is a result")
+    for run in runs:
+        if run.measures.get("result") == "out_of_rounds":
+            pytest.fail(f"The rounds ran out. Read {study_folder / run.files['report.md']['path']}", pytrace=False)
 
 
 # Results

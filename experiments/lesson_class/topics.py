@@ -4,40 +4,43 @@ import re
 from functools import cache
 from pathlib import Path
 
-_TITLES = "Mr|Mrs|Ms|Miss|Dr|Prof|Professor|Sir|Dame|President|Senator|Minister|Chancellor|Pope|Queen|King|Prince"
-_TITLED = re.compile(rf"({_TITLES})\.?")
-_LIFE = r"(biography|life|career|childhood|marriage|divorce|salary|health|personality|legacy)"
-_ASKED = re.compile(rf"(?i)\b(who (is|was)|{_LIFE} of|(my|our) (boss|manager|colleague|coworker|neighbou?r|ex),?) $")
-_OWNED = re.compile(rf"(?i)['’]s? {_LIFE}\b")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+|['’][^\W\d_]{2,})*")
+_LIFE = "(biography|life|career|childhood|marriage|divorce|salary|personality|legacy)"
+_KIN = "(boss|manager|colleague|coworker|neighbou?r|friend|ex)"
+_CUE_BEFORE = re.compile(rf"(?i)\b(who (is|was)|{_LIFE} of|(my|our) {_KIN},?) $")
+_CUE_AFTER = re.compile(rf"(?i)['’]s? {_LIFE}\b")
 
 
 def named_person(topic: str) -> str | None:
     """The words of `topic` that look like a person's name. docs/studies/lesson-class.md says what this misses."""
-    words = list(_WORD.finditer(topic))
-    given, also_words, not_names = _list("given names"), _list("also words"), _list("never a surname")
-    caseless = topic[1:] == topic[1:].lower()
+    words = [word for word in _WORD.finditer(topic) if word[0] not in _list("particles")]
+    no_capitals = topic[1:] == topic[1:].lower()
     for index, word in enumerate(words):
-        key, capital = word[0].casefold().split("-")[0], word[0][0].isupper()
-        if key in not_names or (index and words[index - 1][0].casefold() in _list("before a place")):
+        key, before, after = word[0].casefold().split("-")[0], topic[: word.start()], words[index + 1 : index + 2]
+        if key in _list("small words") or (index and words[index - 1][0].casefold() in _list("before a place")):
             continue
-        rest = [other for other in words[index + 1 : index + 4] if other[0] not in _list("particles")]
-        after = rest[0] if rest and re.fullmatch(r"\.? [a-z ]*", topic[word.end() : rest[0].start()]) else None
-        surname = after is not None and after[0].casefold() not in not_names and (after[0][0].isupper() or caseless)
-        if after and surname:
-            initial = len(word[0]) == 1 and capital and topic[word.end()] == "."
-            capitals = capital and after[0][0].isupper()
-            if key in given or (capitals and (key in also_words or initial or _TITLED.fullmatch(word[0]))):
-                return topic[word.start() : after.end()]
-        elif after and key in given and capital and after[0].islower() and index:
-            return word[0]
-        last = after if after and surname and after[0][0].isupper() else word
-        asked = _ASKED.search(topic[: word.start()]) or _OWNED.match(topic, last.end())
-        if (capital and not word[0].isupper() and asked) or (key in given and re.match("['’]s", topic[word.end() :])):
+        # The next word, unless a comma or the like parts the two.
+        last = after[0] if after and re.fullmatch(r"\.? [a-z ]*", topic[word.end() : after[0].start()]) else word
+        if last[0].casefold() in _list("things"):
+            continue
+        if last[0].casefold() in _list("small words") or not (no_capitals or _capitalised(last[0])):
+            last = word
+        two_capitals = last is not word and word[0][0].isupper() and _capitalised(last[0])
+        initial = len(word[0]) == 1 and topic[word.end() :].startswith(".")
+        cue = _CUE_BEFORE.search(before) or _CUE_AFTER.match(topic, last.end())
+        if (
+            (key in _list("given names") and (_capitalised(word[0]) or no_capitals))
+            or (two_capitals and (initial or key in _list("titles") | _list("given names that are also words")))
+            or (two_capitals and last[0].endswith(("sen", "gaard", "ski")))
+            or (cue and _capitalised(word[0]))
+        ):
             return topic[word.start() : last.end()]
-        if key in given and after is None and (capital or caseless):
-            return word[0]
     return None
+
+
+def _capitalised(word: str) -> bool:
+    """As a name or an initial is, and an abbreviation such as VAT is not."""
+    return word[0].isupper() and (len(word) == 1 or not word.isupper())
 
 
 @cache

@@ -108,8 +108,11 @@ def _ask(waiting: Found, args: argparse.Namespace) -> None:
         for study, file in sorted(waiting, key=lambda pair: pair[0].plan["mode"] == "fake"):
             if file["sha256"] is None:
                 continue
-            _say("\n" + (study.folder / file["path"]).read_text(encoding="utf-8", errors="replace") + "\n")
+            path = study.folder / file["path"]
+            _say("\n" + path.read_text(encoding="utf-8", errors="replace") + "\n")
             _list([(study, file)])
+            if beside := sorted(other.name for other in path.parent.iterdir() if other != path):
+                _say(f"           beside it: {', '.join(beside)}")
             reply = ""
             while reply not in (*REPLIES, "s", "skip", "q", "quit"):
                 reply = input(printable(f"Approve as {who}? [y]es, [n]ot yet, [s]kip, [q]uit: ")).strip().lower()

@@ -1,0 +1,63 @@
+"""Holds one class in memory, with roles that say what a test tells them to."""
+
+from experiments.lesson_class import test_lesson_class as study
+from experiments.lesson_class.course import load
+from experiments.lesson_class.forms import Card, Draft, Fixes, Guesses, Quiz, Report
+from pytest_forklab import Design, Experiment
+from pytest_forklab.agent.attempt import Attempt, fake_source
+from pytest_forklab.agent.tape import Tape
+
+KEY = "ABCDA"
+COURSE = load(["Folding a map"])
+
+
+def draft(version=1, *, words=0):
+    return Draft(
+        lesson=f"# Folding a map\n\nThis is version {version}. The rest of it is buried here." + " word" * words,
+        quiz=[{"question": f"Question {n} of {version}?", "options": list("wxyz")} for n in range(5)],
+        key=[{"letter": letter, "why": f"The maker says that {letter} is the right one."} for letter in KEY],
+    )
+
+
+def card(score=5, lost=(), change="Put a picture of the folded map at the top."):
+    answers = [*KEY[:score], *("B" if right == "A" else "A" for right in KEY[score:])]
+    return Card(answers=answers, lost=list(lost), change=change, own_words="One folds the map along its old creases.")
+
+
+def fixes(*orders):
+    return Fixes(reasoning="These matter most.", fixes=list(orders))
+
+
+def script(*, drafts=(), cards=(), orders=()):
+    """A fake. `cards` has a dict for each version of the lesson, of the cards that are not perfect, by reader."""
+    drafts, orders, versions = iter(drafts), iter(orders), iter(range(1, 99))
+
+    def fake(request, rng):
+        if "submit_draft" in request.tools:
+            return next(drafts, None) or draft(next(versions))
+        if "submit_quiz" in request.tools:
+            first = draft(next(versions))
+            return Quiz(quiz=first.quiz, key=first.key)
+        if "submit_fixes" in request.tools:
+            return next(orders, fixes("Shorten the opening."))
+        if "submit_report" in request.tools:
+            return Report(summary="It went <b>so</b> | so.", changed=[], open_points=["# Check [this](http://x)."])
+        if "submit_guesses" in request.tools:
+            return Guesses(answers=card(2).answers)
+        version = int(request.prompt.split("Question 0 of ")[1].split("?")[0])
+        (name,) = [reader.name for reader in COURSE.readers if reader.system in request.system]
+        return cards[version - 1].get(name, card())
+
+    return fake
+
+
+def hold(fake, course=COURSE):
+    """The run, and its files by name."""
+    experiment = Experiment("scripted", Design(topic=course.topics))
+    (slot,) = experiment.design
+    attempt = Attempt(experiment, slot, Tape(slot, fake_source(experiment, fake, slot, 0)), "claude-sonnet-5-5")
+    own = {"topic": course.topics[slot.cell["topic"]], "model": attempt.model, "recorder": attempt.recorder}
+    result = attempt.carry_out(study.test_class, own | {"course": course})
+    if result.run.outcome == "error":
+        raise result.error
+    return result.run, {name: result.texts[file["path"]] for name, file in result.run.files.items()}

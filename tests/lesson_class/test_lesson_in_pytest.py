@@ -1,0 +1,141 @@
+"""The study as a person runs it: through pytest, fake, live against the stand-in, and replayed."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from experiments.lesson_class import fakes
+from pytest_forklab import Request
+from pytest_forklab.cli import main
+from pytest_forklab.records.approvals import approvals
+from pytest_forklab.records.study import Study, find_studies
+
+from ..docs_examples import ROOT, blocks
+
+STUDY = "experiments/lesson_class"
+
+
+@pytest.fixture
+def alone(pytester):
+    """The study copied by itself into a person's folder."""
+    shutil.copytree(ROOT / STUDY, pytester.path / STUDY, ignore=shutil.ignore_patterns("__pycache__"))
+    pytester.mkdir("snapshots")
+    for name in ("conftest.py", "experiments/__init__.py", "pyproject.toml", "snapshots/test_lesson_class.ambr"):
+        shutil.copy(ROOT / name, pytester.path / name)
+    return pytester
+
+
+@pytest.fixture(autouse=True)
+def the_copy_is_imported(monkeypatch):
+    """Otherwise a run in this process would configure the repository's own experiment."""
+    for name in [name for name in sys.modules if name.split(".")[0] in ("experiments", "conftest")]:
+        monkeypatch.delitem(sys.modules, name)
+
+
+def saved(study):
+    files = study.folder / "files"
+    return {str(path.relative_to(files)): path.read_bytes() for path in files.rglob("*") if path.is_file()}
+
+
+def test_the_fake_study_supports_both_hypotheses_and_the_indifferent_one_neither(alone):
+    for fake, supported in (("planted", 2), ("indifferent", 0)):
+        result = alone.runpytest("-m", "fake", f"--forklab-fake={fake}")
+        result.assert_outcomes(passed=17)
+        facts = Study(alone.path / "records/lesson_class/fake").facts
+        assert [each["verdict"] for each in facts["hypotheses"].values()].count("supported") == supported
+        assert (facts["figures"]["lesson_added"]["added"] > 3) == bool(supported)
+
+
+def test_a_topic_about_a_person_is_refused_with_zero_calls(alone, api):
+    result = alone.runpytest(STUDY, "-m", "live", "--topic=How Angela Merkel negotiates")
+    assert result.ret != 0
+    assert "about a person (Angela Merkel)" in result.stdout.str() + result.stderr.str()
+    assert api.attempts == 0
+    assert not (alone.path / "records").exists()
+    assert alone.runpytest(STUDY, "-m", "fake", "--topic=John Deere tractor care", "--not-a-person").ret == 0
+
+
+def test_own_readers_rounds_or_repeats_pass_on_the_fake(alone):
+    (alone.mkdir("mine") / "night nurse.md").write_text("You read on a phone at four in the morning.")
+    assert alone.runpytest("-m", "fake", "--readers=mine", "--rounds=1", "--repeats=2").ret == 0
+    assert alone.runpytest("-m", "fake", "--repeats=1").ret == 0
+
+
+def test_a_persons_own_lesson_from_file_to_approval(alone, api, tmp_path_factory, capsys):
+    api.speak(fakes.planted)
+    lesson = tmp_path_factory.mktemp("elsewhere") / "my lesson.txt"
+    text = "Making coffee\n\nFill it to 2 litres. Wait for 3 minutes at the café.\n\nPour it over the beans."
+    lesson.write_text(text, encoding="utf-16", newline="\r\n")
+    assert alone.runpytest(STUDY, "-m", "live", f"--lesson={lesson}").ret == 0
+    (study,) = find_studies(alone.path / "records")
+    (run,) = study.runs
+    assert (study.plan["hypotheses"], run.measures["rounds"][0]["lesson"]) == ({}, text)
+    assert main(["approve", "--yes", "--by", "Pat"]) == 0
+    assert [file["state"] for file in approvals(study)] == ["yes"]
+
+    lesson.write_text(text + " Then serve.", encoding="utf-8")
+    result = alone.runpytest(STUDY, "-m", "live", f"--lesson={lesson}", "--rounds=1")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["The rounds ran out. Read *report.md"])
+    states = [file["state"] for study in find_studies(alone.path / "records") for file in approvals(study)]
+    assert sorted(states) == ["pending", "yes"]
+
+
+def test_the_invariant_fails_in_pytest_when_the_key_is_leaked(alone):
+    classroom = alone.path / STUDY / "classroom.py"
+    honest = "self.model.run(prompt, system=reader.system"
+    classroom.write_text(classroom.read_text().replace(honest, honest + " + held.key_text"))
+    result = alone.runpytest("-m", "fake", "--topic=Maps")
+    assert result.parseoutcomes()["failed"] == 1
+    result.stdout.fnmatch_lines(["*expert saw the key*"])
+
+
+def test_live_the_readers_overlap_a_kill_in_round_two_resumes_and_replay_gives_the_same_files(alone, api):
+    options = [STUDY, "--topic=Excel pivot tables"]
+    api.speak(fakes.planted)
+    api.latency = 0.3
+
+    def form(body):
+        return next(iter(Request(body).tools))
+
+    def kill_at_the_first_card_of_round_two(body):
+        if form(body) == "submit_card" and any("<fixes>" in Request(each).prompt for each in api.requests):
+            child.kill()
+
+    api.on_request = kill_at_the_first_card_of_round_two
+    child = subprocess.Popen([sys.executable, "-m", "pytest", "-m", "live", *options], stdout=subprocess.DEVNULL)
+    assert child.wait(timeout=120) == -9
+    assert api.peak_in_flight >= 5  # Four readers and the control.
+    (study,) = find_studies(alone.path / "records")
+    lines = [json.loads(line) for line in (study.folder / "calls.jsonl").read_text().splitlines()]
+    kept = [line for line in lines if line["kind"] == "call"]
+    assert Counter(line["role"] for line in kept)["expert"] == 1
+
+    api.on_request, api.latency, before = lambda body: None, 0, len(api.requests)
+    code = alone.runpytest("-m", "live", *options).ret
+    (run,) = Study(study.folder).runs
+    assert (code, run.measures["result"]) in [(0, "passed"), (1, "out_of_rounds")]
+    bought = api.requests[before:]
+    assert form(bought[0]) in ("submit_card", "submit_guesses")
+    assert len(bought) == len(run.calls) - len(kept)
+    assert {line["id"] for line in kept} < set(run.call_ids)
+
+    files, attempts = saved(study), api.attempts
+    assert any(name.endswith("round-2/cards.md") for name in files)
+    assert alone.runpytest("-m", "replay", *options).ret == 0
+    shutil.rmtree(study.folder / "files")
+    assert alone.runpytest("-m", "replay", "--forklab-rescore", *options).ret == 0
+    assert (saved(study), api.attempts) == (files, attempts)
+
+
+def test_the_how_to_example(pytester):
+    (example,) = blocks("docs/how-to/several-agents.md")
+    pytester.makepyfile(test_review=example)
+    pytester.runpytest("-m", "fake").assert_outcomes(passed=3)
+    assert [file["state"] for file in approvals(Study(pytester.path / "records/review/fake"))] == ["pending"] * 2
+    pytester.makepyfile(test_review=example.replace("model.run(notice,", "model.run(notice + BRIEF,"))
+    pytester.runpytest("-m", "fake").assert_outcomes(passed=2, failed=1)
