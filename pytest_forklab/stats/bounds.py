@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -31,7 +32,7 @@ def t_low(samples: Sequence[Sequence[float]], alpha: float) -> float:
     """Student's bound for one sample's mean, and Welch's for the sum of several. Constant data bounds nothing."""
     from scipy.special import stdtrit
 
-    if any(len(sample) < 2 or not all(map(math.isfinite, sample)) for sample in samples):
+    if any(len(sample) < 2 for sample in samples):
         return -math.inf
     if all(math.isclose(min(sample), max(sample), rel_tol=1e-12) for sample in samples):
         return -math.inf
@@ -51,8 +52,6 @@ def mean(values: Sequence[float]) -> float:
 
 @lru_cache(maxsize=1024)
 def _median_rank(count: int, alpha: float) -> int:
-    from bisect import bisect_right
-
     from scipy.special import bdtr
 
     return bisect_right(range(count), alpha, key=lambda below: float(bdtr(below, count, 0.5)))

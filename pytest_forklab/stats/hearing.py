@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..records.run import Run
     from .selection import Tally
     from .verdict import Verdict
 
@@ -27,6 +28,29 @@ class Hearing:
     """Whether a plain figure was read from one."""
     read: dict[str, Tally] = field(default_factory=dict)
     """Each plain figure that was read, in words, with the runs behind it."""
+    lacking: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The outcome of each unanswered run that was asked for a measure that it lacks."""
+
+
+class WatchedMeasures(dict[str, Any]):
+    """An unanswered run's measures. A count that asks for one that it lacks has a missing run, however it goes on."""
+
+    def __init__(self, run: Run, experiment: str, hearing: Hearing) -> None:
+        super().__init__(run.measures)
+        self._note = lambda: hearing.lacking.update({(experiment, run.id): run.outcome})
+
+    def __getitem__(self, name: str) -> Any:
+        self.get(name)
+        return super().__getitem__(name)
+
+    def __contains__(self, name: object) -> bool:
+        self.get(str(name))
+        return super().__contains__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if super().get(name) is None:
+            self._note()
+        return super().get(name, default)
 
 
 HEARING: ContextVar[Hearing | None] = ContextVar("forklab_hearing", default=None)

@@ -1,6 +1,6 @@
 """From samples to an interval that holds however the missing runs are filled in.
 
-Every bound here rises with each unit's score, so the lowest filling gives the lowest bound.
+Every bound but t rises with each unit's score, so the lowest filling gives the lowest bound.
 """
 
 from __future__ import annotations
@@ -51,7 +51,10 @@ class Method:
 
     def interval(self, alpha: float) -> Interval:
         """The lowest lower bound and the highest upper bound of any filling."""
-        low, high = self._between(self._scores("least"), self._scores("most"), alpha)
+        least, most = self._scores("least"), self._scores("most")
+        if self.kind == "t" and least != most:
+            return Interval(-math.inf, math.inf)
+        low, high = self._between(least, most, alpha)
         if self.kind == "median":
             highest_low, lowest_high = self.best_case(alpha)
             if lowest_high <= highest_low:
@@ -63,8 +66,9 @@ class Method:
     def best_case(self, alpha: float) -> Interval:
         """No filling has a higher lower bound than this `low`, or a lower upper bound than this `high`."""
         least, most = self._scores("least"), self._scores("most")
-        if self.kind == "t" and least != most and all(len(scores) > 1 for scores in least):
-            return Interval(math.inf, -math.inf)
+        if self.kind == "t" and least != most:
+            reach = math.inf if all(len(scores) > 1 for scores in least) else -math.inf
+            return Interval(reach, -reach)
         return self._between(most, least, alpha)
 
     def narrowest(self, alpha: float) -> float:

@@ -116,12 +116,13 @@ def _hear(call: Callable[[], object], alpha: float, truth: bool) -> tuple[Hearin
 def _describe(hearing: Hearing, failure: Exception | None, runs: Runs) -> Judgement:
     __tracebackhide__ = True
     tally = reduce(operator.or_, hearing.read.values()) if hearing.read else runs.tally
+    tally |= Tally(frozenset(hearing.lacking), hearing.lacking)
     if failure is not None:
         # Counting too few runs can crash, as in a division by their number. That is no fault of the hypothesis.
         excused = isinstance(failure, AssertionError) or (
             tally.missing and isinstance(failure, ArithmeticError | LookupError | ValueError | StopIteration)
         )
-        if not excused or (_before_comparison(hearing, failure) and not tally.missing):
+        if not excused or _before_comparison(hearing, failure):
             raise failure
     verdict = "inconclusive" if tally.missing else "refuted" if failure else "supported"
     figures = list(hearing.read)

@@ -16,7 +16,8 @@ from .shuffle import Strata, is_exact, shuffle_test, smallest_p
 from .verdict import Verdict
 
 # Runs times distinct (item, label) pairs. The test holds a few tables of this size.
-MAX_MARKS = 50_000_000
+MAX_MARKS = 20_000_000
+MAX_LEVELS = 100
 
 
 class Sets(NamedTuple):
@@ -33,18 +34,20 @@ class Movement:
     def __init__(
         self, selection: Selection, name: str, across: str, within: str | Sequence[str] | None, missing: Level
     ) -> None:
-        self._within = [] if within is None else list(within) if isinstance(within, list | tuple) else [within]
+        self._within = [] if within is None else list(within) if isinstance(within, list | tuple) else [str(within)]
         for factor in [across, *self._within]:
             selection.check_factor(factor)
         if across in self._within:
             raise ForklabError(f"movement() cannot go both across and within {across!r}.")
-        if len({row.slot.cell[across] for row in selection.rows}) < 2:
-            raise ForklabError(f"movement() needs two levels of {across!r} or more, and {selection} has one.")
+        if not 2 <= (levels := len({row.slot.cell[across] for row in selection.rows})) <= MAX_LEVELS:
+            raise ForklabError(
+                f"movement() needs 2 to {MAX_LEVELS} levels of {across!r}, and {selection} has {levels}."
+            )
         if not isinstance(missing, Level):
             raise ForklabError(f"missing= is the label for every item of an unanswered run, not {missing!r}.")
         self._selection, self._name, self._across, self._missing = selection, name, across, missing
         unit = [selection.unit] if selection.unit and selection.unit != across else []
-        self._stratify = sorted({*map(str, self._within), *unit})
+        self._stratify = sorted({*self._within, *unit})
         values = selection.values(name, None if missing is None else _UNANSWERED)
         self._scored: list[tuple[Slot, Mapping[str, Any]]] = []
         for row, value in zip(selection.candidates, values, strict=True):

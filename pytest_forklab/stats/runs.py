@@ -13,7 +13,7 @@ from ..experiment import Experiment
 from ..records.call import Call
 from ..records.run import Run
 from .estimate import Estimate
-from .hearing import HEARING, note_read
+from .hearing import HEARING, WatchedMeasures, note_read
 from .movement import Movement
 from .selection import Selection, Tally
 from .term import read_term
@@ -123,9 +123,11 @@ class Runs:
 
     def _read(self) -> list[Run]:
         runs = [run for run in self._members() if run]
-        if HEARING.get():
-            note_read(f"{self._selection} holds {len(runs)}", self.tally, estimated=False)
-        return runs
+        if (hearing := HEARING.get()) is None:
+            return runs
+        note_read(f"{self._selection} holds {len(runs)}", self.tally, estimated=False)
+        name = self._selection.experiment
+        return [r if r.outcome == "ok" else replace(r, measures=WatchedMeasures(r, name, hearing)) for r in runs]
 
     def _plain(self) -> list[dict[str, Any]]:
-        return [{"cell": r.cell, "repeat": r.repeat, "outcome": r.outcome, "measures": r.measures} for r in self]
+        return [{"cell": r.cell, "repeat": r.repeat, "outcome": r.outcome, "measures": {**r.measures}} for r in self]

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 Strata = tuple[tuple[int, ...], ...]
 
 MOST_EXACT = 10_000
-_CHUNK = 2_000_000
+MOST_EXACT_RUNS = 200
+# Above this, numpy multiplies matrices in threads, which is several times slower at these sizes on a busy machine.
+_SMALL_PRODUCT = 250_000
 
 
 def smallest_p(strata: Strata, alpha: float) -> float:
@@ -33,7 +35,7 @@ def smallest_p(strata: Strata, alpha: float) -> float:
 
 
 def is_exact(strata: Strata) -> bool:
-    return _log_orders(strata) <= math.log(MOST_EXACT)
+    return _log_orders(strata) <= math.log(MOST_EXACT) and sum(map(len, strata)) <= MOST_EXACT_RUNS
 
 
 def shuffle_test(strata: Strata, items: Sequence[Sequence[int]], alpha: float) -> tuple[float, list[float]]:
@@ -63,7 +65,7 @@ def shuffle_test(strata: Strata, items: Sequence[Sequence[int]], alpha: float) -
     # Ties count against the claim, so rounding must not break them.
     seen = chi_squares(actual[None])[0] * (1 - 1e-9) - 1e-9
     sums, maxima = [], []
-    for orders in _orders(strata, alpha, max(1, _CHUNK // max(marks.shape))):
+    for orders in _orders(strata, alpha, max(8, _SMALL_PRODUCT // marks.size)):
         found = chi_squares(orders)
         sums.append(found.sum(axis=1))
         maxima.append(found.max(axis=1))
@@ -86,12 +88,8 @@ def _orders(strata: Strata, alpha: float, chunk: int) -> Iterator[NDArray[np.int
     import numpy as np
 
     if is_exact(strata):
-        mixed = np.array([len(set(stratum)) > 1 for stratum in strata for _ in stratum])
-        every = _every_order(tuple(stratum for stratum in strata if len(set(stratum)) > 1))
-        for first in range(0, len(every), chunk):
-            orders = np.tile(np.concatenate(strata), (len(every[first : first + chunk]), 1))
-            orders[:, mixed] = every[first : first + chunk]
-            yield orders
+        every = _every_order(strata)
+        yield from (every[first : first + chunk] for first in range(0, len(every), chunk))
         return
     actual = np.concatenate(strata)
     yield actual[None]
