@@ -9,6 +9,7 @@ import ast
 import hashlib
 import inspect
 import json
+import os
 import sys
 import textwrap
 from collections import defaultdict
@@ -26,6 +27,7 @@ from .syntax import Chain, Origin
 Place = tuple[Path, str]
 
 _OURS = Path(__file__).resolve().parent.parent
+_STANDARD = Path(ast.__file__).resolve().parent
 
 
 def fingerprint(functions: Iterable[Callable[..., Any]], root: Path) -> dict[str, str]:
@@ -84,15 +86,16 @@ class _Walk:
         self.modules = cache(self._modules)
         self.reached: dict[Place, list[ast.AST]] = {}
         self.waiting: list[Place] = []
-        self.outside: set[str] = set()
+        self.sourceless: set[str] = set()
 
     def start(self, given: Any) -> None:
         function = _unwrap(given)
         path, node, top = _locate(function)
-        if path is None or node is None or top is None or not self.in_project(path):
-            module = getattr(function, "__module__", None) or ""
-            if module.partition(".")[0] not in ("pytest_forklab", "_pytest"):
-                self.outside.add(f"{module}:{getattr(function, '__qualname__', type(function).__name__)}")
+        if path and self.is_installed(path):
+            return  # Such as another plugin's autouse fixture, which differs from machine to machine.
+        if path is None or node is None or top is None:
+            name = getattr(function, "__qualname__", type(function).__name__)
+            self.sourceless.add(f"{getattr(function, '__module__', '')}:{name}")
             return
         self.add((path, function.__qualname__.replace(".<locals>", "")), [node])
         if node is top and inspect.unwrap(given) is function:
@@ -131,7 +134,7 @@ class _Walk:
                         self.add((path, ".".join(chain)), statements)
         short = _short_names({path for path, _ in hashes}, self.root)
         found = {f"{short[path]}:{name}": value for (path, name), value in hashes.items()}
-        return dict(sorted((found | {name: _hash(name) for name in self.outside}).items()))
+        return dict(sorted((found | {name: _hash(name) for name in self.sourceless}).items()))
 
     def follow(self, path: Path, statement: ast.AST) -> object:
         """Reaches what a statement reads. Returns what it says, with what each imported name stands for."""
@@ -200,15 +203,22 @@ class _Walk:
         return sorted(((path, space) for path, space in paths if self.in_project(path)), key=lambda pair: pair[0])
 
     def _in_project(self, path: Path) -> bool:
-        if not path.is_relative_to(self.root) or path.is_relative_to(_OURS):
-            return False
-        folders = [self.root / folder for folder in path.relative_to(self.root).parents[:-1]]
-        marks = ("pyvenv.cfg", "conda-meta")
-        return not any(f.name == "site-packages" or any((f / mark).exists() for mark in marks) for f in folders)
+        return path.is_relative_to(self.root) and not self.is_installed(path)
+
+    def is_installed(self, path: Path) -> bool:
+        """Whether a file is this plugin's, Python's own, or in an environment that does not hold the whole project."""
+        folders = [folder for folder in path.parents if not self.root.is_relative_to(folder)]
+        return any(
+            folder in (_OURS, _STANDARD)
+            or folder.name in ("site-packages", "dist-packages")
+            or any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+            for folder in folders
+        )
 
 
 def _may_be_project(file: str) -> bool:
-    return file.endswith(".py") and "site-packages" not in file and not file.startswith(str(Path(ast.__file__).parent))
+    """A quick sieve for the thousands of imported modules."""
+    return file.endswith(".py") and "site-packages" not in file and not file.startswith(str(_STANDARD))
 
 
 def _import_bases(name: str) -> list[Path]:
@@ -281,7 +291,8 @@ def _owns(value: object, function: object) -> bool:
 def _short_names(paths: set[Path], root: Path) -> dict[Path, str]:
     """Each file's name, or its path from the root where two files share a name."""
     names = [path.name for path in paths] + ["__init__.py"]
-    return {path: path.name if names.count(path.name) == 1 else path.relative_to(root).as_posix() for path in paths}
+    ways = {path: Path(os.path.relpath(path, root)).as_posix() for path in paths}
+    return {path: path.name if names.count(path.name) == 1 else way for path, way in ways.items()}
 
 
 def _hash(value: object) -> str:

@@ -46,19 +46,19 @@ def repository(tmp_path_factory):
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def venv(request, repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    source = f"git+{repository.as_uri()}"
+    source = [f"git+{repository.as_uri()}"]
     if request.param == "wheel":
         run(*UV, "build", "--out-dir", folder, cwd=repository)  # The sdist first, and the wheel from that.
-        (source,) = folder.glob("*.whl")
+        source = ["--compile-bytecode", *folder.glob("*.whl")]  # As pip does, so that the size is pip's.
     run(*UV, "venv", "--python", sys.executable, "venv", cwd=folder)
-    run(*UV, "pip", "install", "--python", "venv", "--compile-bytecode", source, cwd=folder)
+    run(*UV, "pip", "install", "--python", "venv", *source, cwd=folder)
     return folder / "venv"
 
 
 def test_it_is_typed_and_small(venv):
     assert list(venv.glob("lib/*/site-packages/pytest_forklab/py.typed"))
     size = sum(path.lstat().st_size for path in (venv / "lib").rglob("*") if not path.is_dir())
-    print(f"The install takes {size / 1e6:.0f} MB, with bytecode.")
+    print(f"The install's files take {size / 1e6:.0f} MB.")
     assert size < MAX_BYTES
 
 

@@ -211,8 +211,12 @@ def test_neither_the_plugin_nor_a_venv_is_the_project():
     def uses_both():
         return Design(a=[1]), pytest.approx(1)
 
-    names = fingerprint([uses_both, Design.scaled], Path(__file__).parents[2])
+    names = fingerprint([uses_both, Design.scaled, pytest.importorskip, importlib.reload], Path(__file__).parents[2])
     assert {name.partition(":")[0] for name in names} == {"test_fingerprint.py"}
+
+
+def test_a_given_function_outside_the_root_still_counts(tmp_path):
+    assert list(fingerprint([changed], tmp_path)) == ["test_fingerprint.py:changed"]
 
 
 def test_a_function_without_source_is_listed_by_name(tmp_path):
