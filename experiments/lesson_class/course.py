@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import pytest
 
@@ -45,7 +46,7 @@ class Reader:
 
 @dataclass(frozen=True)
 class Course:
-    """`topics` maps labels to topics, and `files` are those that the prompts are made from."""
+    """`topics` maps labels to topics, and `files` are the role and reader texts, which the study seals."""
 
     topics: dict[str, str]
     readers: list[Reader]
@@ -110,7 +111,8 @@ def load(
         prompts = [chosen, text, rounds, [*map(role_text, STAFF)], [(reader, reader.system) for reader in cast]]
         digest = hashlib.sha256(ascii(prompts).encode()).hexdigest()[:6]
         suffix = f"{labels[0]}-{digest}" if own else digest
-    files += [*(HERE / "roles" / f"{role}.txt" for role in (*STAFF, "reader")), *([lesson] if lesson else [])]
+    # A person's lesson is not sealed: they will go on editing it, and the records hold the text that was read.
+    files += [HERE / "roles" / f"{role}.txt" for role in (*STAFF, "reader")]
     paths = [path.absolute() for path in files]
     return Course(dict(zip(labels, chosen, strict=True)), cast, rounds, text, paths, bool(own), suffix)
 
@@ -183,7 +185,10 @@ def _text(path: Path) -> str:
     too_long = ForklabError(f"{path} is too long: the limit is {MAX_FILE_WORDS:,} words and 200 kB. Split it.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise too_long
-    text = "\n".join(line.rstrip() for line in read_text(path).splitlines())
+    text = normalize("NFC", read_text(path)).replace(
+        "\xa0", " "
+    )  # Markdown takes no pasted no-break space for a space.
+    text = "\n".join(line.rstrip() for line in text.splitlines())
     text = _FRONT_MATTER.sub("", text).strip()
     if not (words := rules.count_words(text)):
         raise ForklabError(f"{path} is empty.")

@@ -4,7 +4,7 @@ A trial asks for this with recorder.save(name, text, approval=True). An answer g
 with who and when, and holds for that exact text: edit the file and it waits again. A later answer replaces an earlier.
 
   forklab approve                    list what waits below ./records; at a terminal, show each file and ask
-  forklab approve FILE --yes         approve one file; FILE may be left out when only one waits
+  forklab approve FILE --yes         approve one file; FILE may be left out when only one waits, fakes aside
   forklab approve FILE --not-yet --note "Step 3 is out of date."
   forklab approve STUDY --check      for CI: exit with 1 unless every file has a yes
 """
@@ -76,6 +76,7 @@ def _waiting(found: Found) -> Found:
 
 
 def _only(found: Found, path: Path) -> tuple[Study, Json]:
+    found = [(study, file) for study, file in found if study.plan["mode"] != "fake"] or found
     chosen = found if len(found) == 1 else _waiting(found)
     if len(chosen) != 1:
         _list(chosen)

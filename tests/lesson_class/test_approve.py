@@ -49,13 +49,15 @@ def approve(tmp_path, monkeypatch, capsys):
 
 
 def test_it_lists_what_waits_and_says_which_study_is_fake(approve):
-    real, _ = make_study(), make_study("fake", mode="fake")
+    real, fake = make_study(), make_study("fake", mode="fake")
     code, out = approve()
     assert code == 0
     assert "memos, study real\n  waiting  records/memos/real/files/0/memo.md\n2 of 2 without a yes." in out
     assert "memos, study fake (FAKE" in out
     assert "notes.md" not in out
     assert not (real / "approvals.jsonl").exists()
+    approve("--yes")
+    assert (states(real), states(fake)) == (["yes"], ["pending"])
 
 
 def test_an_answer_is_recorded_with_who_and_when_and_a_later_one_replaces_it(approve):

@@ -39,6 +39,11 @@ def test_a_text_file_with_one_paragraph_a_line(tmp_path):
     assert skim_copy(load([], lesson=tmp_path / "a.txt").lesson) == "Coffee\n\nFill it.\n\nPour it."
 
 
+def test_pasted_spaces_and_accents(tmp_path):
+    (tmp_path / "a.MD").write_text("#\xa0Cafe\u0301", encoding="utf-8")
+    assert load([], lesson=tmp_path / "a.MD").topics == {"café": "Café"}
+
+
 def test_front_matter_is_no_part_of_a_lesson(tmp_path):
     (tmp_path / "a.md").write_text("---\ndraft: true\n---\n# Coffee\n")
     assert load([], lesson=tmp_path / "a.md").lesson == "# Coffee"

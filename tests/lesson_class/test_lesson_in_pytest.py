@@ -44,10 +44,20 @@ def saved(study):
 def test_the_fake_study_supports_both_hypotheses_and_the_indifferent_one_neither(alone):
     for fake, supported in (("planted", 2), ("indifferent", 0)):
         result = alone.runpytest("-m", "fake", f"--forklab-fake={fake}")
-        result.assert_outcomes(passed=17)
+        assert result.ret == 0
+        assert ("1 snapshot passed." in result.outlines) == bool(supported)
         facts = Study(alone.path / "records/lesson_class/fake").facts
         assert [each["verdict"] for each in facts["hypotheses"].values()].count("supported") == supported
         assert (facts["figures"]["lesson_added"]["added"] > 3) == bool(supported)
+
+
+def test_the_whole_study_live(alone, api):
+    api.speak(fakes.planted)
+    assert alone.runpytest("-m", "live").ret == 0
+    (study,) = find_studies(alone.path / "records")
+    standing = [(each["verdict"], each["registered"]) for each in study.facts["hypotheses"].values()]
+    assert standing == [("supported", "pre-registered")] * 2
+    assert (len(study.runs), study.facts["calls"]) == (12, len(api.requests))
 
 
 def test_a_topic_about_a_person_is_refused_with_zero_calls(alone, api):
