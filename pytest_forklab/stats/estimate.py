@@ -24,7 +24,6 @@ class Estimate:
         if len({term.statistic == "median" for term in terms}) > 1:
             raise ForklabError("A median can only be set against another median, not against a rate or a mean.")
         self.terms = terms
-        self.alpha = current_alpha()
         self.source = " ".join(f"{'+' if term.sign > 0 else '-'} {term}" for term in terms).removeprefix("+ ")
         note_made(self.source)
 
@@ -87,9 +86,10 @@ class Estimate:
             return Method(layout, "rate")
         return Method(layout, "bounded" if all(math.isfinite(term.limits[0]) for term in self.terms) else "t")
 
-    @cached_property
+    @property
     def interval(self) -> Interval:
-        return self.method.interval(self.alpha)
+        """At the alpha of the hypothesis that is being judged, which need not be the one that made the estimate."""
+        return self.method.interval(current_alpha())
 
     @cached_property
     def tally(self) -> Tally:
@@ -97,14 +97,16 @@ class Estimate:
 
     def describe(self, interval: Interval) -> str:
         layout = self.method.layout
+        width = interval.high - interval.low
+        # Enough decimals that the two ends never look the same.
+        decimals = max(2, -math.floor(math.log10(width / 2))) if 0 < width < math.inf else 2
+        value, low, high = (shown(number, decimals) for number in (layout.value, *interval))
         unit = f"{layout.unit} ({layout.units})" if layout.unit else "run"
         notes = ", paired" * (layout.paired_on is not None) + ", approximate" * (self.method.kind == "t")
-        return (
-            f"{shown(layout.value)} [{shown(interval.low)}, {shown(interval.high)}], {self.tally}, unit {unit}{notes}"
-        )
+        return f"{value} [{low}, {high}], {self.tally}, unit {unit}{notes}"
 
     def _read(self, part: str, number: float) -> float:
-        note_read(f"{part}{self.source} is {shown(number)}", self.tally)
+        note_read(f"{part}{self.source} is {shown(number, 3)}", self.tally)
         return number
 
     def _compare(self, op: str, bar: float | Estimate) -> Verdict:
@@ -134,9 +136,9 @@ class Comparison(Verdict):
     @cached_property
     def interval(self) -> Interval:
         """The bounds that decide. A range can be missed on two sides, so refuting it takes half of alpha on each."""
-        interval = self.estimate.interval
+        interval = self.estimate.method.interval(self.alpha)
         if self.op == "within" and self._decide(interval) == "refuted":
-            return self.estimate.method.interval(self.estimate.alpha / 2)
+            return self.estimate.method.interval(self.alpha / 2)
         return interval
 
     @property
@@ -155,16 +157,14 @@ class Comparison(Verdict):
     def settled(self) -> bool:
         if super().settled:
             return True
-        best = self.estimate.method.best_case(self.estimate.alpha)
+        best = self.estimate.method.best_case(self.alpha)
         return not self._inside(best) and not self._outside(best)
 
     def reasons(self) -> list[str]:
         method = self.estimate.method
         place = {"supported": "lies wholly inside", "refuted": "lies wholly outside", "inconclusive": "is partly in"}
         claimed = f"{exact(self.start)} to {exact(self.end)}" if self.op == "within" else f"{self.op} {self.bar:g}"
-        lines = [
-            f"The interval ({method.name}, alpha {self.estimate.alpha:g}) {place[self.verdict]} the range {claimed}."
-        ]
+        lines = [f"The interval ({method.name}, alpha {self.alpha:g}) {place[self.verdict]} the range {claimed}."]
         if method.kind == "t" and self.interval.low == -math.inf:
             lines.append("Without bounds=(low, high), a mean needs every run, and runs that differ from each other.")
         elif self.verdict == "inconclusive" and not self.tally.missing:
@@ -172,7 +172,7 @@ class Comparison(Verdict):
         return lines
 
     def unreachable(self, negated: bool) -> str | None:
-        method, alpha = self.estimate.method, self.estimate.alpha
+        method, alpha = self.estimate.method, self.alpha
         best = method.best_case(alpha / 2 if negated and self.op == "within" else alpha)
         roomy = self.op != "within" or method.narrowest(alpha) <= self.end - self.start
         if self._outside(best) if negated else self._inside(best) and roomy:

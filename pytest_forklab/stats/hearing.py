@@ -37,7 +37,7 @@ class WatchedMeasures(dict[str, Any]):
 
     def __init__(self, run: Run, experiment: str, hearing: Hearing) -> None:
         super().__init__(run.measures)
-        self._note = lambda: hearing.lacking.update({(experiment, run.id): run.outcome})
+        self._hearing, self._lack = hearing, {(experiment, run.id): run.outcome}
 
     def __getitem__(self, name: str) -> Any:
         self.get(name)
@@ -49,7 +49,7 @@ class WatchedMeasures(dict[str, Any]):
 
     def get(self, name: str, default: Any = None) -> Any:
         if super().get(name) is None:
-            self._note()
+            self._hearing.lacking |= self._lack
         return super().get(name, default)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..design import Level, Slot
 from ..errors import ForklabError
-from .hearing import current_alpha, note_made, note_read
+from .hearing import HEARING, current_alpha, note_made, note_read
 from .selection import Selection, Tally
 from .shuffle import Strata, is_exact, shuffle_test, smallest_p
 from .verdict import Verdict
@@ -57,7 +57,7 @@ class Movement:
                 raise ForklabError(
                     f"movement({name!r}): the run {row.slot} measured {value!r:.80}, not a mapping from item to label."
                 )
-        self.alpha = current_alpha()
+        self._tests: dict[float, tuple[float, frozenset[str]]] = {}
         self.tally = selection.tally(values)
         options = f", within={sorted(self._within)!r}" * bool(self._within)
         options += f", missing={missing!r}" * (missing is not None)
@@ -82,7 +82,7 @@ class Movement:
     @property
     def named(self) -> frozenset[str]:
         """The items shown to move, with at most alpha's chance that any is named wrongly. Empty if runs are missing."""
-        return self._read("named", self._test[1])
+        return self._read("named", self._test(current_alpha())[1])
 
     @property
     def strata(self) -> dict[Hashable, Sets]:
@@ -94,18 +94,20 @@ class Movement:
     @property
     def p(self) -> float:
         """The share of shuffles of the scored runs that move the items at least as much."""
-        note_read(f"{self.source}.p is {self._test[0]:.2g}", self.tally)
-        return self._test[0]
+        p, _ = self._test(current_alpha())
+        note_read(f"{self.source}.p is {p:.2g}", self.tally)
+        return p
 
-    @cached_property
+    @property
     def smallest_p(self) -> float:
         """The p that the design allows at best."""
-        return smallest_p(self._shape([row.slot for row in self._selection.candidates])[0], self.alpha)
+        return self._smallest_p(current_alpha())
 
-    @cached_property
+    @property
     def beyond_noise(self) -> Verdict:
         """Supported if p is at most alpha and no run is missing, else inconclusive. A large p refutes nothing."""
-        return BeyondNoise(self)
+        made = hearing.verdict if (hearing := HEARING.get()) else None
+        return made if isinstance(made, BeyondNoise) and made.movement is self else BeyondNoise(self)
 
     def __bool__(self) -> bool:
         raise ForklabError("A movement is neither true nor false. Assert its .beyond_noise.")
@@ -167,64 +169,68 @@ class Movement:
         strata = tuple(tuple(group[slots[place].cell[self._across]] for place in block) for block in places.values())
         return strata, [place for block in places.values() for place in block]
 
-    @cached_property
-    def _test(self) -> tuple[float, frozenset[str]]:
-        strata, order = self._shape([slot for slot, _ in self._scored])
-        p, each = shuffle_test(strata, [[column[run] for run in order] for column in self._labels.values()], self.alpha)
-        named = [item for item, own in zip(self._labels, each, strict=True) if own <= self.alpha]
-        return p, frozenset(() if self.tally.missing else named)
+    def _smallest_p(self, alpha: float) -> float:
+        return smallest_p(self._shape([row.slot for row in self._selection.candidates])[0], alpha)
+
+    def _test(self, alpha: float) -> tuple[float, frozenset[str]]:
+        if alpha not in self._tests:
+            strata, order = self._shape([slot for slot, _ in self._scored])
+            p, each = shuffle_test(strata, [[column[run] for run in order] for column in self._labels.values()], alpha)
+            named = [item for item, own in zip(self._labels, each, strict=True) if own <= alpha]
+            self._tests[alpha] = p, frozenset(() if self.tally.missing else named)
+        return self._tests[alpha]
 
 
 class BeyondNoise(Verdict):
     """A missing run could hold any labels for any items, so nothing is supported without it."""
 
     def __init__(self, movement: Movement) -> None:
-        self._movement = movement
+        self.movement = movement
         super().__init__(f"{movement.source}.beyond_noise")
 
     @property
     def verdict(self) -> str:
-        movement = self._movement
-        return "supported" if not self.tally.missing and movement._test[0] <= movement.alpha else "inconclusive"
+        movement = self.movement
+        return "supported" if not self.tally.missing and movement._test(self.alpha)[0] <= self.alpha else "inconclusive"
 
     @property
     def tally(self) -> Tally:
-        return self._movement.tally
+        return self.movement.tally
 
     @property
     def summary(self) -> str:
-        (p, named), (moved, noise, _) = self._movement._test, self._movement._sets
+        (p, named), (moved, noise, _) = self.movement._test(self.alpha), self.movement._sets
         return f"p = {p:.2g} ({len(moved)} moved, {len(noise)} noisy, {len(named)} named), {self.tally}, unit run"
 
     def reasons(self) -> list[str]:
-        movement = self._movement
+        movement = self.movement
         exact = is_exact(movement._shape([slot for slot, _ in movement._scored])[0])
         lines = [
             f"p is the share of {'all' if exact else 'sampled'} shuffles of whole runs that move the items as much. "
-            f"It must be at most {movement.alpha:g}, with no run missing; a larger one refutes nothing."
+            f"It must be at most {self.alpha:g}, with no run missing; a larger one refutes nothing."
         ]
         return lines + ([unreachable] if (unreachable := self.unreachable(False)) else [])
 
     def unreachable(self, negated: bool) -> str | None:
-        movement = self._movement
+        smallest = self.movement._smallest_p(self.alpha)
         if negated:
             return "A large p never shows that nothing moves. For no effect, use .within(low, high) on a difference."
-        if movement.smallest_p <= movement.alpha:
+        if smallest <= self.alpha:
             return None
         return (
-            f"With {len(self.tally.planned)} runs the smallest possible p is {movement.smallest_p:.2g}, "
-            f"so this design can never reach alpha {movement.alpha:g}. Add repeats."
+            f"With {len(self.tally.planned)} runs the smallest possible p is {smallest:.2g}, "
+            f"so this design can never reach alpha {self.alpha:g}. Add repeats."
         )
 
     def facts(self, negated: bool) -> dict[str, Any]:
-        movement = self._movement
-        p, named = movement._test
+        movement = self.movement
+        p, named = movement._test(self.alpha)
         sets = {**movement._sets._asdict(), "named": named}
         spec = {"measure": movement._name, "across": movement._across, "within": movement._stratify}
         return {
             "movement": {
                 "p": p,
-                "smallest_p": movement.smallest_p,
+                "smallest_p": movement._smallest_p(self.alpha),
                 **{name: sorted(items, key=str) for name, items in sets.items()},
                 "spec": {**spec, **movement._selection.spec(), "missing": movement._missing, "negated": negated},
             }

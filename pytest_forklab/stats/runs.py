@@ -125,8 +125,10 @@ class Runs:
         runs = [run for run in self._members() if run]
         if (hearing := HEARING.get()) is None:
             return runs
-        note_read(f"{self._selection} holds {len(runs)}", self.tally, estimated=False)
         name = self._selection.experiment
+        # A count also rests on the runs that `having` has ruled out.
+        counted = Tally(frozenset((name, row.slot.id) for row in self._selection.rows), self.tally.missing)
+        note_read(f"{self._selection} holds {len(runs)}", counted, estimated=False)
         return [r if r.outcome == "ok" else replace(r, measures=WatchedMeasures(r, name, hearing)) for r in runs]
 
     def _plain(self) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from ..errors import ForklabError
-from .hearing import HEARING
+from .hearing import HEARING, current_alpha
 from .selection import Tally
 
 OPPOSITE = {"supported": "refuted", "refuted": "supported", "inconclusive": "inconclusive"}
@@ -22,6 +22,7 @@ class Verdict(ABC):
 
     def __init__(self, claim: str) -> None:
         self.claim = claim
+        self.alpha = current_alpha()
         if hearing := HEARING.get():
             if hearing.verdict is not None:
                 raise ForklabError(
@@ -65,7 +66,9 @@ class Verdict(ABC):
     def __bool__(self) -> bool:
         __tracebackhide__ = True
         hearing = HEARING.get()
-        if hearing and hearing.verdict is self:
+        if hearing:
+            if hearing.verdict is not self:
+                raise ForklabError(f"{self.claim} was compared outside the hypothesis. Make the comparison inside it.")
             hearing.asserted = True
             return hearing.truth
         if self.verdict == "inconclusive":
@@ -76,11 +79,8 @@ class Verdict(ABC):
         return f"<{self.verdict}: {self.summary}>"
 
 
-def shown(number: float) -> str:
-    """A figure for people: two decimals, or two digits if it is small."""
-    if math.isnan(number):
-        return "no value"
-    return f"{number:.2g}" if 1e-12 < abs(number) < 0.01 else f"{number:z.2f}"
+def shown(number: float, decimals: int) -> str:
+    return "no value" if math.isnan(number) else f"{number:z.{decimals}f}"
 
 
 def finite(number: float) -> float | None:

@@ -64,7 +64,26 @@ def test_three_verdicts_and_one_claim(hypothesis, claim, verdicts):
 def test_alpha_is_the_hypothesiss_own():
     runs = sample(hits(12, 16))
     assert [judged(most, runs, alpha).verdict for alpha in (0.05, 0.025)] == ["supported", "inconclusive"]
-    assert runs.rate("x").alpha == 0.05
+
+
+def test_an_estimate_from_a_fixture_takes_the_hypothesiss_alpha_and_a_verdict_is_refused():
+    runs = sample(hits(12, 16))
+    rate = runs.rate("x")
+    verdict = rate > 0.6
+
+    def compares(runs):
+        assert rate > 0.5
+
+    def asserts(runs):
+        assert verdict
+
+    assert judged(compares, runs, 0.025).verdict == "inconclusive"
+    with pytest.raises(ForklabError, match="outside the hypothesis"):
+        judged(asserts, runs)
+
+
+def test_small_figures_keep_their_digits():
+    assert repr(sample([0.0401, 0.0403, 0.0405]).mean("x")).startswith("<0.0403 [0.0400, 0.0406]")
 
 
 def test_outside_a_hypothesis_inconclusive_is_neither_true_nor_false():
@@ -86,7 +105,7 @@ def test_no_effect_needs_a_margin_and_enough_runs():
 def test_facts_and_explanation():
     def gain(runs):
         a, b = sides(runs.having(kept=True))
-        assert a.mean("x", bounds=(1, 10), missing=1) - b.mean("x", bounds=(1, 10)) > 0.5
+        assert a.mean("x", bounds=(1, 10), missing=1) - b.mean("x", bounds=(1, 10)) > 0.2
 
     def run(arm, task, repeat):
         return "error" if (arm, task, repeat) == ("b", 0, 0) else {"kept": task < 9, "x": 9 if arm == "a" else 5}
@@ -112,7 +131,7 @@ def test_facts_and_explanation():
     assert facts == {
         "verdict": "inconclusive",
         "claim": "runs.where(arm='a').having(kept=True).mean('x', bounds=(1, 10), missing=1)"
-        " - runs.where(arm='b').having(kept=True).mean('x', bounds=(1, 10)) > 0.5",
+        " - runs.where(arm='b').having(kept=True).mean('x', bounds=(1, 10)) > 0.2",
         "summary": found.summary,
         "descriptive": False,
         "alpha": 0.05,
@@ -120,7 +139,7 @@ def test_facts_and_explanation():
         "planned": 36,
         "unit": "task",
         "units": 9,
-        "comparison": {"op": ">", "bar": 0.5, "negated": False},
+        "comparison": {"op": ">", "bar": 0.2, "negated": False},
         "movement": None,
     }
     assert (found.value, found.settled) == (4, False)
@@ -310,7 +329,7 @@ def test_plain_bools_are_descriptive(hypothesis):
 
 def test_a_descriptive_summary_says_what_was_counted():
     found = judged(counted, sample(hits(3, 16)))
-    assert found.summary == "descriptive: runs.having(x=True) holds 3; 3 of 3 runs scored, unit run"
+    assert found.summary == "descriptive: runs.having(x=True) holds 3; 16 of 16 runs scored, unit run"
     assert "assert 3 > 8" in found.explanation
 
 
