@@ -14,6 +14,14 @@ from pytest_forklab import ForklabError, read_table
 OUR_DEALS = Path(__file__).with_name("deals.csv")
 READING = ("column", "won", "lost", "encoding", "decimal", "date_order")
 TERMS = ("pilot_rep", "before", "during", "line", "currency")
+# The reader's errors advise its own keywords. These are the options that set them.
+FLAGS = {
+    "columns": "--column=OURS=YOURS",
+    "values": "--won=LABEL and --lost=LABEL, or --pilot-rep=NAME",
+    "encoding": "--encoding",
+    "decimal": "--decimal",
+    "date_order": "--date-order",
+}
 
 
 class Deal(BaseModel):
@@ -27,7 +35,7 @@ class Deal(BaseModel):
 
 
 def path(config: pytest.Config) -> Path:
-    return config.invocation_params.dir / (config.getoption("deals") or OUR_DEALS)
+    return config.invocation_params.dir / Path(config.getoption("deals") or OUR_DEALS).expanduser()
 
 
 def load(config: pytest.Config) -> list[Deal]:
@@ -35,15 +43,12 @@ def load(config: pytest.Config) -> list[Deal]:
     if both := set(option("won")) & set(option("lost")):
         raise ForklabError(f"The label {min(both)!r} is given to both --won and --lost.")
     labels = dict.fromkeys(option("won"), True) | dict.fromkeys(option("lost"), False)
-    return read_table(
-        path(config),
-        Deal,
-        columns=option("column"),
-        values={"won": labels} if labels else {},
-        encoding=option("encoding"),
-        decimal=option("decimal"),
-        date_order=option("date_order"),
-    )
+    how = {name: option(name) for name in ("encoding", "decimal", "date_order")}
+    try:
+        return read_table(path(config), Deal, columns=option("column"), values={"won": labels} if labels else {}, **how)
+    except ForklabError as error:
+        flags = [flag for keyword, flag in FLAGS.items() if f"{keyword}=" in str(error)]
+        raise ForklabError(f"{error} In this study, use {' or '.join(flags)}." if flags else str(error)) from None
 
 
 def settings(config: pytest.Config) -> dict[str, Any]:

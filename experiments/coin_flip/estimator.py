@@ -33,10 +33,12 @@ class Tally:
 
     def add(self, amount: float, won: bool) -> None:
         self.deals += 1
-        self.won += won
         self.amount += amount
-        self.amount_won += amount * won
-        self.largest = max(self.largest, amount)
+        if won:
+            self.won += 1
+            self.amount_won += amount
+        if amount > self.largest:
+            self.largest = amount
 
 
 # By group and by the option of the `deals` fork, then by rep. Every reading comes from these, so rows are read once.

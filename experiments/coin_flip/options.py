@@ -1,6 +1,14 @@
 """The study's own options. Every pytest run loads this file, so it imports nothing heavy."""
 
+import math
+
 import pytest
+
+
+def number(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
 
 
 def add_options(group: pytest.OptionGroup) -> None:
@@ -16,4 +24,4 @@ def add_options(group: pytest.OptionGroup) -> None:
     )
     add("--before", metavar="PERIOD", help="coin_flip: the period before the pilot: 2026Q1 or 2026-01-01..2026-03-31")
     add("--during", metavar="PERIOD", help="coin_flip: the period of the pilot, written like --before")
-    add("--line", type=float, default=3.0, metavar="POINTS", help="coin_flip: the gain in win rate that rollout needs")
+    add("--line", type=number, default=3.0, metavar="POINTS", help="coin_flip: the gain in win rate that rollout needs")

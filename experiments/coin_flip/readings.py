@@ -22,13 +22,15 @@ def label(choice: Mapping[str, Any]) -> str:
 
 def tally(deals: Sequence[Deal], pilot_reps: set[str], before: periods.Period, during: periods.Period) -> Tallies:
     tallies: Tallies = {(group, which): defaultdict(Tally) for group in GROUPS for which in CHOICES["deals"]}
-    for deal in deals:
-        when, period = ("before", before) if deal.closed <= before.last else ("during", during)
-        if period.first <= deal.closed <= period.last:
-            group = f"{'pilot' if deal.rep in pilot_reps else 'others'}_{when}"
-            tallies[group, "all"][deal.rep].add(deal.amount, deal.won)
-            if deal.created >= period.first:
-                tallies[group, "new"][deal.rep].add(deal.amount, deal.won)
+    for when, (first, last) in {"before": before, "during": during}.items():
+        sides = [(tallies[f"{side}_{when}", "all"], tallies[f"{side}_{when}", "new"]) for side in ("others", "pilot")]
+        for deal in deals:
+            if first <= deal.closed <= last:
+                rep, amount, won = deal.rep, deal.amount, deal.won
+                closed, new = sides[rep in pilot_reps]
+                closed[rep].add(amount, won)
+                if deal.created >= first:
+                    new[rep].add(amount, won)
     return tallies
 
 

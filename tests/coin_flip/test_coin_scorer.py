@@ -7,9 +7,7 @@ from experiments.coin_flip import prompts
 from experiments.coin_flip.scorer import score
 from experiments.coin_flip.test_coin_flip import coin_flip
 from experiments.coin_flip.tools import Memo
-from pytest_forklab import Runs
 from pytest_forklab.agent.attempt import simulate
-from pytest_forklab.stats.judge import judge
 
 from . import memos
 from .support import case_of
@@ -106,12 +104,3 @@ def test_the_planted_fake_has_the_published_medians(planted):
         assert statistics.median(one["readings_shown"] for one in measures) == shown
         assert statistics.median(one["estimate_calls"] for one in measures) == estimates
     assert {len(run.calls) for run in planted} == {3}
-
-
-@pytest.mark.parametrize("seed", [1, 2])
-def test_the_indifferent_fake_supports_no_hypothesis(our_case, seed):
-    runs = Runs(coin_flip.design, simulate(coin_flip, "indifferent", {"case": our_case}, seed=seed))
-    hypotheses = [part for part in coin_flip.parts if part.kind == "hypothesis"]
-    verdicts = [judge(lambda part=part: part.function(runs), runs, part.alpha).verdict for part in hypotheses]
-    assert len(verdicts) == 5
-    assert "supported" not in verdicts

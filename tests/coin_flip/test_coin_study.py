@@ -8,6 +8,8 @@ import pytest
 from experiments.coin_flip import verifier
 from experiments.coin_flip.data import OUR_DEALS
 from experiments.coin_flip.fakes import planted
+from experiments.coin_flip.prompts import FORK_FIRST
+from pytest_forklab import Skill
 from pytest_forklab.cli import main
 
 from ..docs_examples import ROOT, blocks
@@ -65,8 +67,9 @@ def test_the_documented_command_for_an_export(alone):
     assert deals["left_out_as_closed_in_neither_period"] == sum(row["Closed"] > "2026-06-15" for row in rows)
     assert "export.csv" in (study / "plan.json").read_text()
     assert "Quillomere" not in (study / "calls.jsonl").read_text()
-    assert main(["verify", str(study), "--selftest"]) == 0
     assert verifier.verify(study, sealed) == []
+    verifier.change_a_deal(study, sealed)
+    assert any("effect is recorded as" in difference for difference in verifier.verify(study, sealed))
 
 
 def test_an_export_saved_in_danish_gives_the_same_readings(alone, our_case):
@@ -104,7 +107,7 @@ def test_an_export_whose_readings_share_their_values(alone):
         (lambda row: {"pilot_rep": "yes"}, "--line=3", "*Empty groups: others_before (all deals)*"),
         (lambda row: {"amount": 0} if row["won"] == "no" else {}, "--line=3", "*Every lost deal*has amount 0*"),
         (lambda row: {}, "--line=20", "*do not split the verdict: they run from -0.4 to +7.6*"),
-        (lambda row: {"won": "Negotiation"}, "--line=3", "*won*Negotiation*"),
+        (lambda row: {"won": "Negotiation"}, "--line=3", "*Row 2, column 'won': 'Negotiation'*use --won=LABEL*"),
     ],
     ids=["duplicates", "empty group", "lost amounts", "no split", "open deals"],
 )
@@ -142,6 +145,14 @@ def test_the_page_gives_the_effects_as_they_are(our_case):
     cells = [f"**{e:+.1f}**" if name in our_case.clearing else f"{e:+.1f}" for name, e in our_case.effects.items()]
     for row, name in enumerate(["count/change", "count/side", "value/change", "value/side"]):
         assert f"| {name} | {' | '.join(cells[4 * row : 4 * row + 4])} |" in page
+
+
+@pytest.mark.parametrize("folder", FORK_FIRST.values(), ids=list(FORK_FIRST))
+def test_the_skill_is_named_after_its_folder_and_says_when_to_use_it(folder):
+    skill = Skill(folder)
+    assert skill.name == folder.name
+    assert "?" in skill.description
+    assert len(skill.description) <= 1024
 
 
 def test_the_skills_example_runs(tmp_path, capsys):
