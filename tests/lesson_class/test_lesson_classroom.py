@@ -179,6 +179,13 @@ def test_it_does_not_fail_on_an_honest_echo():
     assert leaks(run, COURSE) == []
 
 
+def test_nor_when_the_skimmer_quotes_across_a_cut():
+    course = replace(COURSE, lesson="Fold it twice along the middle. Take care. **Never roll it.**")
+    quoting = card(4, ["Fold it twice along the middle … Never roll it"])
+    run, _ = hold(script(cards=[{"skimmer": quoting}, {}]), course)
+    assert leaks(run, course) == []
+
+
 def test_a_persons_lesson_is_read_unchanged_and_may_be_long():
     lesson = "# Mine\n\n" + "Long. " * 900
     course = replace(COURSE, lesson=lesson.strip())
