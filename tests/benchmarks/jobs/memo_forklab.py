@@ -40,5 +40,5 @@ def test_memo(lean, skill, model, recorder):
         system += f"\nLean {lean}: {filler(200)}"
     if skill:
         system += filler(600)
-    memo = model.run(filler(250), system=system, tools=[data_overview, estimate], submit=Memo)
+    memo = model.run(filler(283), system=system, tools=[data_overview, estimate], submit=Memo)
     recorder.measure(length=len(memo.memo))
