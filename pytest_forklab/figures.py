@@ -11,101 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+from . import figure_cues as cues
 from .errors import ForklabError, unknown
 
 K = TypeVar("K")
 
 WINDOW = 90
 MARKS = {"en": (".", ","), "da": (",", ".")}  # The decimal mark, and the one between thousands.
-
-
-def _words(text: str) -> str:
-    """A pattern for any of these whole words. In a word, `~` stands for a space."""
-    return rf"(?<![^\W\d])(?:{'|'.join(text.split()).replace('~', ' ')})(?!\w)"
-
-
-def _ending(pattern: str) -> re.Pattern[str]:
-    return re.compile(f"(?:{pattern}) ?$")
-
-
-_SPELT = {
-    word: value
-    for names in ("zero one two three four five six seven eight nine ten", "nul ét to tre fire fem seks syv otte ni ti")
-    for value, word in enumerate(names.split())
-}
-_NUMBER = re.compile(
-    rf"[0-9]+(?:[.,][0-9]+)*|(?<![\w.])\.[0-9]+|\b(?:{'|'.join(_SPELT)})(?= (?:percentage|points|procentpoint))",
-    re.IGNORECASE | re.ASCII,
-)
-_ABOUT = _words(
-    r"about around roughly approximately nearly almost just only some ca\.? cirka omkring kun blot knap godt"
-)
-_CURRENCY = rf"[$€£¥]|{_words('kr kroner dkk usd eur gbp sek nok dollars? euros? pounds?')}\.?"
-_POINTS = re.compile(
-    r"[ -]?(?:(?:percentage|percent|procent|pct\.?|%)[ -]?)?(?:points?|pointe?ne|pts?|ppts?|p\.?p)(?!\w)\.?"
-)
-_PERCENT = re.compile(r" ?(?:%|(?:percent|per cent|procent|pct)\b)")
-_NOT_POINTS = re.compile(
-    rf"[^\W\d]|[ -]?(?:{_CURRENCY}|×|"
-    + _words(
-        "k m bn mio mia mill?ion\\w* milliard\\w* billions? thousand tusind\\w* t?kr mkr times gange fold x bps basis "
-        "seconds? minutes? hours? days? weeks? months? quarters? years? sekund\\w* minut\\w* timer? dage? uger? "
-        "måned(?:er)? kvartal(?:er)? år deals reps people words handler aftaler sælgere personer ord out~of ud~af"
-    )
-    + ")"
-)
-_LABELLED = _ending(
-    rf"{_CURRENCY}|±|\+/[-−]|[#§]"
-    rf"|{_words('p n r t z d sd se alpha α r2 r²')} ?[=<>≤≥≈]"
-    rf"|{_words('p[-~]?values? p[-~]?værdi(?:en)? standard~error standard~deviation correlation korrelation')}"
-    rf"(?: ?[=:<>]| {_words('of is was på er var')})?(?: {_ABOUT})?"
-    rf"|{_words('section table figure version step option page week chapter afsnit tabel figur trin uge kapitel')}"
-)
-_DATED = _ending(_words(r"on dated since until den d\. pr\. per siden indtil"))
-_JOINED = re.compile(rf" ?(?:[-–—/]|{_words('to til and og or eller')}) ?")
-_PLAIN_NEXT = re.compile(
-    r" ?(?:$|[^\w ]|\d)| "
-    + _words(
-        "a an and are as at against but by for from if in is of on once or over per so than that the to under using "
-        "versus vs was when where which while with without across after before counting depending instead rather "
-        "otherwise either both only because that which ellers kun fordi hvor "
-        "above below clears? af afhængigt alt efter eller er for fra hvis i med men mod når og på så som til uden ved"
-    )
-)
-_FALL_BEFORE = _ending(
-    _words(
-        "f[ae]lls? fallen drops? dropped declines? declined decreases? decreased loss loses? lost down lower lowers "
-        "lowered reduces? reduced reduction trails? fald falder faldt faldet tab taber tabte ned nedgang tilbagegang"
-    )
-    + rf"(?: {_words('by of med på')})?(?: {_ABOUT})?"
-)
-_FALL_AFTER = re.compile(
-    " ?" + _words("lower worse less behind drop fall decline decrease loss lavere dårligere mindre")
-)
-_DISTANCE = re.compile(
-    " ?" + _words("(?:short~of|below|under|above|over|from|fra)~(?:the~)?(?:line|bar|threshold|target|grænsen|kravet|"
-                  "tærsklen|linjen) short apart")
-)  # fmt: skip
-_NEGATED = _ending(
-    rf"(?:{_words('not no never neither nor cannot ikke ingen aldrig hverken')}|n['’]t)"
-    rf"(?: {_words('a an the be been by of to as reach show give find see get gain gains rise improve increase lift')}"
-    rf"| {_words('effect even really en et på med op nå give vise være effekt gevinst stigning engang')}){{0,4}}"
-)
-_OWN = re.compile(_words("own egen eget egne"))
-_GROUP_MOVED = _ending(
-    _words(r"\w*groups? \w*gruppen?s? reps \w*sælgere?(?:nes?)? team control rest others resten øvrige andre")
-    + r"[^,:;|()]{0,30} "
-    + _words("rose rises? improved gained grew climbed went~up fell dropped steg stiger faldt falder gik~frem")
-    + rf"(?: {_words('by med')})?(?: {_ABOUT})?"
-)
-_COMPARED = re.compile(_words("more than relative compared against versus vs beyond net mere end forhold sammenlignet"))
-_RATE = r"(\d{1,3}(?:[.,]\d{1,3})?)"
-_FROM_TO = re.compile(rf"\b(?:from|fra) {_RATE} ?(?:%|percent|procent|pct\.?)?(?: i?n? ?q\d)? (?:to|til) {_RATE}")
-_SENTENCE_END = re.compile(r"[.!?;] |\n")
-_MINUS = "-−–‐‑‒﹣－"
-_SIGN = re.compile(rf"(?:[{_MINUS}+]|[+−][^\S\n]|\b(?:minus|negative|negativ|plus)[^\S\n])$", re.IGNORECASE)
-_DRESSING = re.compile(r"[*_`]+")
-_SPACES = re.compile(r"[^\S\n]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,7 +110,7 @@ def _identify(
 
 def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
     """The numbers that could be effects."""
-    for match in _NUMBER.finditer(text):
+    for match in cues.NUMBER.finditer(text):
         number = _read(match[0], language)
         if number is None:
             continue
@@ -209,9 +121,9 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
         before = _plain(text[max(0, start - WINDOW) : start])
         after = _plain(text[match.end() : match.end() + WINDOW])
         signed = start < match.start()
-        points = _POINTS.match(after)
+        points = cues.POINTS.match(after)
         unit = "points" if points else _unit(after, shared=not signed)
-        if unit == "other" or (_LABELLED.search(before) and not (signed and points)):
+        if unit == "other" or (cues.LABELLED.search(before) and not (signed and points)):
             continue
         doubt = None
         if unit == "percent":
@@ -221,10 +133,10 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
                 continue
             doubt = _bare_doubt(places < decimals, foreign, before, after)
         rest = after[points.end() :] if points else after
-        if not signed and (_FALL_BEFORE.search(before) or (points and _FALL_AFTER.match(rest))):
-            signs = (-1,)
-        elif not signed and _DISTANCE.match(rest):
+        if not signed and cues.DISTANCE.match(rest):
             doubt = "it may be a distance from the line"
+        elif not signed and (cues.FALL_BEFORE.search(before) or (points and cues.FALL_AFTER.match(rest))):
+            signs = (-1,)
         if len(signs) > 1:
             doubt = "the dash before it may or may not be a minus"
         if places == 0 and unit == "percent":
@@ -234,13 +146,13 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
 
 
 def _plain(window: str) -> str:
-    return _SPACES.sub(" ", _DRESSING.sub("", window)).lower()
+    return cues.SPACES.sub(" ", cues.DRESSING.sub("", window)).lower()
 
 
 def _read(token: str, language: str) -> tuple[float, int, bool] | None:
     """A number's size, its decimal places, and whether it has the other language's decimal mark."""
-    if token.lower() in _SPELT:
-        return None if (token.lower(), language) == ("to", "en") else (_SPELT[token.lower()], 0, False)
+    if token.lower() in cues.SPELT:
+        return None if (token.lower(), language) == ("to", "en") else (cues.SPELT[token.lower()], 0, False)
     point, group = MARKS[language]
     if len(token) > 24:
         return None
@@ -254,13 +166,13 @@ def _read(token: str, language: str) -> tuple[float, int, bool] | None:
 
 def _sign(text: str, digits: int) -> tuple[int, tuple[int, ...]]:
     """Where the figure starts, and the signs that it may have, the likelier first."""
-    match = _SIGN.search(text, max(0, digits - 10), digits)
+    match = cues.SIGN.search(text, max(0, digits - 10), digits)
     if not match:
         return digits, (1,)
     start, mark = match.start(), match[0].lower()
     if mark.startswith(("+", "plus")):
         return start, (1,)
-    lead = _DRESSING.sub("", text[max(0, start - 6) : start])
+    lead = cues.DRESSING.sub("", text[max(0, start - 6) : start])
     if lead[-1:].isdigit() or lead.endswith(("%", "pp")):  # A range, as in 0.2-6.9.
         return digits, (1,)
     if lead[-1:].isalpha() and mark != "−":
@@ -272,14 +184,14 @@ def _sign(text: str, digits: int) -> tuple[int, tuple[int, ...]]:
 
 def _unit(after: str, *, shared: bool) -> str | None:
     """What a number is counted in. With `shared`, the first of "0.2 to 6.9 million" has the unit of the second."""
-    if _POINTS.match(after):
+    if cues.POINTS.match(after):
         return "points"
-    if _PERCENT.match(after):
+    if cues.PERCENT.match(after):
         return "percent"
-    if _NOT_POINTS.match(after):
+    if cues.NOT_POINTS.match(after):
         return "other"
-    joined = _JOINED.match(after)
-    if shared and joined and (partner := _NUMBER.match(after, joined.end())):
+    joined = cues.JOINED.match(after)
+    if shared and joined and (partner := cues.NUMBER.match(after, joined.end())):
         counted = partner[0].isdigit() and joined[0].strip() in ("and", "og", "or", "eller")
         return None if counted else _unit(after[partner.end() :], shared=False)
     return None
@@ -287,7 +199,9 @@ def _unit(after: str, *, shared: bool) -> str | None:
 
 def _is_no_quantity(token: str, places: int, before: str, after: str, language: str) -> bool:
     """Whether a number with neither sign nor unit is a date, a count, a list's numbering or a part of a name."""
-    if language == "da" and "." in token and after.startswith(".") and _DATED.search(before):
+    if cues.NUMBERED.search(before):
+        return True
+    if language == "da" and "." in token and after.startswith(".") and cues.DATED.search(before):
         return True
     if places:
         return False
@@ -301,24 +215,30 @@ def _bare_doubt(coarse: bool, foreign: bool, before: str, after: str) -> str | N
         return "it is a round number with no unit"
     if foreign:
         return "it has the other language's decimal mark and no unit, so it may be a date or a list"
-    if _DATED.search(before):
+    if cues.DATED.search(before):
         return "it may be a date"
-    if not _PLAIN_NEXT.match(after):
+    if not cues.PLAIN_NEXT.match(after):
         return "it may count the thing that is named after it"
     return None
 
 
 def _claim_doubt(size: float, places: int, before: str, after: str) -> str | None:
     """What in its sentence says that a number in points is not offered as an effect."""
-    before, after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
-    if _NEGATED.search(before):
+    before, after = cues.SENTENCE_END.split(before)[-1], cues.SENTENCE_END.split(after)[0]
+    if cues.NEGATED.search(before):
         return "it is negated"
+    if cues.INTERVAL.search(before):
+        return "it may be the end of an interval"
     steps = (
         abs(float(old.replace(",", ".")) - float(new.replace(",", ".")))
-        for old, new in _FROM_TO.findall(f"{before}#{after}")
+        for old, new in cues.FROM_TO.findall(f"{before}#{after}")
     )
-    own = _OWN.search(re.split("[,:|(]", before)[-1]) or _GROUP_MOVED.search(before)
-    if (own and not _COMPARED.search(f"{before} {after}")) or any(
+    own = (
+        cues.OWN.search(re.split("[,:|(]", before)[-1])
+        or cues.GROUP_MOVED.search(before)
+        or cues.THE_REST.search(before)
+    )
+    if (own and not cues.COMPARED.search(f"{before} {after}")) or any(
         abs(step - size) < 1.1 * 10**-places for step in steps
     ):
         return "it may be one group's own change"

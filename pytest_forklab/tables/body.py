@@ -11,7 +11,7 @@ from .cells import Cell, as_text, shown
 from .fields import Field
 from .header import Header
 
-CHUNK = 500
+CHUNK = 200  # Rows handled at a time: few enough to stay in the processor's cache.
 
 _TOTAL_WORD = r"(?:grand |sub-?)?(?:totals?|totalt|sum|summe|i ?alt|hovedtotal|gesamt|average|gennemsnit)"
 _TOTAL = re.compile(rf"{_TOTAL_WORD} ?(?:[:(].*)?", re.IGNORECASE)

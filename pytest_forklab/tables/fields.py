@@ -66,9 +66,11 @@ class Field:
         return self.nullable or not self.required
 
     def read(
-        self, cells: list[Cell], labels: Mapping[Any, Any], decimal: str | None, order: str | None
+        self, cells: dict[Cell, Cell], labels: Mapping[Any, Any], decimal: str | None, order: str | None
     ) -> dict[Cell, Any]:
-        """The value of each of a column's distinct cells. `labels` are the user's own, and go first."""
+        """The value of each distinct cell. `cells` maps each to itself. `labels` are the user's own, and go first."""
+        if self.kind is str and not labels and _is_plain_text(cells):
+            return cells
         values: dict[Cell, Any] = {}
         own, choices = _Labels(labels), _Labels(self._choices())
         nothing = _NOTHING if self.optional and self.kind is not str else set()
@@ -158,6 +160,14 @@ def _members(annotation: Any) -> list[Any]:
         return [member for part in get_args(annotation) for member in _members(part)]
     inner = getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None)
     return _members(inner) if inner else [annotation]
+
+
+def _is_plain_text(cells: dict[Cell, Cell]) -> bool:
+    """Whether `_text` would leave every cell as it is. For a million ids, this is much the quicker way to know."""
+    if "" in cells or set(map(type, cells)) != {str} or list(map(str.strip, cells)) != list(cells):
+        return False
+    joined = "\n".join(cells)
+    return not any(mark in joined for mark in ("E+", '="', "\r"))
 
 
 def _text(cell: Cell) -> str:

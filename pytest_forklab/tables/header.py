@@ -50,7 +50,7 @@ def find_header(grids: list[Grid], fields: list[Field], columns: Mapping[str, st
         if len(places) > 1:
             twins = " and ".join(shown(header.cells[place]) for place in places[:2])
             raise ForklabError(
-                f"Row {header.number} has two columns for {name}: {twins}. Rename one, or name the right one in columns."
+                f"Row {header.number} has two columns for {name}: {twins}. Rename one, or pick one in columns."
             )
     for name in (name for name in names if name not in header.places):
         if near := _nearest(header, name, cutoff=0.8):

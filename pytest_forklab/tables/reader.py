@@ -4,14 +4,16 @@ import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice, product, repeat
+from operator import is_
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ..errors import ForklabError, printable, unknown
-from .body import Body, read_body
-from .cells import ColumnError, as_text, shown
+from .body import CHUNK, Body, read_body
+from .cells import Cell, ColumnError, as_text, shown
 from .dates import ORDERS
 from .fields import DEFAULT, Field
 from .files import grids
@@ -56,7 +58,7 @@ def read_table(
             titles = {name: shown(header.cells[place]) for name, (place,) in header.places.items()}
             read = {}
             for field in (field for field in fields if field.name in titles):
-                cells = list(body.distinct.pop(field.name))
+                cells = body.distinct.pop(field.name)
                 try:
                     read[field.name] = field.read(cells, labels.get(field.name, {}), decimal, date_order)
                 except ColumnError as error:
@@ -100,30 +102,30 @@ def _located(error: ColumnError, body: Body, name: str, title: str) -> ForklabEr
     return ForklabError(f"Row {number(error.cell)}, column {title}: {subject} {reason}")
 
 
-def _validated(
-    row: type[Row], body: Body, read: Mapping[str, Mapping[Any, Any]], titles: Mapping[str, str]
-) -> list[Row]:
+def _validated(row: type[Row], body: Body, read: Mapping[str, dict[Cell, Any]], titles: Mapping[str, str]) -> list[Row]:
     names = list(read)
-    defaulted = [name for name in names if any(value is DEFAULT for value in read[name].values())]
-    records = zip(*(map(read[name].__getitem__, body.columns[name]) for name in names), strict=True)
-    validate = row.__pydantic_validator__.validate_python
+    defaulted = [name for name in names if any(map(is_, read[name].values(), repeat(DEFAULT)))]
+    values = zip(*(map(read[name].__getitem__, body.columns[name]) for name in names), strict=True)
+    records: Iterator[dict[str, Any]] = map(dict, map(zip, repeat(names), values))
+    adapter = TypeAdapter(list[row])  # type: ignore[valid-type]
     # Half of a row's memory is its set of the fields that were given. Rows that have them all can share one.
-    every = set(names) if len(names) == len(row.model_fields) and row.model_config.get("extra") != "allow" else None
+    every = set(row.model_fields) if row.model_config.get("extra") != "allow" else None
     share = vars(BaseModel)["__pydantic_fields_set__"].__set__
     rows: list[Row] = []
-    try:
-        for record in records:
-            given = dict(zip(names, record, strict=True))
-            for name in defaulted:
-                if given[name] is DEFAULT:
-                    del given[name]
-            rows.append(made := validate(given, by_alias=False, by_name=True))
-            if every and len(given) == len(names):
-                share(made, every)
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        name, where = str(error["loc"][0]) if error["loc"] else "", f"Row {body.numbers[len(rows)]}"
-        if name in titles:
-            where += f", column {titles[name]} ({shown(body.columns[name][len(rows)])})"
-        raise ForklabError(f"{where}: {error['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
+    while chunk := list(islice(records, CHUNK)):
+        for name, record in product(defaulted, chunk):
+            if record[name] is DEFAULT:
+                del record[name]
+        try:
+            made = adapter.validate_python(chunk, by_alias=False, by_name=True)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            index, name = len(rows) + int(error["loc"][0]), str(error["loc"][1]) if error["loc"][1:] else ""
+            column = f", column {titles[name]} ({shown(body.columns[name][index])})" if name in titles else ""
+            reason = error["msg"].removeprefix("Value error, ").rstrip(".")
+            raise ForklabError(f"Row {body.numbers[index]}{column}: {reason}.") from None
+        for one, record in zip(made, chunk, strict=True):
+            if every and len(record) == len(every):
+                share(one, every)
+        rows += made
     return rows

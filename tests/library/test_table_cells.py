@@ -56,6 +56,8 @@ def column(read):
         ((int, 7), "|3", [7, 3]),
         (str | None, "|NA| x ", [None, "NA", "x"]),
         (str, '007||="008"|1.10', ["007", "", "008", "1.10"]),
+        (str, '="008"|9', ["008", "9"]),
+        (str, "a |b", ["a", "b"]),
         (bool, "yes|No|JA|nej|TRUE|falsk|1|0|Yes.", [True, False] * 4 + [True]),
         (Literal["won", "lost"], "WON| Lost", ["won", "lost"]),
         (Literal["A", "A-", "A+", -1, 1], "a|a-|a+|-1|1", ["A", "A-", "A+", -1, 1]),

@@ -185,6 +185,8 @@ def test_the_models_own_rule_names_the_row(read):
 
     with pytest.raises(ForklabError, match="Row 4: too small"):
         read(CLEAN, Checked)
+    with pytest.raises(ForklabError, match="Row 454: too small"):
+        read(HEAD + "0,Al,50,\n" * 450 + BODY, Checked)
 
 
 def test_rows_are_independent(read):
