@@ -62,7 +62,8 @@ def run(args: argparse.Namespace) -> int:
         if b"junitxml" not in settings.read_bytes().replace(b"junit-xml", b"junitxml"):
             print("       For a junit file on every run, add --junitxml=junit.xml to their addopts.")
     if "experiments/conftest.py" in files:
-        print("note   experiments/conftest.py has the studies' options and points syrupy at snapshots/.")
+        print("note   experiments/conftest.py points syrupy at snapshots/, and adds the studies' options.")
+        print("       Both take effect only when pytest's command line names a path in experiments/.")
 
     print("\nNext:")
     if folder != Path():

@@ -84,12 +84,13 @@ def test_examples_join_a_project_with_its_own_conftest(pytester):
     pytester.makeconftest("import pytest\n@pytest.fixture\ndef mine(): return 1")
     pytester.makepyfile(test_mine="def test_mine(mine): assert mine")
     main(["init", "--example", "forecast_drift"])
-    main(["init", "--example", "lesson_class"])
-    result = pytester.runpytest_subprocess()
-    assert result.parseoutcomes().keys() == {"passed"}
-    result.stdout.fnmatch_lines(["test_mine.py .*"])
-    assert verdicts(pytester, "forecast_drift")
-    assert verdicts(pytester, "lesson_class")
+    main(["init", "--example", "coin_flip"])
+    bare = pytester.runpytest_subprocess()
+    assert bare.ret == 0
+    bare.stdout.fnmatch_lines(["test_mine.py .*"])
+    assert verdicts(pytester, "coin_flip")
+    named = pytester.runpytest_subprocess("experiments/forecast_drift", "--language=en")
+    assert named.parseoutcomes().keys() - {"deselected"} == {"passed"}
 
 
 def test_with_no_place_for_a_conftest_nothing_is_written(pytester, capsys):
