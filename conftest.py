@@ -28,6 +28,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     # With a relative path, updating one study's snapshots would delete another's.
     config.option.snapshot_dirname = str(ROOT / "snapshots")
+    # Someone who asks for a class of their own does not mean to buy the other studies too.
+    if any(config.getoption(name, None) for name in ("topic", "lesson", "readers")):
+        config.option.forklab_experiment = "lesson_class"
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,28 @@
 import os
 import shutil
+import sys
 
 import pytest
+from _pytest.pytester import SysModulesSnapshot
 
 from .docs_examples import ROOT
+from .standin.fixture import api  # noqa: F401
 
-pytest.register_assert_rewrite("tests.standin")
-try:
-    from .standin.fixture import api  # noqa: F401
-except ImportError:
-    pass
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """An inner run forgets its own modules only. Libraries stay: the SDK is slow to import, and numpy loads once."""
+    libraries = (sys.prefix, sys.base_prefix, str(ROOT / "pytest_forklab"))
+    restore = SysModulesSnapshot.restore
+
+    def restore_but_libraries(snapshot):
+        paths = {name: getattr(module, "__file__", None) or sys.prefix for name, module in list(sys.modules.items())}
+        kept = {name: sys.modules[name] for name, path in paths.items() if path.startswith(libraries)}
+        restore(snapshot)
+        sys.modules.update(kept)
+
+    monkeypatch.setattr(SysModulesSnapshot, "restore", restore_but_libraries)
+    return pytester
 
 
 @pytest.fixture(autouse=True)

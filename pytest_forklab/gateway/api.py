@@ -27,7 +27,10 @@ class Api:
     """Retries are the gateway's, so that each is capped and recorded: the SDK's own are off."""
 
     def __init__(self, client: Any, concurrency: int) -> None:
-        client = client or _default_client(concurrency)
+        try:
+            client = client or _default_client(concurrency)
+        except anthropic.AnthropicError as error:
+            raise ForklabError(f"There are no credentials that the SDK can use. {error}") from None
         self._client = client.with_options(max_retries=0, timeout=TIMEOUT)
         self._threads = None if asyncio.iscoroutinefunction(client.request) else ThreadPoolExecutor(concurrency)
 
@@ -115,13 +118,10 @@ def _fault_of(error: Exception) -> Fault:
     said = f"{type(causes[-1]).__name__}: {causes[-1]}"
     if any(isinstance(cause, anthropic.WorkloadIdentityError | Fault) for cause in causes):
         return Fault("credentials", said, "all", status=401)
-    never_sent = (
-        aiohttp.ClientConnectorError,
-        aiohttp.ConnectionTimeoutError,
-        httpx2.ConnectError,
-        ConnectionRefusedError,
-    )
-    if any(isinstance(cause, never_sent) for cause in causes):
+    # The aiohttp transport calls a dropped connection a ConnectError too, so its own error decides where there is one.
+    first = next((cause for cause in causes if isinstance(cause, aiohttp.ClientError)), None)
+    never_sent = aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | httpx2.ConnectError
+    if any(isinstance(cause, never_sent | httpx2.ConnectTimeout) for cause in ([first] if first else causes)):
         return Fault("unreachable", said)
     if isinstance(error, anthropic.APIConnectionError | httpx2.TransportError | aiohttp.ClientError | TimeoutError):
         return Fault("connection_error", said, maybe_billed=True)

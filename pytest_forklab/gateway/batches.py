@@ -149,7 +149,7 @@ class Batches:
         await self._persist(journal, once)
 
     async def _find(self, journal: Journal, ticket: str) -> bool:
-        """Take up every batch that could be this one. Results are matched by custom id, so a stranger's does no harm."""
+        """Take up every batch that could be this one. Results go by custom id, so a stranger's does no harm."""
         lines = journal.open_batches[ticket]
         since = datetime.fromisoformat(lines[0]["at"]) - CLOCK_SKEW
         for batch in (await self._buyer.api.batches("?limit=100"))[0]["data"]:
@@ -206,12 +206,11 @@ class Batches:
             fault.scope = "run" if result["type"] == "canceled" else "retry"
             self._failed(journal, queued, fault)
         elif not any(line.get("id") == call_id for line in journal.lines_of(run)):  # A kill can cut a collection short.
-            reply = result["message"]
-            cost = self._buyer.prices.cost(journal.setups[queued["setup"]]["model"], reply, batch=True)
+            bill = self._buyer.prices.bill(journal.setups[queued["setup"]]["model"], result["message"], batch=True)
             line = {key: value for key, value in queued.items() if key not in ("ticket", "custom_id")}
-            self._buyer.record(journal, [line | {"kind": "call", "reply": reply, "cost_usd": cost, "batch": True}])
+            self._buyer.record(journal, [line | {"kind": "call"} | bill])
             self._buyer.bought += 1
-            self._ledger.spent += cost
+            self._ledger.spent += bill["cost_usd"]
 
     def _failed(self, journal: Journal, queued: Json, fault: Fault) -> None:
         key = _key(journal, queued)

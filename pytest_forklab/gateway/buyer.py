@@ -129,8 +129,8 @@ class Buyer:
             if self.ledger.halted:
                 raise Refusal(self.ledger.halted)
             reply = await self.api.message(request, stream=order.stream)
-            cost = self.prices.cost(request["model"], reply)
-            line = {**order.line, "reply": reply, "cost_usd": cost, "at": now()}
+            line = {**order.line, **self.prices.bill(request["model"], reply), "at": now()}
+            cost = line["cost_usd"]
             self.record(order.journal, [setup_line(order), line])
             self.bought += 1
             self.ledger.speed_up()

@@ -48,7 +48,7 @@ class Gateway:
         self._soon(self._batches.collect_earlier(journals)).result()
 
     def end(self, run: Hashable, *, crashed: bool = False) -> None:
-        """Release a run's claim. After a crash its calls stay known, so that the next worker does not buy them again."""
+        """Release a run's claim. After a crash its calls stay known, lest the next worker buy them again."""
 
         def end() -> None:
             self.ledger.end(run)
@@ -61,8 +61,7 @@ class Gateway:
         self._loop.call_soon_threadsafe(self.ledger.halt, reason)
 
     def close(self) -> None:
-        """Start nothing more, and wait until the replies in flight are recorded."""
-        self.halt("pytest has stopped.")
+        """After a halt: wait until the replies in flight are recorded."""
         wait(list(self._under_way))
         self._soon(self.buyer.api.close()).result()
         self._loop.call_soon_threadsafe(self._loop.stop)

@@ -24,6 +24,7 @@ class Ledger:
 
     `doubtful` is the worst case of calls that were sent and lost, which the API may have billed. A run keeps a claim
     on its next call from `start` to `end`, so that near the cap the room goes to finishing it and not to a new one.
+    A new run needs as much room as the dearest so far did: its cost, and its last call's worst case.
     """
 
     def __init__(self, cap: float, concurrency: int) -> None:
@@ -58,7 +59,7 @@ class Ledger:
             waiting[1].set_exception(Refusal("its worker has gone"))
         if started := self._started.pop(run, None):
             self._claims -= started.worst
-            self._dearest_run = max(self._dearest_run, started.spent)
+            self._dearest_run = max(self._dearest_run, started.spent + started.worst)
         self._dispatch()
 
     async def reserve(self, run: Hashable, worst: float) -> None:
@@ -121,10 +122,10 @@ class Ledger:
             heapq.heappop(self._calls)
         while self._starters:
             run, (worst, turn) = next(iter(self._starters.items()))
-            need = worst + self._dearest_run
+            need = max(worst, self._dearest_run)
             if self.halted or need > self.left:
                 turn.set_exception(Refusal(self.halted) if self.halted else self.out_of_money(need))
-            elif self._started and self._claims + len(self._started) * self._dearest_run + need > self.left:
+            elif self._started and max(self._claims, len(self._started) * self._dearest_run) + need > self.left:
                 self.held_back = True
                 break
             else:

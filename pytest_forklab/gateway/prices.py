@@ -45,6 +45,11 @@ class Prices:
                 f"genai-prices, or state it in USD per million tokens: --forklab-price {model}=IN,OUT"
             )
 
+    def bill(self, requested: str, reply: Json, *, batch: bool = False) -> Json:
+        """The keys that a reply adds to its line in the journal. Stated prices go with it, so that it can be checked."""
+        line = {"reply": reply, "cost_usd": self.cost(requested, reply, batch=batch)}
+        return line | ({"batch": True} if batch else {}) | ({"prices": self.stated} if self.stated else {})
+
     def cost(self, requested: str, reply: Json, *, batch: bool = False) -> float:
         usage = reply["usage"]
         total = self._price([reply.get("model") or requested, requested], usage, batch)

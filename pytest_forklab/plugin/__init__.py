@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from ..stats.runs import Runs
     from .lab import Lab
 
-LAB = pytest.StashKey["Lab"]()
+LAB: pytest.StashKey[Lab] = pytest.StashKey()
+MISUSE: pytest.StashKey[pytest.UsageError] = pytest.StashKey()
 
 MARKERS = {
     "fake": "answers come from a fake; this is also plain pytest",
@@ -40,6 +41,7 @@ OPTIONS = {
     "stop_early": (None, "buy in waves, and stop once no remaining run could change a verdict"),
     "no_cache": (None, "add no prompt caching to requests"),
 }
+INI_TYPES: dict[str, Any] = {"USD": "float", "N": "int", "MODEL=IN,OUT": "linelist"}
 
 
 class Hooks:
@@ -61,7 +63,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             parser.addini(f"forklab_{name}", f"as {flag}", type="bool", default=None)
         else:
             group.addoption(flag, action="append" if name == "price" else "store", metavar=metavar, help=text)
-            parser.addini(f"forklab_{name}", f"as {flag}", type="linelist" if name == "price" else None, default=None)
+            parser.addini(f"forklab_{name}", f"as {flag}", type=INI_TYPES.get(metavar), default=None)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -81,18 +83,33 @@ def lab_of(config: pytest.Config) -> Lab:
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Generator[None, Any, Any]:
     if not (isinstance(obj, FunctionType) and "forklab_part" in vars(obj)):
         return (yield)
-    collection = lab_of(collector.config).collection
+    try:
+        collection = lab_of(collector.config).collection
+    except pytest.UsageError as error:  # Raised here, it would be shown as a fault in each module.
+        collector.config.stash[MISUSE] = error
+        return (yield)
     collection.admit(vars(obj)["forklab_part"], collector, name)
     return collection.enrol(vars(obj)["forklab_part"], collector, (yield))
 
 
+def pytest_collection_modifyitems(config: pytest.Config) -> None:
+    if MISUSE in config.stash:
+        raise config.stash[MISUSE]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
-    if LAB in session.config.stash:
-        session.config.stash[LAB].before_loop(session)
-    result = yield
-    if LAB in session.config.stash:
-        session.config.stash[LAB].after_loop(session)
+    stash = session.config.stash
+    try:
+        if LAB in stash:
+            stash[LAB].before_loop(session)
+        result = yield
+    except BaseException:
+        if LAB in stash:
+            stash[LAB].stop_buying()
+        raise
+    if LAB in stash:
+        stash[LAB].after_loop(session)
     return result
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from ..agent.attempt import fake_named
 from ..design import Slot
 from ..errors import ForklabError, unknown
 from ..experiment import Experiment, Part
-from .internals import arguments_of, fixture_named, fixtures_of
+from .internals import arguments_of, fixture_named, fixtures_of, keep_other_snapshots
 from .options import MODES, Options
 
 PART = pytest.StashKey[Part]()
@@ -85,9 +84,8 @@ class Collection:
         if part and part.kind == "trial":
             _parametrize(metafunc, part.experiment)
         elif part and {"runs", "snapshot"} <= set(metafunc.fixturenames):
-            # Every study's item is made and the others deselected, or syrupy would take their snapshots for unused.
-            metafunc.fixturenames.append("forklab_study")
-            metafunc.parametrize("forklab_study", self._pinned_studies(part.experiment), ids=str)
+            metafunc.fixturenames.append("forklab_study")  # So that each study has a snapshot of its own.
+            metafunc.parametrize("forklab_study", [self._pinned_name(part.experiment)], ids=str)
 
     def enrol(self, part: Part, collector: pytest.Collector, made: Any) -> Any:
         """Mark the items that pytest made of a test."""
@@ -104,8 +102,7 @@ class Collection:
             item.stash[PART] = part
             item.add_marker(mode)
             item.extra_keyword_matches.add(part.experiment.name)
-            study = item.callspec.params.get("forklab_study") if hasattr(item, "callspec") else None
-            if not wanted or (study and study != self._pinned_name(part.experiment)):
+            if not wanted:
                 self._unwanted.add(item)
         collected.items[part] = items
         if part.kind == "trial":
@@ -122,6 +119,12 @@ class Collection:
         items[:] = sorted(kept, key=lambda item: (phase_of(item), self._rank.get(item, 0)))
         if hasattr(self._config, "workerinput"):  # What goes first or last runs where the records are.
             items[:] = [item for item in items if phase_of(item) in (ORDINARY, TRIAL)]
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Generator[None]:
+        lasts = (items[0] for known in self.experiments.values() for items in known.items.values())
+        keep_other_snapshots(self._config, [item for item in lasts if "forklab_study" in item.fixturenames])
+        yield
 
     def wanted(self, item: pytest.Item) -> bool:
         return item not in self._unwanted
@@ -169,19 +172,8 @@ class Collection:
         if self._options.mode != "fake":
             return self._options.study_of(experiment)
         fake = self._options.fake if self._options.fake in (*experiment.fakes, "default") else None
-        seed = self._options.seed and f"seed{self._options.seed}"
+        seed = f"seed{self._options.seed}" if self._options.seed else ""
         return "-".join(filter(None, ["fake", fake_named(experiment, fake)[0], experiment.study_suffix, seed]))
-
-    def _pinned_studies(self, experiment: Experiment) -> list[str]:
-        return sorted({self._pinned_name(experiment), *self._snapshot_names(experiment)})
-
-    def _snapshot_names(self, experiment: Experiment) -> Iterator[str]:
-        module = self.experiments[experiment.name].module.path
-        folder = module.parent / self._config.getoption("snapshot_dirname", "__snapshots__")
-        texts = [path.name for path in (folder / module.stem).glob("*")]
-        if (amber := folder / f"{module.stem}.ambr").is_file():
-            texts += re.findall(r"^# name: (.*)", amber.read_text(encoding="utf-8"), re.MULTILINE)
-        return (match[1] for text in texts if (match := re.search(r"\[([\w.-]+)\]", text)))
 
 
 @contextmanager

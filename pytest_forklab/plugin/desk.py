@@ -15,6 +15,8 @@ from .options import Options
 if TYPE_CHECKING:
     from ..gateway.gateway import Gateway
 
+STOPPED = "pytest was stopped. Run the same command to go on."
+
 
 class Link(Protocol):
     """The desk as a trial reaches it, in its own process or from a worker. Only JSON goes through."""
@@ -46,7 +48,7 @@ class Desk:
 
     def open(self, experiment: str, run: str) -> Json:
         if self.blocked or self.closed:
-            return {"blocked": self.blocked or "pytest has stopped."}
+            return {"blocked": self.blocked or STOPPED}
         store = self.stores[experiment]
         lines = store.journal.lines_of(run)
         setups = {line["setup"]: store.journal.setups.get(line["setup"]) for line in lines if line["kind"] == "call"}
@@ -67,7 +69,7 @@ class Desk:
                 order = Order(self.stores[experiment].journal, run, line, request, stream, begun)
                 return self.gateway.queue(order) if self._options.batch else self.gateway.buy(order)
         refused: Future[Json] = Future()
-        why = "pytest has stopped." if self.closed else "A moment ago this run needed no new call: its requests vary."
+        why = STOPPED if self.closed else "A moment ago this run needed no new call: its requests vary."
         refused.set_result({"refused": why})
         return refused
 
@@ -103,4 +105,5 @@ class Desk:
         with self._lock:
             self.closed = True
         if self.gateway:
+            self.gateway.halt(STOPPED)
             self.gateway.close()

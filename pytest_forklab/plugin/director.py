@@ -20,7 +20,7 @@ from ..records.store import Store
 from ..stats.judge import judge, register
 from ..stats.runs import Runs
 from .collection import FIRST, PART, Collected, Collection, phase_of, slot_of
-from .desk import Desk
+from .desk import STOPPED, Desk
 from .finals import Finals
 from .internals import is_skipped, run_unreported
 from .options import Options
@@ -42,6 +42,7 @@ class Director:
         self._config, self._options, self._collection, self._desk = config, options, collection, desk
         self._rehearsal = Rehearsal(options, desk, trials)
         self._selected: dict[Collected, list[pytest.Function]] = {}
+        self._written: set[str] = set()
         self._failed = 0
         self._begun = False
 
@@ -56,7 +57,7 @@ class Director:
             if broken and self._options.mode == "live":
                 raise ForklabError(f"The invariant {broken} failed, so nothing is spent.")
             if session.shouldfail or session.shouldstop:
-                raise ForklabError("pytest is stopping.")
+                raise ForklabError(STOPPED)
             self.open_studies()
             if self._options.mode == "live":
                 self._go_live()
@@ -105,7 +106,7 @@ class Director:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._failed += report.failed
         if self._failed >= (self._config.getoption("maxfail") or math.inf):
-            self._desk.halt("pytest is stopping at a failure.")
+            self._desk.halt(STOPPED)
 
     def end(self) -> None:
         """Wait for the replies in flight, then write what follows from the records."""
@@ -116,12 +117,15 @@ class Director:
         except KeyboardInterrupt:
             self.problems.append("The replies in flight were given up.")
         self.progress.stop()
-        for name, store in self._desk.stores.items():
-            try:
-                self._conclude(name, store)
-            except (ForklabError, OSError) as error:
-                self.problems.append(f"{store.folder} could not be written: {error}")
-            finally:
+        try:
+            for step in (self._conclude, self._report):  # A page may show another study's facts.
+                for name, store in self._desk.stores.items():
+                    try:
+                        step(name, store)
+                    except (ForklabError, OSError) as error:
+                        self.problems.append(f"{store.folder} could not be written: {error}")
+        finally:
+            for store in self._desk.stores.values():
                 store.close()
 
     def _conclude(self, name: str, store: Store) -> None:
@@ -130,14 +134,17 @@ class Director:
             raise ForklabError(f"{store.journal.lost_lines} lines of calls.jsonl are lost ({store.journal.failure}).")
         if self._desk.blocked:
             return
-        self.facts[name] = facts_of(store, self.finals.judged[name], self.finals.figures[name], self._options.prices)
+        self.facts[name] = facts_of(store, self.finals.judged[name], self.finals.figures[name])
         if store.writes and store.plan and (self._begun or self._desk.gateway):
             write_study(store, self.facts[name])
-            if self._options.mode != "fake":
-                from ..records.study import Study
-                from ..report import write_page
+            self._written.add(name)
 
-                write_page(Study(store.folder))
+    def _report(self, name: str, store: Store) -> None:
+        if name in self._written and self._options.mode != "fake":
+            from ..records.study import Study
+            from ..report import write_page
+
+            write_page(Study(store.folder))
 
     def _run_first_invariants(self, session: pytest.Session) -> str | None:
         """The first that fails. When money is at stake, deselected ones count too."""

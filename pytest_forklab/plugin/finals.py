@@ -58,7 +58,6 @@ class Finals:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        __tracebackhide__ = True
         if phase_of(pyfuncitem) != LAST or VISITOR in pyfuncitem.stash:
             return None
         part = pyfuncitem.stash[PART]
@@ -74,9 +73,10 @@ class Finals:
             add_case_output(self._config, report, self._said[report.nodeid])
 
     def _invariant(self, item: pytest.Function, part: Part) -> None:
-        __tracebackhide__ = True
         runs: Any = item.funcargs["runs"]
         snapshot: Any = item.funcargs.get("snapshot")
+        if snapshot is not None and self._options.mode == "fake" and not part.experiment.check_on_fake:
+            pytest.skip("these options change the fake study, so it is not compared with its snapshot")
         if not len(runs):
             pytest.skip("there are no runs to look at")
         if snapshot is not None and len(runs) < runs.planned and not self._stopped_early(item):
@@ -86,8 +86,8 @@ class Finals:
         try:
             returned = call_of(item, item.funcargs)()
         except AssertionError:
-            last = [*snapshot.executions.values()][-1:] if snapshot is not None else []
-            if last and last[0].recalled_data is None and not last[0].success:
+            if snapshot is not None and self._may_lack_snapshot(part) and _found_none(snapshot):
+                snapshot.executions.clear()
                 mode = "fake" if self._options.mode == "fake" else "replay"
                 pytest.skip(f"this study has no snapshot yet: pin it with -m {mode} --snapshot-update")
             raise
@@ -96,14 +96,19 @@ class Finals:
                 raise ForklabError(f"{part.name} must return a dict of figures, not {returned!r}.")
             self.figures[part.experiment.name] |= as_json(f"What {part.name} returned", returned)
 
+    def _may_lack_snapshot(self, part: Part) -> bool:
+        """Only the plain fake study can be pinned before anyone has run it."""
+        options = self._options
+        return bool(options.mode != "fake" or options.fake or options.seed or part.experiment.study_suffix)
+
     def _stopped_early(self, item: pytest.Item) -> bool:
         store = self.store_for(item)
         return sum(run.outcome in (*FINISHED, "not_needed") for run in store.counted()) == len(store.design)
 
     def _hypothesis(self, item: pytest.Function, part: Part) -> None:
-        __tracebackhide__ = True
         item.stash[IS_ERROR] = True  # Until it has a verdict, a failure is no refutation.
         runs: Any = item.funcargs["runs"]
+        self.consulted = {part.experiment.name}
         judgement = judge(call_of(item, item.funcargs), runs, part.alpha)
         item.stash[IS_ERROR] = False
         store = self.store_for(item)
@@ -131,6 +136,11 @@ class Finals:
         expected = part.on_fake if isinstance(part.on_fake, str | None) else part.on_fake.get(store.now["fake"])
         if expected in (None, judgement.verdict) or not part.experiment.check_on_fake:
             return
-        if judgement.verdict == "inconclusive" and len(store.runs) < len(store.design):
+        stores = [self._desk.stores.get(name) for name in self.consulted]
+        if not all(other and len(other.runs) == len(other.design) for other in stores):
             pytest.skip(f"{told.partition(chr(10))[0]}; some runs were deselected")
         pytest.fail(f"{told}\non_fake expects {expected}.", pytrace=False)
+
+
+def _found_none(snapshot: Any) -> bool:
+    return any(tried.recalled_data is None and not tried.success for tried in snapshot.executions.values())

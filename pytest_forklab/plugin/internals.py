@@ -1,4 +1,4 @@
-"""Everything that forklab needs of pytest and that pytest does not make public, in one place."""
+"""Everything that forklab needs of pytest and syrupy that they do not make public, in one place."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -48,3 +48,17 @@ def add_case_output(config: pytest.Config, report: pytest.TestReport, text: str)
         output = ElementTree.Element("system-out")
         output.text = text
         xml.node_reporter(report).append(output)
+
+
+def forget_unfinished_fixtures(item: pytest.Function) -> None:
+    """pytest cannot set a fixture up again after a BaseException has passed through it."""
+    for fixture in fixtures_of(item).values():
+        if fixture.cached_result is None:
+            fixture._finalizers.clear()
+
+
+def keep_other_snapshots(config: Any, items: list[pytest.Function]) -> None:
+    """syrupy takes the other studies' snapshots of a test for unused, and deletes them, unless that test was skipped."""
+    for item in items if hasattr(config, "_syrupy") else ():
+        config._syrupy._selected_items[item.nodeid] = None
+        config._syrupy.ran_item(item.nodeid, "skipped")

@@ -8,6 +8,7 @@ import pytest
 
 from ..errors import ForklabError
 from .collection import FIRST, LAST, PART, Collection, phase_of
+from .desk import STOPPED, Desk
 from .options import Options
 from .trials import Trials
 from .visits import Visits
@@ -25,7 +26,7 @@ class Lab:
         try:
             self.options = Options(config)
         except ForklabError as error:
-            pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
+            raise pytest.UsageError(str(error)) from None
         self.collection = Collection(config, self.options)
         self.director: Director | None = None
         self._config = config
@@ -45,6 +46,7 @@ class Lab:
             self._items, session.items = session.items, [item for item in session.items if phase_of(item) != FIRST]
             if session.shouldfail:
                 raise session.Failed(session.shouldfail)
+            option.continue_on_collection_errors = True  # The loop would take a failed invariant for one.
             self.trials.expect(session.items)
 
     def serve(self, node: Any) -> None:
@@ -75,6 +77,10 @@ class Lab:
                     break
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
 
+    def stop_buying(self) -> None:
+        if self.director:
+            self.desk.halt(STOPPED)
+
     def finals_for(self, request: pytest.FixtureRequest) -> Finals:
         if not (self.director and PART in request.node.stash):
             pytest.fail("The fixture 'runs' is for a test marked @experiment.hypothesis or .invariant.", pytrace=False)
@@ -91,7 +97,6 @@ class Lab:
         return []
 
     def _as_controller(self) -> list[object]:
-        from .desk import Desk
         from .director import Director
         from .results import Results
 

@@ -66,7 +66,7 @@ class Options:
         return self.chosen_model(experiment) or DEFAULT_MODEL
 
     def chosen_model(self, experiment: Experiment) -> str | None:
-        return self._flag("model") or experiment.model or self._get("model")  # type: ignore[no-any-return]
+        return self._flag("model") or experiment.model or self._get("model")
 
     def study_of(self, experiment: Experiment) -> str:
         if self.mode == "fake" or self.pilot:
@@ -115,13 +115,10 @@ class Options:
     def _number(self, name: str, kind: Callable[[str], T], default: T, wanted: str, fits: Callable[[T], bool]) -> T:
         try:
             given = self._get(name)
-        except TypeError:  # [tool.pytest] in TOML keeps a number a number, and pytest wants this key to be a string.
-            given = self._config.inicfg[f"forklab_{name}"]
-        if given is None:
-            return default
-        try:
-            if fits(value := kind(str(given))):
+            if given is None:
+                return default
+            if fits(value := kind(given)):
                 return value
-        except ValueError:
-            pass
-        raise ForklabError(f"--forklab-{name} takes {wanted}, not {given!r}.")
+        except (TypeError, ValueError):
+            given = self._flag(name)
+        raise ForklabError(f"--forklab-{name} takes {wanted}, not {'the ini value' if given is None else repr(given)}.")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+import itertools
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -46,7 +46,7 @@ class Rehearsal:
                 store.withdraw(result.run)
 
         recorded = [item for item in collected.trials if store.journal.has_calls(slot_of(item).id)]
-        self._each(collected, recorded, inspect, offline=True)
+        rehearse(self._trials, collected, recorded, partial(self._job, offline=True), inspect)
 
     def buy(self, wanted: dict[Collected, list[pytest.Function]]) -> None:
         """See these runs through. In a batch each is set aside at its first new call, and restarted when that is in."""
@@ -59,7 +59,8 @@ class Rehearsal:
 
         while gateway:
             for collected, items in wanted.items():
-                self._each(collected, items, partial(note, collected), offline=False)
+                make = partial(self._job, offline=False)
+                rehearse(self._trials, collected, items, make, partial(note, collected), overlap=True)
             if not waiting or gateway.ledger.halted:
                 return
             wanted = {}
@@ -74,45 +75,46 @@ class Rehearsal:
             if not store.journal.has_calls(slot.id):
                 store.withdraw(Run(slot.cell, slot.repeat, "not_needed"))
 
-    def _each(
-        self, collected: Collected, items: list[pytest.Function], then: Callable[[Job], None], *, offline: bool
-    ) -> None:
-        items = [item for item in items if not is_skipped(item)]
-        groups = [[item] for item in items] if items and collected.narrow_fixtures() else [items] if items else []
-        for group in groups:
-            lead = self._trials.jobs[group[0]] = Job(group[0], self._desk, self._options, offline=offline)
-            try:
-                visit(lead.item, partial(self._carry_out, lead, group[1:], then, offline))
-            except SetupFailed:
-                if not (lead.result and lead.attempt.tape.stop):  # A fixture that calls the model can be set aside too.
-                    raise
-                then(lead)
-            finally:
-                lead.end()
+    def _job(self, item: pytest.Function, *, offline: bool) -> Job:
+        return Job(item, self._desk, self._options, offline=offline)
 
-    def _carry_out(
-        self,
-        lead: Job,
-        others: list[pytest.Function],
-        then: Callable[[Job], None],
-        offline: bool,
-        fixtures: dict[str, Any],
-    ) -> None:
-        def jobs() -> Iterator[Job]:
-            yield lead
-            yield from (Job(item, self._desk, self._options, offline=offline) for item in others)
 
-        def carry_out(job: Job) -> None:
-            try:
-                job.carry_out(fixtures)
-            except pytest.skip.Exception:
-                return
-            then(job)
+def rehearse(
+    trials: Trials,
+    collected: Collected,
+    items: list[pytest.Function],
+    make: Callable[[pytest.Function], Job],
+    then: Callable[[Job], None],
+    *,
+    overlap: bool = False,
+) -> None:
+    """Carry out a job for each item that is not skipped. They share the first one's fixtures where they can."""
 
-        if offline:
-            for job in jobs():
-                carry_out(job)
-        else:
-            futures: list[Future[None]] = [self._trials.threads.submit(partial(carry_out, job)) for job in jobs()]
-            for future in futures:
+    def one(job: Job, fixtures: dict[str, Any]) -> None:
+        try:
+            job.carry_out(fixtures)
+        except pytest.skip.Exception:
+            return
+        then(job)
+
+    def all_of(lead: Job, others: list[pytest.Function], fixtures: dict[str, Any]) -> None:
+        jobs = itertools.chain([lead], map(make, others))
+        if overlap:
+            for future in [trials.threads.submit(partial(one, job, fixtures)) for job in jobs]:
                 future.result()
+        else:
+            for job in jobs:
+                one(job, fixtures)
+
+    items = [item for item in items if not is_skipped(item)]
+    size = 1 if not items or collected.narrow_fixtures() else len(items)
+    for start in range(0, len(items), size):
+        lead = trials.jobs[items[start]] = make(items[start])
+        try:
+            visit(lead.item, partial(all_of, lead, items[start + 1 : start + size]))
+        except SetupFailed:
+            if not (lead.result and lead.attempt.tape.stop):  # A fixture that calls the model can be set aside too.
+                raise
+            then(lead)
+        finally:
+            lead.end()

@@ -45,7 +45,7 @@ class Results:
         causes = [cause for cause in (self._desk.blocked, self._halted) if cause]
         shown: dict[str, Any] = {}
         for report in errors:
-            said = getattr(getattr(report.longrepr, "reprcrash", None), "message", report.nodeid)
+            said = getattr(getattr(report.longrepr, "reprcrash", None), "message", str(report.longrepr))
             if not any(printable(cause)[:500] in said for cause in causes):
                 shown.setdefault(said, report)
         if errors:
@@ -103,7 +103,7 @@ class Results:
         scored = f"{facts['outcomes'].get('ok', 0)} of {planned} runs scored{f' ({others})' if others else ''}"
         yield f"  {scored}, {facts['calls']} calls, {_cost(facts, store)}; in {self._near(store.folder)}", {}
         if waiting := self._waiting(store):
-            yield f"  {waiting} files wait for a person: forklab approve {self._near(store.folder)}", {}
+            yield f"  waiting for a person ({waiting}): forklab approve {self._near(store.folder)}", {}
 
     def _waiting(self, store: Store) -> int:
         asks = any(file["approval"] for run in store.runs.values() for file in run.files.values())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future
 from functools import partial
@@ -16,7 +17,7 @@ from ..errors import ForklabError, printable
 from ..records.run import UNANSWERED
 from .collection import PART, TRIAL, Collection, phase_of, slot_of
 from .desk import Link
-from .internals import is_skipped
+from .internals import forget_unfinished_fixtures, is_skipped
 from .jobs import Job
 from .options import Options
 from .threads import Threads
@@ -64,7 +65,6 @@ class Trials:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        __tracebackhide__ = True
         if phase_of(pyfuncitem) != TRIAL or VISITOR in pyfuncitem.stash:
             return None
         job = self.job_of(pyfuncitem)
@@ -94,10 +94,19 @@ class Trials:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if report.failed and PART in item.stash:
+            # A model's text in a message could steer a terminal, and a lone surrogate would crash an xdist worker.
+            text = re.sub(r"\x1b\[[\d;]*m", "", report.longreprtext)
+            report.longrepr = report.longrepr if printable(text) == text else printable(text)
         job = self.jobs.get(item)
         if call.when == "setup" and call.excinfo and job and job.is_open and item not in self._ahead:
             if report.failed:
                 job.fail(call.excinfo.value)
+            if isinstance(call.excinfo.value, Stop):
+                forget_unfinished_fixtures(job.item)
+                report.longrepr = printable(
+                    why_unrecorded(job) if call.excinfo.errisinstance(Unrecorded) else str(call.excinfo.value)
+                )
             job.end()
         elif call.when == "call" and report.failed and item.stash.get(IS_ERROR, False):
             report.when = "setup"  # junit and the terminal call it an error only outside the call phase.

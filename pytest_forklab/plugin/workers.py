@@ -72,8 +72,8 @@ class Dealer(LoadScheduling):  # type: ignore[misc]
         if self.collection is None:  # type: ignore[has-type]
             if not self._check_nodes_have_same_collection():
                 return
-            self.collection = next(iter(self.node2collection.values()))
-            self.pending[:] = range(len(self.collection))
+            nodeids = self.collection = next(iter(self.node2collection.values()))
+            self.pending[:] = range(len(nodeids))
         self.check_schedule(None)
 
     def check_schedule(self, node: Any, duration: float = 0) -> None:

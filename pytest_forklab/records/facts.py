@@ -11,7 +11,7 @@ from .store import Store
 _JUDGED_ANEW = ("description", "registered", "reasons", "original", "deleted")
 
 
-def facts_of(store: Store, judged: dict[str, Json], figures: Json, prices: Json) -> Json:
+def facts_of(store: Store, judged: dict[str, Json], figures: Json) -> Json:
     """The facts as they stand. What was not judged this time is kept only if nothing that it rests on has moved."""
     runs, journal, post_hoc = store.counted(), store.journal, store.post_hoc()
     outcomes = Counter(run.outcome for run in runs)
@@ -30,7 +30,6 @@ def facts_of(store: Store, judged: dict[str, Json], figures: Json, prices: Json)
         "errors": journal.kinds["error"],
         "cost_usd": {key: round(cost, 8) for key, cost in costs.items()},
         "tokens": journal.tokens,
-        "prices": store.facts.get("prices", {}) | prices,
         "post_hoc": post_hoc,
         "hypotheses": _hypotheses(store, judged, earlier_facts.get("hypotheses", {}), post_hoc),
         "figures": figures or earlier_facts.get("figures", {}),
@@ -39,6 +38,7 @@ def facts_of(store: Store, judged: dict[str, Json], figures: Json, prices: Json)
 
 def write_study(store: Store, facts: Json) -> None:
     store.write_runs()
+    store.journal.append([])  # This closes a torn last line.
     digests = {"plan": file_digest(store.folder / "plan.json"), "runs": file_digest(store.folder / "runs.jsonl")}
     records = {**digests, "calls": store.journal.digest, "lines": store.journal.lines, "edited": store.edited}
     write_json(store.folder / "facts.json", facts | {"records": records})

@@ -31,11 +31,12 @@ def with_lf(line: bytes) -> bytes:
     return line[:-2] + b"\n" if line.endswith(b"\r\n") else line
 
 
-def write_atomic(path: Path, text: str) -> None:
+def write_atomic(path: Path, text: str | Iterable[str]) -> None:
     """Replace `path` in one step, so that a kill or a full disk leaves the old file whole."""
     scratch = path.with_name(f".{path.name}.new")
     try:
-        scratch.write_bytes(text.encode("utf-8", "backslashreplace"))
+        with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.writelines([text] if isinstance(text, str) else text)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -75,7 +76,7 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 
 def write_lines(path: Path, values: Iterable[object]) -> None:
-    write_atomic(path, "".join(dumps(value) + "\n" for value in values))
+    write_atomic(path, (dumps(value) + "\n" for value in values))
 
 
 def append_lines(path: Path, values: Iterable[object]) -> None:

@@ -158,7 +158,9 @@ class Journal:
                 self._count(raw)
                 self._open_ended = not raw.endswith(b"\n")
                 if self.lines == prefix:
-                    self.prefix_digest = self.digest
+                    whole = self._digest.copy()
+                    whole.update(b"\n" if self._open_ended else b"")
+                    self.prefix_digest = whole.hexdigest()
         self.torn = bool(unreadable)
 
     def _damaged(self, number: int) -> ForklabError:

@@ -52,10 +52,10 @@ class Calls:
             findings.differ(
                 f"Re-pricing differs on {len(self._mispriced)} of the calls, first on {self._mispriced[0]}."
                 f" If nothing else differs, genai-prices (here {version('genai-prices')}) may have corrected its data"
-                " since the study was recorded, or an earlier invocation stated another --forklab-price."
+                " since the study was recorded."
             )
         for model in sorted(self._unpriced):
-            findings.differ(f"Neither facts.json nor genai-prices has a price for {model!r}, which answered a call.")
+            findings.differ(f"Neither its line nor genai-prices has a price for {model!r}, which answered a call.")
 
     def _read(self) -> None:
         unreadable: list[int] = []
@@ -103,7 +103,7 @@ class Calls:
             self._findings.compare(f"The cost of the fake call on {place}", line["cost_usd"], 0.0)
         else:
             try:
-                due = price(line, self._models[line["setup"]], self._study.facts.get("prices") or {})
+                due = price(line, self._models[line["setup"]], line.get("prices", {}))
             except NoPrice as model:
                 self._unpriced.add(str(model))
             else:

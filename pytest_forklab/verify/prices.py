@@ -4,7 +4,7 @@ from datetime import datetime
 
 from .folder import Json
 
-# The names of facts.json's `tokens` and `prices`, and the API's own.
+# The names of facts.json's `tokens` and a line's `prices`, and the API's own.
 TOKENS = {
     "input": "input_tokens",
     "cache_write": "cache_creation_input_tokens",

@@ -95,7 +95,8 @@ def test_a_live_study_passes_and_every_plant_is_caught(pytester, api, verify):
     assert before == {path: path.read_bytes() for path in before}
 
     dearer = dict.fromkeys(["input", "output", "cache_write", "cache_read"], 50)
-    edit_json(folder / "facts.json", lambda facts: facts.update(prices={facts["model"]: dearer}))
+    calls, stated = folder / "calls.jsonl", json.dumps({"claude-sonnet-5-5": dearer})
+    calls.write_text(calls.read_text().replace('"cost_usd":', f'"prices":{stated},"cost_usd":'))
     code, said = verify(folder)
     assert code == 1
     assert "may have corrected its data" in said

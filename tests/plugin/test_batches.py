@@ -1,0 +1,131 @@
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from pytest_forklab.cli import main
+from pytest_forklab.gateway import batches
+
+from .project import CALLS, RUNS, anchored, use
+
+
+@pytest.fixture(autouse=True)
+def _quick(api, monkeypatch):
+    api.answer = anchored
+    monkeypatch.setattr(batches, "FIRST_POLL", 0.01)
+
+
+def assert_whole(project, api, calls=CALLS):
+    assert len(api.requests) == calls
+    assert project.json("facts")["cost_usd"]["total"] == pytest.approx(api.bill_usd)
+    assert all(run["measures"]["above"] == (run["cell"]["anchor"] == 150) for run in project.lines("runs"))
+    assert main(["verify", str(project.folder())]) == 0
+
+
+def test_each_turn_of_all_runs_is_one_batch_whatever_the_concurrency(project, api, workers):
+    project.live("--forklab-batch", "--forklab-concurrency=2", *workers).assert_outcomes(passed=RUNS + 1)
+    assert [len(batch.requests) for batch in api.batches] == [RUNS] * 3
+    assert api.attempts == 0
+    assert api.bill_usd == pytest.approx(api.list_price_usd / 2)
+    assert_whole(project, api)
+    assert project.replay().ret == 0
+
+
+def test_errored_and_expired_results_go_into_the_next_batch(project, api):
+    rng = random.Random(1)
+    api.batch_fault = lambda n, body: rng.choice(["errored", "expired", None, None, None])
+    assert project.live("--forklab-batch").ret == 0
+    assert_whole(project, api)
+
+
+def test_a_call_that_always_fails_or_is_cancelled_ends(project, api):
+    api.batch_fault = lambda n, body: "expired" if "150" in str(body["messages"][0]) else "canceled"
+    project.live("--forklab-batch").assert_outcomes(errors=RUNS, skipped=1)
+    assert (len(api.batches), api.attempts) == (12, 0)
+
+
+@pytest.mark.parametrize("fault", ["drop_after_accepting", "drop", "overloaded"])
+def test_a_lost_submission_is_not_paid_twice(project, api, fault):
+    api.batch_create_fault = lambda n: fault if n == 1 else None
+    assert project.live("--forklab-batch").ret == 0
+    assert len(api.batches) == 3
+    assert_whole(project, api)
+
+
+@pytest.mark.parametrize("limit", ["MAX_REQUESTS", "MAX_BYTES", "the API's"])
+def test_size_limits(project, api, monkeypatch, limit):
+    api.max_batch_bytes = 6000
+    if limit.isupper():
+        monkeypatch.setattr(batches, limit, 2 if limit == "MAX_REQUESTS" else 3000)
+    assert project.live("--forklab-batch").ret == 0
+    assert len(api.batches) > 3
+    assert_whole(project, api)
+
+
+def test_the_cap_covers_what_is_submitted(project, api):
+    api.answer = lambda body: {"content": [{"type": "text", "text": "word " * 9000}]}
+    project.live("--forklab-batch", "--forklab-budget=0.3").stdout.fnmatch_lines(["The cap is reached with*"])
+    assert 0.2 < api.bill_usd <= 0.3
+
+
+@pytest.mark.parametrize(("stop", "id_lost"), [(signal.SIGINT, False), (signal.SIGKILL, True)])
+def test_stop_pytest_and_collect_tomorrow(project, api, stop, id_lost):
+    api.hold_batches = True
+    process = project.spawn("-m", "live", "--forklab-batch")
+    while not api.polls and process.poll() is None:
+        time.sleep(0.02)
+    os.killpg(process.pid, stop)
+    output = process.communicate(timeout=30)[0]
+    assert "You may stop pytest and collect it later" in output
+    path = project.folder() / "calls.jsonl"
+    *lines, last = path.read_text().splitlines(True)
+    assert api.batches[0].id in last
+    if id_lost:
+        path.write_text("".join(lines))
+    api.hold_batches = False
+    assert project.live().ret == 0
+    assert len(api.batches) == 1
+    assert_whole(project, api)
+
+
+def test_polling_backs_off(project, api, monkeypatch):
+    pauses = []
+
+    async def rest(buyer, seconds):
+        pauses.append(seconds)
+        api.hold_batches = len(pauses) < 8
+
+    monkeypatch.setattr(batches, "FIRST_POLL", 1.0)
+    monkeypatch.setattr(batches.Buyer, "rest", rest)
+    api.hold_batches = True
+    project.live("--forklab-batch")
+    assert pauses[:8] == [1, 2, 4, 8, 16, 32, 60, 60]
+
+
+@pytest.mark.parametrize("more", [[], ["-n", "2"], ["--forklab-batch"]], ids=str)
+def test_stopping_early(project, api, more):
+    project.edit("repeats=6", "repeats=40")
+    result = project.live("--forklab-stop-early", *more)
+    outcomes = project.json("facts")["outcomes"]
+    assert outcomes.keys() == {"ok", "not_needed"}
+    result.assert_outcomes(passed=outcomes["ok"] + 1, skipped=outcomes["not_needed"])
+    assert (result.ret, len(api.requests)) == (0, 3 * outcomes["ok"])
+    assert project.replay().ret == 0
+    assert project.live().ret == 0
+    assert project.properties()["test_lift.registered"] == "pre-registered"
+    assert_whole(project, api, 240)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_early_verdict_is_the_full_studys(project, api, seed):
+    rng = random.Random(seed)
+    chance = {True: rng.random(), False: rng.random()}
+    high = lambda body: rng.random() < chance["150" in str(body["messages"][0])]  # noqa: E731
+    api.answer = lambda body: {"content": [use("submit_quote", price=120 if high(body) else 80)]}
+    project.edit("repeats=6", "repeats=20").live("--forklab-stop-early")
+    early = project.properties()["test_lift.verdict"]
+    chance = {key: 1 - value for key, value in chance.items()}
+    project.live()
+    assert project.properties().items() >= {("test_lift.verdict", early), ("runs", "40")}

@@ -1,0 +1,121 @@
+import random
+
+import pytest
+
+from pytest_forklab.gateway.faults import MAX_ATTEMPTS, Fault
+
+from .project import CALLS, RUNS, anchored
+
+PASSING = ["rate_limit", "overloaded", "server_error", "drop", "stream_error", "stream_cut", "junk"]
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    pause = Fault.pause
+    monkeypatch.setattr(Fault, "pause", lambda fault, attempt: pause(fault, attempt) / 100)
+
+
+def test_a_quarter_of_requests_fail_and_none_of_800_runs_is_lost(project, api, short_pauses):
+    rng = random.Random(0)
+    api.answer, api.fault = anchored, lambda n, body: rng.choice(PASSING) if rng.random() < 0.25 else None
+    result = project.edit("repeats=6", "repeats=400").live("--forklab-budget=100", "-q")
+    result.assert_outcomes(passed=801)
+    facts = project.json("facts")
+    assert facts["cost_usd"]["total"] == pytest.approx(api.bill_usd)
+    assert facts["calls"] == len(api.requests) == 2400
+    assert facts["errors"] == api.attempts - 2400 > 600
+    result.stdout.fnmatch_lines(["Failed attempts: *overloaded_error*"])
+
+
+@pytest.mark.parametrize("fault", ["stream_error", "stream_cut"])
+def test_a_broken_stream_is_retried(project, api, fault, short_pauses):
+    api.answer, api.fault = anchored, lambda n, body: fault if n % 3 == 0 else None
+    assert project.edit("fakes=FAKES", "max_tokens=30_000").live("--forklab-budget=50").ret == 0
+    assert all(body["stream"] for body in api.requests)
+    assert (len(api.requests), api.rejected) == (CALLS, [])
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("bad_key", "The API did not accept the credentials"),
+        ("no_credit", "The account cannot pay"),
+        ("spend_limit", "specified API usage limits"),
+        ("tier_cap", "reached its spend limit"),
+        ("unknown_model", "The API does not know the model"),
+    ],
+)
+def test_what_waiting_cannot_mend_stops_everything_with_one_message(project, api, fault, said):
+    api.fault = lambda n, body: fault
+    result = project.live("--forklab-concurrency=2")
+    assert api.attempts <= 2
+    assert result.stdout.str().count(said) == 1
+    result.assert_outcomes(errors=RUNS, skipped=1)
+
+
+def test_missing_credentials(project, api, monkeypatch, workers):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(project.path / "none"))
+    result = project.live(*workers)
+    assert result.stdout.str().count("There are no credentials") == 1
+    assert (result.ret, api.attempts) == (1, 0)
+
+
+def test_an_address_that_refuses_connections(project, monkeypatch, short_pauses):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    result = project.live()
+    assert result.stdout.str().count("The API cannot be reached") == 1
+    result.stdout.no_fnmatch_line("*held for lost replies*")
+
+
+def test_an_outage_is_bounded(project, api):
+    api.fault = lambda n, body: "overloaded"
+    project.live("--forklab-concurrency=2").stdout.fnmatch_lines(["No call has got through in 12 attempts*"])
+    assert api.attempts <= 2 * MAX_ATTEMPTS
+
+
+def test_a_wait_of_an_hour_is_not_sat_out(project, api):
+    api.fault, api.retry_after_ms = lambda n, body: "rate_limit", 3_600_000
+    project.live().stdout.fnmatch_lines(["*it asks for a wait of 3600 s*"])
+
+
+def test_concurrency_backs_off_under_a_rate_limit_and_recovers(project, api):
+    def lift_the_limit(body):
+        if len(api.requests) == 60:
+            api.max_in_flight = None
+
+    api.answer, api.latency, api.max_in_flight, api.on_request = anchored, 0.05, 4, lift_the_limit
+    result = project.edit("repeats=6", "repeats=32").live("--forklab-concurrency=32")
+    assert result.ret == 0
+    assert api.attempts - len(api.requests) < 100
+    assert api.peak_in_flight > 4
+    result.stdout.re_match_lines([r"Rate limits slowed it to [1-4] calls at once, and it ended at 32\."])
+
+
+def test_a_key_echoed_in_an_error_reaches_no_file(project, api):
+    api.verbatim(401, {"type": "error", "error": {"type": "authentication_error", "message": f"bad {api.key}"}})
+    result = project.live("--forklab-concurrency=1", "--showlocals")
+    written = b"".join([*project.files().values(), (project.path / "junit.xml").read_bytes()])
+    assert b"bad [key]" in written
+    assert api.key not in written.decode() + result.stdout.str()
+
+
+def test_federation_exchanges_one_token_for_all_workers(project, api, monkeypatch, workers):
+    api.answer = anchored
+    api.federate(monkeypatch)
+    assert project.live(*workers).ret == 0
+    assert api.exchanges == 1
+
+
+@pytest.mark.parametrize("client", ["Anthropic", "AsyncAnthropic"])
+@pytest.mark.parametrize("max_tokens", [1000, 30_000])
+def test_the_user_supplies_the_client(project, api, monkeypatch, client, max_tokens):
+    api.answer = anchored
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    project.pytester.makeconftest(f"""
+        def pytest_forklab_client():
+            import anthropic
+            return anthropic.{client}(api_key={api.key!r}, base_url={api.url!r})
+    """)
+    assert project.edit("fakes=FAKES", f"max_tokens={max_tokens}").live().ret == 0
+    assert len(api.requests) == CALLS

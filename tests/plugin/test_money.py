@@ -1,0 +1,171 @@
+import json
+from collections import Counter
+
+import pytest
+import yaml
+
+from pytest_forklab import ForklabError
+from pytest_forklab.gateway.prices import Prices, stated_prices
+
+from ..standin import Model
+from .project import CALLS, RUNS, anchored, text
+
+
+def wordy(body):
+    answer = anchored(body)
+    return {"content": [text("word " * 800), *answer["content"]]}
+
+
+def test_the_cap_holds_and_started_runs_finish_first(project, api, workers):
+    api.answer, api.latency = wordy, 0.02
+    result = project.live("--forklab-budget=0.35", *workers)
+    assert result.ret == 1
+    assert 0.15 < api.bill_usd <= 0.35
+    outcomes = Counter((run["outcome"], len(run["call_ids"])) for run in project.lines("runs"))
+    assert outcomes.keys() == {("ok", 3), ("error", 0)}
+    result.stdout.fnmatch_lines([f"The cap is reached with {outcomes['error', 0]} runs left*Run the same command*"])
+    assert project.live().ret == 0
+    assert len(api.requests) == CALLS
+    assert project.json("facts")["cost_usd"]["total"] == pytest.approx(api.bill_usd)
+
+
+def test_the_cap_holds_when_every_reply_is_as_long_as_it_may_be(project, api):
+    api.answer, api.latency = lambda body: {"content": [text("word " * 9000)]}, 0.02
+    project.live("--forklab-budget=0.5")
+    assert 0.3 < api.bill_usd <= 0.5
+
+
+def test_lost_replies_count_against_the_cap(project, api):
+    api.answer = lambda body: {"content": [text("word " * 9000)]}
+    api.fault = lambda n, body: "drop_billed"
+    project.live("--forklab-budget=0.3").stdout.fnmatch_lines(["Up to USD * more was held for lost replies*"])
+    assert 0 < api.bill_usd <= 0.3
+
+
+def test_a_cap_below_one_call_buys_nothing(project, api):
+    project.live("--forklab-budget=0.05").stdout.fnmatch_lines(["The cap is reached with 12 runs left*USD 0.08*"])
+    assert api.attempts == 0
+
+
+def test_a_model_without_a_price_does_not_start_until_one_is_stated(project, api):
+    api.answer, api.models["house/model"] = anchored, Model(3, 7)
+    project.live("--forklab-model=house/model").stdout.fnmatch_lines(["No price is known*--forklab-price house/*"])
+    assert api.attempts == 0
+    assert project.live("--forklab-model=house/model", "--forklab-price=house/model=3,7").ret == 0
+    assert project.json("facts", "house-model")["cost_usd"]["total"] == pytest.approx(api.bill_usd)
+    assert project.replay("--forklab-study=house-model").ret == 0
+
+
+def test_model_id_compares_models(project, api):
+    api.answer = anchored
+    project.edit("repeats=6", "model_id=['claude-haiku-4-5', 'claude-opus-5-5'], repeats=3").live()
+    assert Counter((body["model"], str(body.get("output_config"))) for body in api.requests) == {
+        ("claude-haiku-4-5", "None"): 18,
+        ("claude-opus-5-5", "{'effort': 'medium'}"): 18,
+    }
+    assert project.json("facts")["cost_usd"]["total"] == pytest.approx(api.bill_usd)
+
+
+def test_a_shared_prefix_is_warmed_once_and_belongs_to_no_run(project, api, workers):
+    api.answer, api.latency = anchored, 0.3
+    project.edit("submit=Quote)", "submit=Quote, system='Be fair. ' * 900)").live(*workers)
+    costs = project.json("facts")["cost_usd"]
+    assert len(api.warmings) == len(project.lines("calls", kind="warm")) == 1
+    assert costs["total"] == pytest.approx(api.bill_usd)
+    assert sum(run["cost_usd"] for run in project.lines("runs")) == pytest.approx(costs["total"] - costs["warming"])
+    assert all(call["reply"]["usage"]["cache_read_input_tokens"] for call in project.lines("calls", kind="call"))
+    assert api.bill_usd < 0.3 * api.list_price_usd
+
+
+def test_lone_prompts_pay_no_cache_write(project, api):
+    project.write("""
+        from pytest_forklab import Design, Experiment
+        lone = Experiment("lone", Design(n=range(4)))
+        @lone.trial
+        def test_it(n, model):
+            assert model.run(f"{n} long " * 900)
+    """).live()
+    assert api.bill_usd == pytest.approx(api.list_price_usd)
+    assert len(api.requests) == 4
+
+
+def test_caching_can_be_switched_off(project, api):
+    project.edit("submit=Quote)", "submit=Quote, system='Be fair. ' * 900)").live("--forklab-no-cache")
+    assert len(api.requests) == CALLS
+    assert "cache_control" not in json.dumps(api.requests + api.warmings)
+
+
+def test_a_pilot_is_balanced_free_to_edit_and_never_enters_a_study(project, api):
+    api.answer = anchored
+    result = project.live("--forklab-pilot=4")
+    assert (result.ret, project.properties().get("test_lift.verdict")) == (0, None)
+    assert Counter(run["cell"]["anchor"] for run in project.lines("runs", "pilot")) == {50: 2, 150: 2}
+    assert project.edit("mentioned", "said").live("--forklab-pilot=4").ret == 0
+    assert project.json("plan", "pilot")["hypotheses"] == {}
+    assert len(api.requests) == 24
+    assert project.live().ret == 0
+    assert len(api.requests) == 24 + CALLS
+    assert project.properties()["test_lift.registered"] == "pre-registered"
+
+
+def test_minus_x_stops_buying(project, api):
+    api.answer, api.latency = anchored, 0.02
+    project.edit("repeats=6", "repeats=60").edit("> 100)\n", "> 100)\n    assert False\n")
+    assert project.live("-x", "--forklab-concurrency=4").ret == 1
+    assert len(api.requests) <= 3 * 4
+    assert len(project.lines("calls", kind="call")) == len(api.requests)
+
+
+def test_runs_overlap_up_to_the_limit_over_all_workers(project, api, workers):
+    api.answer, api.latency = anchored, 0.15
+    project.live("--forklab-concurrency=5", *workers).assert_outcomes(passed=RUNS + 1)
+    assert api.peak_in_flight == 5
+
+
+def test_a_function_scoped_fixture_is_named_and_may_call_the_model(project, api):
+    api.answer = anchored
+    project.edit("(anchor, repeat,", "(quote, anchor, repeat,").edit("    quote = model.run", "    # ")
+    project.add("""
+        @pytest.fixture
+        def quote(model, anchor):
+            return model.run(f"The buyer mentioned {anchor}.", tools=[list_price], submit=Quote)
+    """)
+    api.fault = lambda n, body: "no_credit" if n == 7 else None
+    project.live().stdout.fnmatch_lines(["*one run at a time*function-scoped fixture quote. Give it scope='module'*"])
+    assert project.live().ret == 0
+    assert (api.peak_in_flight, len(api.requests)) == (1, CALLS)
+
+
+def real_reply(shared, name, index=0):
+    path = shared / "data" / "api_responses" / name
+    if path.suffix == ".json":
+        return json.loads(path.read_text())
+    return yaml.safe_load(path.read_text())["interactions"][index]["response"]["parsed_body"]
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "usd"),
+    [
+        ("sonnet55_tool_use.json", 0, 0.001774),
+        ("sonnet55_empty_thinking.json", 0, 0.00235),
+        ("opus48_cache_write_then_read.yaml", 0, (2 * 5 + 1590 * 6.25 + 4 * 25) / 1e6),
+        ("opus48_cache_write_then_read.yaml", 1, (2 * 5 + 1590 * 0.5 + 4 * 25) / 1e6),
+        ("sonnet5_advisor_iterations.yaml", 0, (2390 * 2 + 121 * 10 + 2518 * 5 + 22 * 25) / 1e6),
+    ],
+)
+def test_each_kind_of_token_is_priced_once(shared, name, index, usd):
+    assert Prices({}).cost("claude-haiku-4-5", real_reply(shared, name, index)) == pytest.approx(usd)
+
+
+def test_the_published_bill_and_half_of_it():
+    reply = {"model": "claude-sonnet-5-5", "usage": {"input_tokens": 725_777, "output_tokens": 173_539}}
+    for prices in (Prices({}), Prices(stated_prices(["claude-sonnet-5-5=2,10"]))):
+        assert round(prices.cost("any", reply), 3) == 3.187
+        assert round(prices.cost("any", reply, batch=True), 3) == 1.593
+
+
+def test_what_the_server_fetches_is_reserved_at_the_context_window():
+    request = {"model": "claude-sonnet-5-5", "max_tokens": 1, "tools": [{"type": "web_fetch_20260101"}]}
+    assert Prices({}).worst_case(request, "{}") > 2.5
+    with pytest.raises(ForklabError, match="No price"):
+        Prices({}).worst_case({**request, "tools": [{"type": "advisor_1", "model": "nobody"}]}, "{}")

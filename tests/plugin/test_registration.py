@@ -1,0 +1,134 @@
+"""Whatever was decided after the data came in is labelled post-hoc, everywhere."""
+
+import subprocess
+
+import pytest
+
+from pytest_forklab.cli import main
+
+from .project import CALLS, RUNS, anchored
+
+OTHER = '@quotes.hypothesis\ndef test_other(runs): assert runs.rate("above") > 0.1\n'
+
+
+@pytest.fixture
+def recorded(project, api):
+    api.answer = anchored
+    (project.path / "data.csv").write_text("a\n1\n")
+    assert project.edit("fakes=FAKES", "fakes=FAKES, seal=['data.csv']").add(OTHER).live().ret == 0
+    return project
+
+
+def labels(project):
+    facts = {name: entry["registered"] for name, entry in project.json("facts")["hypotheses"].items()}
+    assert facts == {name: project.properties()[f"{name}.registered"] for name in facts}
+    assert main(["verify", str(project.folder())]) == 0
+    return facts
+
+
+def test_the_plan_is_on_disk_before_the_first_call_with_the_commit(project, api):
+    def git(*args):
+        command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args]
+        return subprocess.run(command, cwd=project.path, check=True, capture_output=True, text=True).stdout.strip()
+
+    (project.path / ".gitignore").write_text("__pycache__\njunit.xml\n")
+    git("init"), git("add", "."), git("commit", "-m", "x")
+    plans = []
+    api.answer, api.on_request = anchored, lambda body: plans.append(project.json("plan"))
+    project.live()
+    assert plans[0] == project.json("plan")
+    assert plans[0]["git"] == {"commit": git("rev-parse", "HEAD"), "dirty": False}
+    assert (plans[0]["design"]["runs"], plans[0]["effort"]) == (RUNS, "medium")
+    assert plans[0]["hypotheses"]["test_lift"]["claim"].endswith("> 0.2")
+    project.add("# edited\n").live("--forklab-study=second")
+    assert project.json("plan", "second")["git"]["dirty"]
+
+
+def test_comments_formatting_and_fakes_change_nothing(recorded):
+    recorded.edit("def test_lift(runs):", 'def test_lift( runs ):  # Why.\n\n    """More."""').edit("120 if", "121 if")
+    recorded.edit("price=quote.price, above", "price = quote.price,\n        above").live()
+    assert set(labels(recorded).values()) == {"pre-registered"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("BAR = 0.2", "BAR = 0.1"), ("@quotes.hypothesis\ndef test_lift", "@quotes.hypothesis(alpha=0.1)\ndef test_lift")],
+)
+def test_a_changed_hypothesis_is_post_hoc_alone_with_its_original(recorded, old, new):
+    plan = recorded.json("plan")
+    recorded.edit(old, new).live().stdout.fnmatch_lines(["  supported    test_lift (post-hoc)"])
+    assert labels(recorded) == {"test_lift": "post-hoc", "test_other": "pre-registered"}
+    assert recorded.json("facts")["hypotheses"]["test_lift"]["original"]["claim"].endswith("> 0.2")
+    assert recorded.json("plan") == plan
+
+
+def test_a_bar_moved_from_outside_the_code(project, api, monkeypatch):
+    api.answer = anchored
+    project.edit("BAR = 0.2", "BAR = float(os.environ.get('BAR', 0.2))").live()
+    monkeypatch.setenv("BAR", "0.1")
+    project.replay().stdout.fnmatch_lines(["*its comparison changed; registered: *> 0.2"])
+
+
+def test_added_and_deleted_hypotheses(recorded):
+    recorded.edit("test_other", "test_new").live().stdout.fnmatch_lines(["  deleted      test_other"])
+    assert labels(recorded)["test_new"] == "post-hoc"
+    assert recorded.json("facts")["hypotheses"]["test_other"]["deleted"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("repeats=6", "repeats=7", "repeats were added: 12 runs were registered, now 14"),
+        ("repeats=6", "repeats=5", "the design changed"),
+        ("price > 100", "price > 99", "the scoring code changed: test_quotes.py:test_quote"),
+        ("seal=['data.csv']", "seal=[]", "a sealed file changed: data.csv"),
+        ("fakes=FAKES", "post_hoc='thought of later'", "thought of later"),
+    ],
+)
+def test_what_makes_every_verdict_post_hoc(recorded, old, new, reason):
+    recorded.edit(old, new).live().stdout.fnmatch_lines([f"  post-hoc: {reason}*"])
+    assert set(labels(recorded).values()) == {"post-hoc"}
+    assert reason in (recorded.folder() / "report.html").read_text()
+
+
+def test_a_changed_sealed_file(recorded):
+    (recorded.path / "data.csv").write_text("a\n2\n")
+    recorded.live().stdout.fnmatch_lines(["  post-hoc: a sealed file changed: data.csv"])
+
+
+def test_throwing_calls_away_to_buy_them_again_is_post_hoc_for_good(recorded):
+    path = recorded.folder() / "calls.jsonl"
+    kept = [line for line in path.read_text().splitlines(True) if '"anchor":50},"repeat":0' not in line]
+    path.write_text("".join(kept))
+    for _ in range(2):
+        recorded.live().stdout.fnmatch_lines(["  post-hoc: calls.jsonl was changed by another hand"])
+
+
+def test_before_there_is_data_a_registration_can_be_replaced(project, api):
+    api.answer = anchored
+    project.live("--forklab-budget=0")
+    project.edit("BAR = 0.2", "BAR = 0.3").live()
+    assert labels(project) == {"test_lift": "pre-registered"}
+
+
+def test_replay_shows_new_scoring_and_rescore_accepts_it_for_free(recorded, api, workers):
+    before = recorded.files()
+    result = recorded.edit("price > 100", "price > 10").replay(*workers)
+    result.stdout.fnmatch_lines(["  measure 'above': False -> True", "The recorded verdict is supported*"])
+    assert recorded.files() == before
+    assert recorded.replay("--forklab-rescore", "-k", "150 or lift or other", *workers).ret == 0
+    assert recorded.replay().ret == 0
+    assert set(labels(recorded).values()) == {"post-hoc"}
+    assert [run["measures"]["above"] for run in recorded.lines("superseded")] == [False] * 6
+    assert len(api.requests) == CALLS
+
+
+def test_a_deselected_hypothesis_keeps_its_verdict_only_while_the_runs_stand(recorded):
+    recorded.live("-k", "not other")
+    assert recorded.json("facts")["hypotheses"]["test_other"]["verdict"] == "supported"
+    recorded.edit("repeats=6", "repeats=7").live("-k", "not other")
+    assert recorded.json("facts")["hypotheses"]["test_other"]["verdict"] is None
+
+
+def test_a_design_that_can_never_reach_its_alpha_is_named_before_the_first_call(project, api):
+    project.edit("repeats=6", "repeats=1").live().stdout.fnmatch_lines(["forklab: test_lift: *", "test_quotes.py *"])
