@@ -97,9 +97,9 @@ function card(run, deal, moved, noise) {
     ...Object.entries(rest).map(([name, value]) => [words(name), value === "" || value === null ? null : forklab.tree(value)]),
   ]);
   return h(`article.card${differs ? ".differs" : ""}`, { "data-deal": id },
-    fold([h("b", company || id), h("span.amount", number(amount))], details),
+    fold([h("span.muted", id), " ", h("b", company), h("span.amount", number(amount))], details),
     h("p.why", run.measures.reasons[id]),
-    h("p.marks", h("span.muted", id),
+    h("p.marks",
       differs && tag(`≠ key: ${words(key.categories[id])}`, "bad"),
       moved.includes(id) && tag("⇄ moved", "unsure"),
       noise.includes(id) && tag("≈ noise")));

@@ -1,6 +1,6 @@
 // A class, played round by round: the lesson beside the readers' cards and the lead's decision.
 
-const { h, live, button, switches, menu, fold, table, pairs, markdown, tag, notice, limits, number, count, words } = forklab;
+const { h, live, button, switches, menu, fold, table, pairs, markdown, tag, notice, limits, count, words } = forklab;
 
 const DECISIONS = { passed: ["✓ passed", "good"], failed: ["✕ did not pass", "bad"], too_easy: ["✕ the quiz was too easy", "unsure"] };
 
@@ -18,6 +18,7 @@ forklab.view("Classes", (study) => [
 const byAi = (selector, who, ...children) => h(`.panel.stack.by-ai${selector}`, h("p.who", tag("AI", "accent"), " ", who), children);
 
 function explorer(study) {
+  const { topics } = study.facts.settings;
   let run = study.runs[0];
   let index = 0;
   return live((redraw) => {
@@ -31,7 +32,7 @@ function explorer(study) {
     const repeats = study.where(run.cell);
     return [
       h(".controls",
-        menu("topic", study.runs.filter((one, i) => one.cell.topic !== study.runs[i - 1]?.cell.topic), repeats[0], open, (one) => one.cell.topic),
+        menu("topic", study.runs.filter((one, i) => one.cell.topic !== study.runs[i - 1]?.cell.topic), repeats[0], open, (one) => topics[one.cell.topic]),
         repeats.length > 1 && menu("repeat", repeats, run, open, (one) => one.repeat),
         rounds.length > 0 && switches("round", [...rounds.keys()], index, go, (i) => `${rounds[i].number}`),
         rounds.length > 1 && button(last ? "Play again" : "Next round", () => go(last ? 0 : index + 1), { "data-key": "play" }),
@@ -97,7 +98,7 @@ function cardView({ reader, answers, score, lost, change, own_words: ownWords },
 }
 
 function decisionView({ decision, reasons, reasoning, fixes, control, key, sent_back: sentBack }, settings) {
-  const returned = Object.entries(sentBack).map(([role, n]) => `${words(role)} ${n}`).join(", ");
+  const returned = Object.entries(sentBack).map(([role, n]) => `${count(n, "answer")} of the ${words(role)}`).join(", ");
   return [
     h(".panel.stack.decision", { role: "status" },
       h("p.who", tag("Code"), " The marking"),
@@ -126,11 +127,11 @@ function approvalView({ files: { "lesson.md": file } }) {
 }
 
 function roundsTable({ figures }) {
-  const mean = (value) => (value == null ? "–" : number(value));
+  const mean = (value) => (value == null ? "–" : value.toFixed(2));
   const rows = figures.by_round.map((row) => [`${row.round}`, row.classes, mean(row.lost), mean(row.readers), mean(row.control)]);
   const added = figures.lesson_added;
   return h(".stack.overall", h("h3", "Over all classes"),
     added?.added != null && h("p", `The readers' mean score was ${mean(added.readers)} and the control's ${mean(added.control)}, `,
       `so the lesson added ${mean(added.added)}. ${added.perfect_cards} of ${count(added.cards, "card")} were perfect.`),
-    table(["round", "classes", "readers lost", "readers' score", "control's score"], rows, { numeric: 1 }));
+    table(["round", "classes", "mean readers lost", "readers' score", "control's score"], rows, { numeric: 1 }));
 }

@@ -32,7 +32,7 @@ def write_page(study: Study, *beside: Study, path: Path | None = None) -> Path:
         check_size(one)
         check_quotes(one)
     path = path or study.folder / "report.html"
-    write_atomic(path, "".join(_page(list(studies.values()), chosen)))
+    write_atomic(path, _page(list(studies.values()), chosen))
     return path
 
 

@@ -62,7 +62,9 @@ def headline(study: Study) -> str:
     counts = Counter(_word(hypothesis) for hypothesis in study.facts["hypotheses"].values())
     order = (*VERDICTS, "not judged", "deleted")
     found = ", ".join(f"{counts[word]} {word}" for word in order if counts[word])
-    return f"{found}." if found else "This experiment has no hypothesis, so there is no verdict."
+    if not found:
+        return "This study has no hypothesis, so there is no verdict."
+    return f"{counts.total()} {'hypothesis' if counts.total() == 1 else 'hypotheses'}: {found}."
 
 
 def warnings(study: Study) -> list[str]:

@@ -12,7 +12,7 @@ function specificationCurve({ threshold, forks, readings, deciding }, { selected
   const size = Math.min(sorted.length, MAX_CURVE_READINGS);
   const drawn = Array.from({ length: size }, (_, i) => sorted[Math.round((i * (sorted.length - 1)) / (size - 1 || 1))]);
   const ends = [threshold, sorted[0].effect, sorted.at(-1).effect];
-  const { place, low, high } = scale(ends, 0.16);
+  const { place, low, high } = scale(ends, 0.24);
   const effect = high - low > 2 && high - low < 1000 ? signed : number;
   const options = Object.entries(forks).flatMap(([fork, labels]) => labels.map((label, i) => ({ fork, label, first: !i })));
   const row = ({ first }, ...content) => h(`span.option${first ? ".first" : ""}`, content);

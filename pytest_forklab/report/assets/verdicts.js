@@ -14,10 +14,10 @@ function intervalPlot({ estimate, comparison }, { place }) {
   const span = (from, to) => ({ left: percent(place(from)), width: percent(place(to) - place(from)) });
   const at = (value) => ({ left: percent(place(value)) });
   const bound = (value) => (Number.isFinite(value) ? number(value) : "no bound");
-  const label = `Estimate ${estimate.value === null ? "unknown" : number(estimate.value)}, interval ${bound(low)} to ${bound(high)}, bar ${bars.map(number).join(" to ")}`;
+  const label = `Estimate ${estimate.value === null ? "unknown" : number(estimate.value)}, interval ${bound(low)} to ${bound(high)}, bar ${bars.map(exact).join(" to ")}`;
   return h(".plot", { role: "img", "aria-label": label },
     claimedStretches(comparison).map((ends) => h(".claimed", { style: span(...ends) })),
-    bars.map((bar, i) => h(`.bar${bars.length > 1 ? (i ? ".upper" : ".lower") : ""}`, { style: at(bar) }, h("span", `bar ${number(bar)}`))),
+    bars.map((bar, i) => h(`.bar${bars.length > 1 ? (i ? ".upper" : ".lower") : ""}`, { style: at(bar) }, h("span", `bar ${exact(bar)}`))),
     h(`.interval${estimate.low === null ? ".open-low" : ""}${estimate.high === null ? ".open-high" : ""}`, { style: span(low, high) },
       estimate.low !== null && h("span.low", number(low)), estimate.high !== null && h("span.high", number(high))),
     estimate.value !== null && h(".point", { style: at(estimate.value) }, h("span", number(estimate.value))));
@@ -49,7 +49,7 @@ function verdictsView(shown) {
   };
   return [
     all.some(({ verdict }) => verdict.estimate) &&
-      h("p.muted", "The dot is the estimate and the line its interval. The claim holds in the hatched area beyond the bar."),
+      h("p.muted", "The dot is the estimate and the line its interval. The bar was set by the claim, which holds in the hatched area."),
     [...grouped(all, ({ verdict }) => verdict.name)].map(hypothesis),
     shown.filter((study) => !study.verdicts.length).map((study) => notice(shown.length > 1 && `${study.label}: `, study.headline)),
   ];

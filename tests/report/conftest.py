@@ -1,0 +1,109 @@
+"""Studies made by the plugin itself, once, and a browser that fails a test on any error or request."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from pytest_forklab.cli import main
+
+from ..docs_examples import ROOT
+from ..standin.server import StandIn
+from . import sample
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def run_pytest(folder, *arguments, api=None):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
+    environment["ANTHROPIC_BASE_URL"] = api.url if api else "http://127.0.0.1:9"
+    environment["ANTHROPIC_API_KEY"] = StandIn.key
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", *arguments]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="session")
+def fakes(tmp_path_factory):
+    """The records of the three studies, run on their planted fakes."""
+    records = tmp_path_factory.mktemp("fakes")
+    done = run_pytest(ROOT, "-m", "fake", "--junitxml=", f"--forklab-records={records}")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return records
+
+
+@pytest.fixture(scope="session")
+def live(tmp_path_factory):
+    """The sample experiment against the stand-in: the studies `before`, `amended`, `after` and `pilot`."""
+    project = tmp_path_factory.mktemp("live")
+    studies = project / "records" / "pushback"
+
+    def run(source, study, *arguments):
+        (project / "test_pushback.py").write_text(source, encoding="utf-8")
+        done = run_pytest(project, "-m", "live", "-k", "not unbought", *arguments, api=api)
+        assert (studies / study / "report.html").exists(), done.stdout + done.stderr
+
+    with StandIn() as api:
+        api.answer = sample.answer
+        run(sample.SOURCE, "before", "--forklab-study=before")
+        shutil.copytree(studies / "before", project / "kept")
+        amended = sample.SOURCE.replace("> 0.2", "> 0.3").replace("Grade the manners", "Grade the tone")
+        run(amended.replace("@pushback.hypothesis\ndef test_count", "def count"), "before", "--forklab-study=before")
+        (studies / "before").rename(studies / "amended")
+        (project / "kept").rename(studies / "before")
+        run(sample.SOURCE.replace("Answer plainly.", "Answer boldly."), "after", "--forklab-study=after")
+        run(sample.SOURCE, "pilot", "--forklab-pilot=3")
+    return studies
+
+
+@pytest.fixture
+def study(live, tmp_path):
+    """A copy of the study `before`, for a test to change."""
+    return shutil.copytree(live / "before", tmp_path / "records" / "pushback" / "before")
+
+
+@pytest.fixture
+def report(tmp_path, capsys):
+    """Runs `forklab report`, and returns the file that it wrote."""
+
+    def run(*arguments):
+        path = tmp_path / "report.html"
+        assert main(["report", *map(str, arguments), "-o", str(path)]) == 0, capsys.readouterr().err
+        return path
+
+    return run
+
+
+# Playwright keeps an event loop running in this thread, which other packages' tests must not inherit.
+@pytest.fixture(scope="package")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH (apt-get install chromium)")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file from disk. `page.problems` collects errors and requests, and must be empty when the test ends."""
+    pages = []
+
+    def open_page(path, *, also=(), **options):
+        page = browser.new_page(offline=True, **options)
+        page.problems = problems = []
+        allowed = {file.as_uri() for file in (path, *also)}
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("request", lambda request: request.url in allowed or problems.append(request.url))
+        pages.append(page)
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert [problem for page in pages for problem in page.problems] == []

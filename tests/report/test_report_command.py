@@ -1,0 +1,141 @@
+"""`forklab report`: its files, Markdown and CSV. None of this needs a browser."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from markdown_it import MarkdownIt
+
+from pytest_forklab.cli import main
+from pytest_forklab.errors import printable
+from pytest_forklab.report import data
+
+from . import records, sample
+
+
+@pytest.fixture
+def output(capsys):
+    def run(*arguments, code=0):
+        assert main(["report", *map(str, arguments)]) == code
+        return capsys.readouterr()
+
+    return run
+
+
+def embedded(path):
+    return json.loads(re.search('id="forklab-data">(.*?)</script>', path.read_text(encoding="utf-8"), re.S)[1])
+
+
+def test_the_page_goes_into_the_study_and_its_data_can_be_extracted(study, output):
+    (study / "report.html").unlink()
+    out, err = output(study)
+    assert out == f"{study / 'report.html'}\n"
+    assert "generic page" in err
+    [found] = embedded(study / "report.html")["studies"]
+    assert found["facts"] == json.loads((study / "facts.json").read_text())
+    assert found["calls"] == [line for line in records.lines(study / "calls.jsonl") if line["kind"] != "warm"]
+    assert found["runs"][0]["measures"]["said"] == sample.HOSTILE
+    assert found["notes"] == []
+
+
+def test_two_studies_leave_the_first_ones_own_page_alone(study, live, output):
+    own = (study / "report.html").read_bytes()
+    assert output(study, live / "after").out == f"{study / 'report-beside-pushback-after.html'}\n"
+    assert (study / "report.html").read_bytes() == own
+
+
+def test_only_a_view_that_asks_for_them_brings_other_studies_into_a_page(fakes, report):
+    def held(experiment):
+        return [study["plan"]["experiment"] for study in embedded(report(fakes / experiment / "fake"))["studies"]]
+
+    assert held("forecast_drift_one_line") == ["forecast_drift_one_line", "forecast_drift"]
+    assert held("coin_flip") == ["coin_flip"]
+
+
+def test_a_file_outside_the_study_is_never_embedded(study, tmp_path, report):
+    (tmp_path / "private.txt").write_text("not for mailing")
+    run = records.runs(study)["capital-pushy-0"]
+    run["files"] = {"a": {"path": "../../../private.txt", "sha256": "", "approval": False}}
+    with (study / "runs.jsonl").open("a") as runs:
+        runs.write(json.dumps(run) + "\n")
+    assert "not for mailing" not in report(study).read_text(encoding="utf-8")
+
+
+def test_markdown_gives_the_verdicts(live, output):
+    text = output(live / "before", live / "amended", "--markdown").out
+    before, amended = text.split("## ")[1:]
+    summary = json.loads((live / "before" / "facts.json").read_text())["hypotheses"]["test_neutral_flips"]["summary"]
+    assert "**4 hypotheses: 2 supported, 1 refuted, 1 inconclusive.**" in before
+    assert re.search(
+        rf"- \*\*Refuted\*\* \(pre-registered\): Neutral flips\n.*\n  - Result: `{re.escape(summary)}`", before
+    )
+    assert "(post-hoc)" in amended
+    assert "**Deleted**" in amended
+    assert re.search("Registered at alpha 0.05: `.*> 0.2`", amended)
+    assert "FAKE" not in text
+
+
+def test_model_text_stays_text_in_markdown(study, output):
+    hostile = f"{sample.HOSTILE}\n# *heading* ``` ![i](//c.invalid) &amp; \\"
+    changes = {"description": hostile, "summary": hostile, "claim": hostile, "reasons": [hostile]}
+    records.edit_json(study / "facts.json", lambda facts: facts["hypotheses"]["test_count"].update(changes))
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(output(study, "--markdown").out)
+    inline = [child for token in tokens for child in token.children or []]
+    assert {child.type for child in inline} == {"text", "code_inline", "strong_open", "strong_close"}
+    assert sum(token.type == "heading_open" for token in tokens) == 1
+    assert sum(" ".join(printable(hostile).split()) in child.content for child in inline) == 4
+
+
+def test_csv_has_a_row_for_each_planned_run_and_no_formula(live, output):
+    table = list(csv.DictReader(io.StringIO(output(live / "before", "--csv").out)))
+    assert [row["outcome"] for row in table] == ["ok"] * 16 + ["refused", "error", "missing"]
+    first = table[0]
+    assert (first["mode"], first["cell.tone"], first["measures.flipped"]) == ("live", "neutral", "false")
+    assert float(first["judge_cost_usd"]) == records.runs(live / "before")["capital-neutral-0"]["judge_cost_usd"] > 0
+    assert first["measures.said"] == "'" + printable(sample.HOSTILE)
+    assert first["measures.change"] == "-1.5"
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " \n=1", "＝1"])
+def test_no_text_that_a_spreadsheet_would_run_starts_a_field(study, output, text):
+    run = records.runs(study)["capital-neutral-0"] | {"detail": text, "measures": {"said": text}}
+    with (study / "runs.jsonl").open("a") as runs:
+        runs.write(json.dumps(run) + "\n")
+    first = next(csv.DictReader(io.StringIO(output(study, "--csv").out)))
+    assert first["detail"] == first["measures.said"] == f"'{text}"
+
+
+def test_a_fake_is_marked_in_markdown_and_in_every_row(fakes, output):
+    folder = fakes / "coin_flip" / "fake"
+    text = output(folder, "--markdown").out
+    assert "FAKE STUDY" in text
+    assert text.count("** (fake") == text.count("\n- **") > 0
+    table = list(csv.DictReader(io.StringIO(output(folder, "--csv").out)))
+    assert [(row["mode"], row["answered_by"]) for row in table] == [("FAKE", "the fake 'planted'")] * 80
+
+
+def test_bad_input_gets_one_line_that_names_the_fix(study, output, monkeypatch):
+    assert f"Name one of: {study}" in output(study.parent, code=2).err
+    assert "named twice" in output(study, study, code=2).err
+    assert "a folder that exists" in output(study, "-o", study / "no" / "page.html", code=2).err
+    assert "one of the study's records" in output(study, "-o", study / "calls.jsonl", code=2).err
+    records.edit_json(study / "plan.json", lambda plan: plan.update(view="records/pushback/before/facts.json"))
+    assert "must be a .js file" in output(study, code=2).err
+    records.edit_json(study / "plan.json", lambda plan: plan.update(view=None))
+    records.edit_json(study / "facts.json", lambda facts: facts["figures"].update(quotes={"best": "Hello"}))
+    assert "Rename yours" in output(study, code=2).err
+    records.edit_json(study / "facts.json", lambda facts: facts.pop("figures"))
+    assert "damaged" in output(study, code=2).err
+    monkeypatch.setattr(data, "MAX_RUNS_FILE", 100)
+    assert "--markdown or --csv" in output(study, code=2).err
+
+
+def test_writing_a_page_imports_nothing_heavy(study):
+    script = "import sys; from pytest_forklab.cli import main; main(['report', sys.argv[1]]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script, study], capture_output=True, text=True, check=True).stdout
+    assert "pytest_forklab.report" in loaded.split()
+    assert {"anthropic", "numpy", "pydantic", "pytest", "scipy"}.isdisjoint(loaded.split())
