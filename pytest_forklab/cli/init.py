@@ -9,6 +9,7 @@ Either passes `pytest -m fake` at once, with no key and at no cost.
 """
 
 import argparse
+import re
 import shlex
 from pathlib import Path
 
@@ -48,7 +49,10 @@ def run(args: argparse.Namespace) -> int:
         if name not in SKILL_OF:
             raise unknown("example", args.example, SKILL_OF)
         target = f"experiments/{name}"
-        files = _example(name) | _studies_conftest(folder)
+        # Pointing syrupy at snapshots/ would hide the snapshots that a project already has.
+        conftest = folder / "conftest.py"
+        central = b"snapshot_dirname" in conftest.read_bytes() if conftest.is_file() else not settings
+        files = _example(name, central) | _studies_conftest(folder, central)
     if not settings:
         files["pytest.ini"] = _template("pytest.ini")
 
@@ -62,8 +66,7 @@ def run(args: argparse.Namespace) -> int:
         if b"junitxml" not in settings.read_bytes().replace(b"junit-xml", b"junitxml"):
             print("       For a junit file on every run, add --junitxml=junit.xml to their addopts.")
     if "experiments/conftest.py" in files:
-        print("note   experiments/conftest.py points syrupy at snapshots/, and adds the studies' options.")
-        print("       Both take effect only when pytest's command line names a path in experiments/.")
+        print("note   To use the studies' options, such as --language, name a path in experiments/ as below.")
 
     print("\nNext:")
     if folder != Path():
@@ -88,28 +91,35 @@ def _settings_file(folder: Path) -> Path | None:
     return next((path for path in paths if path.is_file() and _SETTINGS[path.name].encode() in path.read_bytes()), None)
 
 
-def _example(name: str) -> dict[str, bytes]:
+def _example(name: str, central: bool) -> dict[str, bytes]:
+    """A study's files. Its snapshots go to snapshots/ if `central`, and else to syrupy's usual place."""
     study = _EXAMPLES / "experiments" / name
     if not study.is_dir():
         raise ForklabError(f"This installation lacks the example {name}. Install pytest-forklab again.")
-    modules = {path.stem for path in study.glob("test_*.py")}
-    snapshots = _EXAMPLES / "snapshots"
     paths = [study.parent / "__init__.py", *study.rglob("*"), *(_EXAMPLES / "skills" / SKILL_OF[name]).rglob("*")]
-    paths += [path for path in snapshots.rglob("*") if Path(path.relative_to(snapshots).parts[0]).stem in modules]
-    files = (path for path in sorted(paths) if path.is_file() and path.parent.name != "__pycache__")
-    return {path.relative_to(_EXAMPLES).as_posix(): path.read_bytes() for path in files}
+    sources = {path.relative_to(_EXAMPLES).as_posix(): path for path in sorted(paths)}
+    for pinned in (f"{module.stem}.ambr" for module in study.glob("test_*.py")):
+        place = "snapshots" if central else f"experiments/{name}/__snapshots__"
+        sources[f"{place}/{pinned}"] = _EXAMPLES / "snapshots" / pinned
+    return {to: path.read_bytes() for to, path in sources.items() if path.is_file() and "/__pycache__/" not in to}
 
 
-def _studies_conftest(folder: Path) -> dict[str, bytes]:
+def _studies_conftest(folder: Path, central: bool) -> dict[str, bytes]:
     """The studies' options and fixtures, one folder down if the project has a conftest.py of its own."""
     text = (_EXAMPLES / "conftest.py").read_bytes()
+    if not central:
+        text = re.sub(rb"(?m)^( +#.*\n)* +config.option.snapshot_dirname = .*\n", b"", text)
     places = [folder / "conftest.py", folder / "experiments" / "conftest.py"]
     if any(place.is_file() and b"experiments/*/options.py" in place.read_bytes() for place in places):
         return {}
     if not places[0].exists():
         return {"conftest.py": text}
     if not places[1].exists():
-        return {"experiments/conftest.py": text.replace(b"Path(__file__).parent\n", b"Path(__file__).parents[1]\n")}
+        return {
+            "experiments/conftest.py": text.replace(
+                b"ROOT = Path(__file__).parent", b"ROOT = Path(__file__).parents[1]"
+            )
+        }
     raise ForklabError(
         f"The studies need a conftest.py, and both {places[0]} and {places[1]} are taken. "
         "Name an empty folder: forklab init FOLDER --example NAME"

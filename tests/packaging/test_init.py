@@ -80,17 +80,26 @@ def test_each_example_passes_alone(pytester, name):
     assert len(list((pytester.path / "snapshots").iterdir())) == 1
 
 
-def test_examples_join_a_project_with_its_own_conftest(pytester):
-    pytester.makeconftest("import pytest\n@pytest.fixture\ndef mine(): return 1")
-    pytester.makepyfile(test_mine="def test_mine(mine): assert mine")
+@pytest.mark.parametrize("own", ["conftest.py", "pytest.ini"])
+def test_examples_join_a_project_and_leave_its_snapshots_alone(pytester, own):
+    (pytester.path / own).touch()
+    pytester.makepyfile(test_mine="def test_mine(snapshot): assert 1 == snapshot")
+    pytester.runpytest("--snapshot-update")
     main(["init", "--example", "forecast_drift"])
     main(["init", "--example", "coin_flip"])
-    bare = pytester.runpytest_subprocess()
-    assert bare.ret == 0
-    bare.stdout.fnmatch_lines(["test_mine.py .*"])
+    result = pytester.runpytest_subprocess()
+    assert result.parseoutcomes().keys() - {"deselected"} == {"passed"}
+    result.stdout.fnmatch_lines(["test_mine.py .*"])
     assert verdicts(pytester, "coin_flip")
-    named = pytester.runpytest_subprocess("experiments/forecast_drift", "--language=en")
-    assert named.parseoutcomes().keys() - {"deselected"} == {"passed"}
+    assert verdicts(pytester, "forecast_drift")
+
+
+def test_an_example_joins_the_first_experiment(pytester):
+    main(["init"])
+    main(["init", "--example", "forecast_drift"])
+    result = pytester.runpytest_subprocess("test_refunds.py", "experiments", "-m", "fake", "--language=en")
+    assert result.parseoutcomes().keys() - {"deselected"} == {"passed"}
+    assert (pytester.path / "snapshots/test_forecast_drift.ambr").exists()
 
 
 def test_with_no_place_for_a_conftest_nothing_is_written(pytester, capsys):
