@@ -111,12 +111,12 @@ def test_an_export_whose_readings_share_their_values(alone):
     ],
     ids=["duplicates", "empty group", "lost amounts", "no split", "open deals"],
 )
-def test_a_meaningless_analysis_is_named_before_any_call(alone, change, option, message):
+def test_a_meaningless_analysis_is_named_before_any_call(alone, api, change, option, message):
     export(alone.path, [row | change(row) for row in our_rows()])
-    result = alone.runpytest("-m", "fake", "--deals=export.csv", option)
+    result = alone.runpytest("-m", "live", "--deals=export.csv", option)
     assert result.ret != 0
     result.stdout.fnmatch_lines([message])
-    assert not any(calls.read_text() for calls in alone.path.rglob("calls.jsonl"))
+    assert api.attempts == 0
 
 
 def test_live_on_eight_workers_then_replay(alone, api):

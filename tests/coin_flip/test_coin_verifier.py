@@ -26,6 +26,7 @@ def unruly(request, rng):
     if luck < 0.2:
         return {{"content": [], "stop_reason": rng.choice(["refusal", "max_tokens"])}}
     said.input.update(memo={memo!r}, recommendation="maybe" if luck < 0.4 else "extend_pilot")
+    said.input["effect_pp"] += 0.2 * (luck > 0.9)
     return said
 
 
@@ -119,7 +120,8 @@ def test_its_own_reading_of_a_figure(written, effect, fits):
 def test_hard_memos_beside_refused_sent_back_and_missing_runs(alone, language, memo):
     with (alone.path / "experiments/coin_flip/test_coin_flip.py").open("a", encoding="utf-8") as module:
         module.write(UNRULY.format(memo=memo))
-    alone.runpytest("-m", "fake", "--forklab-fake=unruly", f"--language={language}", "--tb=no")
+    result = alone.runpytest("-m", "fake", "--forklab-fake=unruly", f"--language={language}", "--tb=no", "-rf")
+    result.stdout.fnmatch_lines(["FAILED *test_every_memo_gives_its_readings_exact_effect*"])
     study = only_study(alone.path)
     facts = facts_of(study)
     assert all(facts["outcomes"].get(outcome) for outcome in ("ok", "refused", "truncated", "error"))
