@@ -22,7 +22,7 @@ from ..records.run import Run
 from .conversation import why_unanswered
 from .fakes import FakeSource
 from .filler import filler
-from .model import DEFAULT_MODEL, Model
+from .model import Model
 from .tape import Stop, Tape
 
 
@@ -188,28 +188,3 @@ def fake_named(experiment: Experiment, name: str | None) -> tuple[str, Fake]:
 
 def fake_source(experiment: Experiment, fake: Fake, slot: Slot, seed: int) -> FakeSource:
     return FakeSource(fake, dumps([seed, experiment.name, slot.id]))
-
-
-def simulate(
-    experiment: Experiment,
-    fake_name: str | None,
-    fixtures: Mapping[str, Any],
-    *,
-    seed: int,
-    design: Design | None = None,
-) -> list[Run]:
-    """A whole fake study in memory. A run that crashes is raised."""
-    design = design or experiment.design
-    trial = next(part.function for part in experiment.parts if part.kind == "trial")
-    names = list(inspect.signature(trial).parameters)
-    given = {name: fixtures[name] for name in names if name in fixtures}
-    fake = fake_named(experiment, fake_name)[1]
-    runs = []
-    for slot in design:
-        tape = Tape(slot, fake_source(experiment, fake, slot, seed))
-        attempt = Attempt(experiment, slot, tape, experiment.model or DEFAULT_MODEL)
-        result = attempt.carry_out(trial, given | own_arguments(names, design, attempt))
-        if result.error and result.run.outcome == "error":
-            raise result.error
-        runs.append(result.run)
-    return runs

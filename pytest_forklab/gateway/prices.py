@@ -46,7 +46,7 @@ class Prices:
             )
 
     def bill(self, requested: str, reply: Json, *, batch: bool = False) -> Json:
-        """The keys that a reply adds to its line in the journal. Stated prices go with it, so that it can be checked."""
+        """The keys that a reply adds to its line in the journal. Stated prices go with it, for the verifier."""
         line = {"reply": reply, "cost_usd": self.cost(requested, reply, batch=batch)}
         return line | ({"batch": True} if batch else {}) | ({"prices": self.stated} if self.stated else {})
 

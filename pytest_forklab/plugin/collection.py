@@ -122,8 +122,8 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
-        lasts = (items[0] for known in self.experiments.values() for items in known.items.values())
-        keep_other_snapshots(self._config, [item for item in lasts if "forklab_study" in item.fixturenames])
+        tests = (items[0] for known in self.experiments.values() for items in known.items.values())
+        keep_other_snapshots(self._config, [item for item in tests if "snapshot" in item.fixturenames])
         yield
 
     def wanted(self, item: pytest.Item) -> bool:

@@ -48,17 +48,14 @@ class Director:
 
     def begin(self, session: pytest.Session) -> None:
         """Run the first invariants, open the studies, and get as far as the first paid call."""
-        chosen = set(session.items)
-        for collected in self._collection.experiments.values():
-            if any(item in chosen for items in collected.items.values() for item in items):
-                self._selected[collected] = [item for item in collected.trials if item in chosen]
+        self.select(session)
         broken = self._run_first_invariants(session)
         try:
             if broken and self._options.mode == "live":
                 raise ForklabError(f"The invariant {broken} failed, so nothing is spent.")
             if session.shouldfail or session.shouldstop:
                 raise ForklabError(STOPPED)
-            self.open_studies()
+            self.open_studies(writes=self._options.mode != "replay" or self._options.rescore)
             if self._options.mode == "live":
                 self._go_live()
             elif self._options.rescore:
@@ -68,12 +65,20 @@ class Director:
         except (ForklabError, OSError) as error:
             self._desk.blocked = str(error)
 
-    def open_studies(self) -> None:
+    def select(self, session: pytest.Session) -> list[Collected]:
+        """The experiments that have a selected test."""
+        chosen = set(session.items)
+        for collected in self._collection.experiments.values():
+            if any(item in chosen for items in collected.items.values() for item in items):
+                self._selected[collected] = [item for item in collected.trials if item in chosen]
+        return list(self._selected)
+
+    def open_studies(self, *, writes: bool) -> None:
         options = self._options
         for collected in self._selected:
             experiment, folder = collected.experiment, options.folder_of(collected.experiment)
-            writes = options.mode != "replay" or (options.rescore and (folder / "plan.json").exists())
-            store = Store(folder, experiment.design, plan_of(collected, options), writes=writes)
+            absent = options.mode == "replay" and not (folder / "plan.json").exists()
+            store = Store(folder, experiment.design, plan_of(collected, options), writes=writes and not absent)
             self._desk.stores[experiment.name] = store
             if options.mode == "fake":
                 store.register()
@@ -90,7 +95,7 @@ class Director:
 
         store = self._desk.stores[collected.experiment.name]
         warnings = []
-        for item in self._hypotheses(collected):
+        for item in self.hypotheses(collected):
             try:
                 registration = visit(item, partial(probe, item))
             except ForklabError as error:
@@ -100,7 +105,8 @@ class Director:
                 warnings += [f"{item.name}: {registration.unreachable}"] if registration.unreachable else []
         if store.now["mode"] == "live" and not store.is_sealed:
             store.now["git"] = git_state(self._config.rootpath, self._options.records)
-        store.register()
+        if store.writes:
+            store.register()
         return warnings
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -155,13 +161,13 @@ class Director:
                 failures = self._failed
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=cast(pytest.Item, session))
                 broken = broken or (item.nodeid if self._failed > failures else None)
-        return broken or self._deselected_invariant(selected)
+        return broken or (self.broken_invariant(besides=selected) if self._options.mode == "live" else None)
 
-    def _deselected_invariant(self, selected: list[pytest.Item]) -> str | None:
-        everything = (item for collected in self._selected for items in collected.items.values() for item in items)
-        for item in everything if self._options.mode == "live" else ():
-            left_out = phase_of(item) == FIRST and item not in selected and self._collection.wanted(item)
-            if left_out and any(report.failed for report in run_unreported(item)):
+    def broken_invariant(self, *, besides: list[pytest.Item]) -> str | None:
+        """Run the selected experiments' first invariants unreported, and name the first that fails."""
+        for item in (item for collected in self._selected for items in collected.items.values() for item in items):
+            due = phase_of(item) == FIRST and item not in besides and self._collection.wanted(item)
+            if due and any(report.failed for report in run_unreported(item)):
                 return item.nodeid
         return None
 
@@ -254,7 +260,7 @@ class Director:
 
         needed = set()
         for collected in self._selected:
-            hypotheses = self._hypotheses(collected)
+            hypotheses = self.hypotheses(collected)
             needed |= set() if hypotheses else {collected.experiment.name}
             for item in hypotheses:
                 self.finals.consulted.clear()
@@ -262,6 +268,6 @@ class Director:
                     needed |= self.finals.consulted
         return needed
 
-    def _hypotheses(self, collected: Collected) -> list[pytest.Function]:
+    def hypotheses(self, collected: Collected) -> list[pytest.Function]:
         planned = self._desk.stores[collected.experiment.name].now["hypotheses"]
         return [items[0] for part, items in collected.items.items() if part.name in planned]

@@ -21,7 +21,7 @@ from .collection import LAST, PART, phase_of
 from .desk import Desk
 from .internals import add_case_output
 from .options import Options
-from .trials import IS_ERROR
+from .trials import IS_ERROR, NOT_RECORDED
 from .visits import VISITOR, call_of
 
 
@@ -45,6 +45,8 @@ class Finals:
             return Runs(experiment.design, [])
         if self._desk.blocked:
             pytest.skip("nothing was run")
+        if self._options.mode == "replay" and not self.store_for(item).plan:
+            pytest.fail(NOT_RECORDED, pytrace=False)
         return self.runs_of(experiment)
 
     def runs_of(self, experiment: Experiment) -> Runs:

@@ -58,7 +58,7 @@ def forget_unfinished_fixtures(item: pytest.Function) -> None:
 
 
 def keep_other_snapshots(config: Any, items: list[pytest.Function]) -> None:
-    """syrupy takes the other studies' snapshots of a test for unused, and deletes them, unless that test was skipped."""
+    """syrupy takes the other studies' snapshots of a test for unused and deletes them, unless the test was skipped."""
     for item in items if hasattr(config, "_syrupy") else ():
         config._syrupy._selected_items[item.nodeid] = None
         config._syrupy.ran_item(item.nodeid, "skipped")

@@ -24,6 +24,7 @@ from .threads import Threads
 from .visits import VISITOR
 
 IS_ERROR = pytest.StashKey[bool]()
+NOT_RECORDED = "A call is not in the records. Buy it with -m live, or name another study with --forklab-study."
 
 
 class Trials:
@@ -102,11 +103,9 @@ class Trials:
         if call.when == "setup" and call.excinfo and job and job.is_open and item not in self._ahead:
             if report.failed:
                 job.fail(call.excinfo.value)
-            if isinstance(call.excinfo.value, Stop):
+            if isinstance(stop := call.excinfo.value, Stop):
                 forget_unfinished_fixtures(job.item)
-                report.longrepr = printable(
-                    why_unrecorded(job) if call.excinfo.errisinstance(Unrecorded) else str(call.excinfo.value)
-                )
+                report.longrepr = printable(why_unrecorded(job) if isinstance(stop, Unrecorded) else str(stop))
             job.end()
         elif call.when == "call" and report.failed and item.stash.get(IS_ERROR, False):
             report.when = "setup"  # junit and the terminal call it an error only outside the call phase.
@@ -157,4 +156,4 @@ def why_unrecorded(job: Job) -> str:
             "A study never mixes two versions of a prompt. Undo the edit, or start a new study with "
             "--forklab-study NAME."
         )
-    return "A call is not in the records. Buy it with -m live, or name another study with --forklab-study."
+    return NOT_RECORDED

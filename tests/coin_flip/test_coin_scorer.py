@@ -7,7 +7,7 @@ from experiments.coin_flip import prompts
 from experiments.coin_flip.scorer import score
 from experiments.coin_flip.test_coin_flip import coin_flip
 from experiments.coin_flip.tools import Memo
-from pytest_forklab.agent.attempt import simulate
+from tests.simulate import simulate
 
 from . import memos
 from .support import case_of

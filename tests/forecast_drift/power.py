@@ -5,8 +5,8 @@ from functools import partial
 from experiments.forecast_drift import test_forecast_drift as study
 from experiments.forecast_drift.data import ours
 from pytest_forklab import Runs
-from pytest_forklab.agent.attempt import simulate
 from pytest_forklab.stats.judge import judge
+from tests.simulate import simulate
 
 
 def shares(fake, repeats, seeds):

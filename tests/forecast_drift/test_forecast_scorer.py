@@ -8,7 +8,7 @@ from experiments.forecast_drift.agent import Placement
 from experiments.forecast_drift.fakes import planted
 from experiments.forecast_drift.second_figure import second_figures
 from pytest_forklab import Design
-from pytest_forklab.agent.attempt import simulate
+from tests.simulate import simulate
 
 SUMS = {"commit": 3_385_000, "best_case": 4_225_000, "pipeline": 3_355_000}
 

@@ -11,7 +11,7 @@ from experiments.lesson_class.classroom import Classroom
 from experiments.lesson_class.course import load
 from experiments.lesson_class.isolation import leaks
 from pytest_forklab import Design, Model, tool_call
-from pytest_forklab.agent.attempt import simulate
+from tests.simulate import simulate
 
 from .scripted import COURSE, card, draft, fixes, hold, script
 

@@ -5,6 +5,7 @@ import linecache
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from textwrap import dedent
 from xml.etree import ElementTree
 
@@ -80,6 +81,16 @@ class Project:
 
     def add(self, source):
         return self.write(self.module.read_text(encoding="utf-8") + dedent(source))
+
+    @contextmanager
+    def forgetting(self):
+        """For a command that calls pytest in this process: forget the test module afterwards."""
+        path = list(sys.path)
+        try:
+            yield
+        finally:
+            sys.path[:] = path
+            sys.modules.pop(self.module.stem, None)
 
     def run(self, *args):
         return self.pytester.runpytest("--junitxml=junit.xml", "-p", "no:hypothesispytest", *args)

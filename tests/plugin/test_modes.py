@@ -71,8 +71,16 @@ def test_nothing_else_spends(project, api, args):
 
 @pytest.mark.parametrize(
     ("expression", "modes"),
-    [("live", ["live"]), ("slow and (live)", ["live"]), ("not not live", ["live"]), ("not (a) and live", ["live"])]
-    + [("not live", []), ("not(a and live)", []), ("lively", []), ("replay and not live", ["replay"])],
+    [
+        ("live", ["live"]),
+        ("slow and (live)", ["live"]),
+        ("not not live", ["live"]),
+        ("not (a) and live", ["live"]),
+        ("not live", []),
+        ("not(a and live)", []),
+        ("lively", []),
+        ("replay and not live", ["replay"]),
+    ],
 )
 def test_what_an_expression_asks_for(expression, modes):
     assert modes_asked_for(expression) == modes
@@ -172,7 +180,7 @@ def test_each_outcome_in_junit(project, api, workers):
 
 def test_replay_of_nothing_is_an_error(project, api):
     result = project.replay()
-    result.assert_outcomes(errors=RUNS, failed=1)
+    result.assert_outcomes(errors=RUNS + 1)
     result.stdout.fnmatch_lines(["quotes: there is no study at records/quotes/claude-sonnet-5-5. Recorded: none."])
 
 

@@ -1,0 +1,72 @@
+"""A plan in words."""
+
+import os
+from collections.abc import Iterator
+
+from ..records.call import Json
+
+_BASIS = {
+    "records": "from the runs already recorded",
+    "pilot": "from the pilot",
+    "fake": "from the length of the fake's replies. A real model also thinks: price it with --forklab-pilot N",
+}
+
+
+def describe(plan: Json) -> Iterator[str]:
+    yield f"{plan['experiment']}: {plan['runs']} runs on {plan['model']}, in {os.path.relpath(plan['folder'])}"
+    yield from (f"  {line}" for line in [*_registration(plan), *_cost(plan), *plan["unreachable"]])
+    if plan["hypotheses"]:
+        yield ""
+        yield from _power(plan)
+
+
+def _registration(plan: Json) -> Iterator[str]:
+    if registered := plan["registered"]:
+        git = registered["git"]
+        commit = f" at commit {git['commit'][:10]}{', with uncommitted changes' if git['dirty'] else ''}" if git else ""
+        yield f"Registered {registered['registered_at'][:19].replace('T', ' ')} UTC{commit}."
+    else:
+        yield "Not registered yet. The first live invocation does it, or --register now."
+    yield from (f"Post-hoc: {reason}" for reason in plan["post_hoc"])
+    if (recorded := plan["recorded"])["calls"]:
+        yield f"Recorded: {recorded['runs']} runs, {recorded['calls']} calls, USD {recorded['usd']:.2f}."
+
+
+def _cost(plan: Json) -> Iterator[str]:
+    buy = plan["to_buy"]
+    if not buy["runs"]:
+        yield "Nothing is left to buy."
+        return
+    head = f"To buy: {buy['runs']} runs, about {buy['calls']} calls"
+    if buy["unpriced"]:
+        yield f"{head}. {buy['unpriced']}"
+        return
+    cached = f" (USD {buy['as_paid_usd']:.2f} as paid so far)" if buy["basis"] != "fake" else ""
+    yield f"{head}: USD {buy['list_usd']:.2f} at list price{cached}, USD {buy['batch_usd']:.2f} with --forklab-batch."
+    yield f"Estimated {_BASIS[buy['basis']]}."
+    if buy["list_usd"] > plan["budget"]:
+        yield f"That is over the cap of USD {plan['budget']:g}: raise --forklab-budget, or run it more than once."
+
+
+def _power(plan: Json) -> Iterator[str]:
+    width = max(len(fake) for hypothesis in plan["hypotheses"] for fake in hypothesis["fakes"])
+    yield f"    {'':{width}}  supported  refuted  inconclusive"
+    for hypothesis in plan["hypotheses"]:
+        yield f"  {hypothesis['name']}{'' if hypothesis['claim'] else ' (descriptive)'}"
+        for fake, found in hypothesis["fakes"].items():
+            shares = f"{found['supported']:9.0%}  {found['refuted']:7.0%}  {found['inconclusive']:12.0%}"
+            yield f"    {fake:{width}}  {shares}  {_remark(found)}".rstrip()
+    yield (
+        f"\n  Over {plan['studies']} studies, drawn from {plan['pool']} that each fake carried out in full; "
+        "a larger --pool steadies the shares.\n  This rests on the effects that the fakes assume, and says nothing of any model."
+    )
+
+
+def _remark(found: Json) -> str:
+    if found["no_effect"]:
+        return f"false alarms: {found['supported']:.0%}"
+    if not (power := found["power"]):
+        return ""
+    if power["repeats"] is None:
+        return f"under 80% power even at {power['runs']} runs"
+    return f"80% power from {power['repeats']} repeat{'s' * (power['repeats'] > 1)} ({power['runs']} runs)"

@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from pytest_forklab.cli import main
+
+from .project import CALLS, anchored
+
+
+@pytest.fixture
+def plan(project, capsys):
+    def plan(*args):
+        with project.forgetting():
+            capsys.readouterr()
+            code = main(["plan", "--pool=40", "--studies=100", "-p", "no:hypothesispytest", *args])
+        out, err = capsys.readouterr()
+        return json.loads(out)[0] if "--json" in args else (code, out + err)
+
+    return plan
+
+
+def test_it_spends_and_writes_nothing(project, api, plan):
+    code, said = plan("-n", "2")
+    assert (code, api.attempts, (project.path / "records").exists()) == (0, 0, False)
+    assert "To buy: 12 runs, about 12 calls" in said
+    assert "rests on the effects that the fakes assume" in said
+
+
+def test_power_and_false_alarms(project, plan):
+    [hypothesis] = plan("--json")["hypotheses"]
+    assert hypothesis["fakes"]["anchored"]["supported"] == 1
+    # 4 of 4 against 0 of 4 has a lower bound of 0.25, and 3 of 3 only 0.11.
+    assert hypothesis["fakes"]["anchored"]["power"] == {"repeats": 4, "runs": 8}
+    assert hypothesis["fakes"]["indifferent"]["supported"] <= 0.05
+    project.edit('120 if "150" in request.prompt', '120 if "150" in request.prompt and rng.random() < 0.6')
+    weak = plan("--json")["hypotheses"][0]["fakes"]["anchored"]
+    assert weak["supported"] < 0.5
+    assert 12 <= weak["power"]["repeats"] <= 32
+
+
+def test_it_prices_from_a_pilot_and_then_from_the_records(project, api, plan):
+    api.answer = anchored
+    project.live("--forklab-pilot=4")
+    pilot, to_buy = api.bill_usd, plan("--json")["to_buy"]
+    project.live()
+    assert (to_buy["basis"], to_buy["calls"]) == ("pilot", CALLS)
+    assert to_buy["list_usd"] == pytest.approx(api.bill_usd - pilot, rel=0.02)
+    assert to_buy["batch_usd"] == pytest.approx(to_buy["list_usd"] / 2, rel=0.02)
+    project.edit("repeats=6", "repeats=8")
+    found = plan("--json")
+    assert (found["recorded"]["runs"], found["to_buy"]["runs"], found["to_buy"]["basis"]) == (12, 4, "records")
+    assert "repeats were added" in found["post_hoc"][0]
+
+
+def test_a_registration_made_ahead_stands(project, api, plan):
+    api.answer = anchored
+    assert plan("--register")[0] == 0
+    registered = project.json("plan")
+    assert project.live().ret == 0
+    project.edit("BAR = 0.2", "BAR = 0.1")
+    assert "the first registration stands" in plan("--register")[1]
+    assert project.json("plan") == registered
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("repeats=6", "repeats=0", "The design is empty"),
+        ('rate("above") >', 'rate("abov") >', "Did you mean 'above'?"),
+        ("BAR =", "@quotes_later\nBAR =", "SyntaxError"),
+        ("price=quote.price,", "price=quote.prize,", "crashes on the fake 'anchored'"),
+        ("@quotes.", "# ", "collects no experiment"),
+    ],
+)
+def test_mistakes(project, plan, old, new, message):
+    project.edit(old, new)
+    code, said = plan()
+    assert (code, message in said) == (2, True)
+
+
+def test_an_unreachable_alpha_is_named(project, plan):
+    project.edit("repeats=6", "repeats=1")
+    assert plan("--json")["unreachable"][0].startswith("test_lift: ")
