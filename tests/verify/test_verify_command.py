@@ -233,3 +233,15 @@ def test_a_folder_of_studies(study, verify):
     assert "1 of 2 studies verified." in said
     assert "early: registered, with no runs yet" in said
     assert verify(study.with_name("early"))[0] == verify("nowhere")[0] == verify("key.txt")[0] == 2
+
+
+def test_an_estimate_over_another_experiment_is_checked_where_its_study_is_there(study, verify):
+    def borrow(facts):
+        facts["hypotheses"]["test_median"]["estimate"]["spec"]["terms"][0]["experiment"] = "other"
+
+    edit_json(study / "facts.json", borrow)
+    assert "not checked: The estimate of test_median needs the study of other" in verify(study)[1]
+    other = shutil.copytree(study, "records/other/fake")
+    assert verify(study)[0] == 0
+    Path(other, "runs.jsonl").write_text("")
+    assert "DIFFERS: The estimate of test_median" in verify(study)[1]
