@@ -15,7 +15,8 @@ class Project:
         self.pytester, self.path = pytester, pytester.path
         for folder in (STUDY, "skills/forecast-fork-first"):
             shutil.copytree(ROOT / folder, self.path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-        for name in ("conftest.py", "experiments/__init__.py"):
+        (self.path / "snapshots").mkdir()
+        for name in ("conftest.py", "experiments/__init__.py", "snapshots/test_forecast_drift.ambr"):
             shutil.copy(ROOT / name, self.path / name)
         pytester.makeini("[pytest]\ntestpaths = experiments")
 

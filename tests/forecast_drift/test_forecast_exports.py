@@ -47,12 +47,12 @@ def test_an_export_in_its_own_words(project):
     assert verify(folder, sealed)
 
 
-def test_words_that_were_not_mapped_are_named_before_any_call(project):
+def test_words_that_were_not_mapped_are_named_before_any_call(project, api):
     (project.path / "export.csv").write_text(DANISH, encoding="cp1252")
-    result = project.run("-m", "fake", "--deals=export.csv", *COLUMNS)
+    result = project.run("-m", "live", "--deals=export.csv", *COLUMNS)
     assert result.ret != 0
     result.stdout.fnmatch_lines(["*Unknown stages: 'Tilbud', 'Første møde', 'Vundet'*", "*--active-champion: 'Stærk'*"])
-    assert not any(path.read_text() for path in project.path.rglob("calls.jsonl"))
+    assert api.attempts == 0
 
 
 @pytest.mark.parametrize("size", [1, 280])

@@ -1,8 +1,6 @@
 """The study through pytest itself, copied alone into an empty folder."""
 
-import shutil
-
-from tests.docs_examples import ROOT, blocks
+from tests.docs_examples import blocks
 
 ONE_LINE = "forecast_drift_one_line"
 
@@ -39,22 +37,21 @@ def test_the_planted_fake_behaves_as_published(project):
 def test_the_invariant_fails_when_the_key_is_sent(project):
     project.edit("agent.py", "prompts.task(opening, given),", "prompts.task(opening, given).replace('<deals>', hint),")
     project.edit("agent.py", "MAX_TOKENS = ", "hint = (HERE / 'key.json').read_text() + '\\n<deals>'\nMAX_TOKENS = ")
-    result = project.run("-m", "fake", "-k", "not one_line")
+    result = project.run("-m", "fake", "-k", "not one_line and not unchanged")
     result.stdout.fnmatch_lines(["FAILED *::test_the_key_was_never_sent*"])
     assert result.parseoutcomes()["failed"] == 1
 
 
-def test_a_changed_deal_stops_the_study_before_any_run(project):
+def test_a_changed_deal_stops_the_study_before_any_call(project, api):
     project.edit("deals.csv", "2026-10-30,,yes", "2026-10-30,2026-11-03,yes")
-    result = project.run("-m", "fake", "-k", "not one_line")
+    result = project.run("-m", "live")
     result.stdout.fnmatch_lines(["FAILED *::test_the_sealed_key_follows_from_the_rule*"])
-    assert not list(project.path.rglob("calls.jsonl")) or not (project.folder() / "calls.jsonl").read_text()
+    assert api.attempts == 0
 
 
 def test_the_repeats_can_be_raised_with_another_fake(project):
-    shutil.copytree(ROOT / "snapshots", project.path / "snapshots")
     arguments = ("--repeats=6", "--forklab-fake=swayed")
-    assert project.run("-m", "fake", "-k", "not one_line", *arguments).ret == 0
+    assert project.run("-m", "fake", *arguments).ret == 0
     facts = project.read("facts.json")
     assert (facts["finished"], set(verdicts(facts).values())) == (36, {"supported"})
 
