@@ -124,9 +124,8 @@ class Readings:
     @property
     def summary(self) -> str:
         """How many readings clear the line and which fork decides, in two sentences."""
-        count = (
-            f"{sum(reading.clears for reading in self)} of {len(self)} readings clear the line of {self.threshold:g}."
-        )
+        clearing = sum(reading.clears for reading in self)
+        count = f"{clearing} of {len(self)} readings clear the line of {self.threshold:.12g}."
         if not self.split:
             return f"{count} No fork changes the answer."
         if self.deciding is None:
