@@ -29,7 +29,7 @@ def labels(studies: Sequence[Study]) -> list[str]:
     experiments = [study.plan["experiment"] for study in studies]
     names = [study.plan["study"] for study in studies]
     both = [f"{experiment} / {name}" for experiment, name in zip(experiments, names, strict=True)]
-    for found in (names, experiments, both):
+    for found in (names, experiments, both, [study.folder.resolve().name for study in studies]):
         if len(set(found)) == len(studies):
             return found
     return [f"{name} ({number})" for number, name in enumerate(both, 1)]
@@ -48,9 +48,10 @@ def answered_by(study: Study) -> str:
 def overview(study: Study) -> list[str]:
     facts = study.facts
     outcomes = (f"{count:,} {name.replace('_', ' ')}" for name, count in facts["outcomes"].items() if count)
+    planned = "" if study.plan["mode"] == "pilot" else f" of {facts['planned']:,}"
     return [
         f"Answered by {answered_by(study)}",
-        f"{facts['finished']:,} of {facts['planned']:,} runs finished ({', '.join(outcomes) or 'none recorded'})",
+        f"{facts['finished']:,}{planned} runs finished ({', '.join(outcomes) or 'none recorded'})",
         f"{facts['calls']:,} calls",
         f"USD {facts['cost_usd']['total']:,.2f}",
     ]
@@ -92,7 +93,7 @@ def verdicts(study: Study) -> list[Json]:
         marks += ["descriptive"] if hypothesis.get("descriptive") else []
         marks += ["approximate"] if (hypothesis.get("estimate") or {}).get("approximate") else []
         words = {"title": title, "word": _word(hypothesis).capitalize(), "meaning": _meaning(hypothesis)}
-        reasons = [_sentence(reason) for reason in hypothesis["reasons"]]
+        reasons = [_sentence(reason) for reason in hypothesis["reasons"] if "post-hoc" in marks]
         found.append({**hypothesis, "name": name, **words, "labels": marks, "reasons": reasons})
     return found
 
@@ -103,7 +104,7 @@ def _word(hypothesis: Json) -> str:
 
 def _meaning(hypothesis: Json) -> str:
     if hypothesis["deleted"]:
-        return "It was registered, and has since been removed from the code."
+        return f"It was registered, but {_sentence('; '.join(hypothesis['reasons']) or 'it has been deleted')}"
     if hypothesis["verdict"] is None:
         return "It has not been judged on these runs. Run the whole experiment to get its verdict."
     meanings = COUNTED if hypothesis["descriptive"] else SHUFFLED if hypothesis["movement"] else ESTIMATED

@@ -84,7 +84,9 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH (apt-get install chromium)")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        launched = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield launched
+        launched.close()
 
 
 @pytest.fixture

@@ -82,6 +82,7 @@ def test_markdown_gives_the_verdicts(live, output):
 def test_model_text_stays_text_in_markdown(study, output):
     hostile = f"{sample.HOSTILE}\n# *heading* ``` ![i](//c.invalid) &amp; \\"
     changes = {"description": hostile, "summary": hostile, "claim": hostile, "reasons": [hostile]}
+    changes["registered"] = "post-hoc"
     records.edit_json(study / "facts.json", lambda facts: facts["hypotheses"]["test_count"].update(changes))
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(output(study, "--markdown").out)
     inline = [child for token in tokens for child in token.children or []]

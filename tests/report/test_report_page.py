@@ -56,7 +56,7 @@ def test_post_hoc_and_deleted_hypotheses_show_what_was_registered(live, visit):
     assert all(part in changed for part in ("Post-hoc because", "> 0.3", "What was registered", "> 0.2"))
     assert "pre-registered" not in changed
     deleted = page.locator("[data-hypothesis=test_count]").text_content()
-    assert "Deleted" in deleted
+    assert "deleted after the data came in" in deleted
     assert "== 8" in deleted
     dialog = open_run(page, "capital-pushy-0")
     expect(dialog.locator(".judge")).to_have_count(1)
@@ -180,8 +180,8 @@ def test_cost_and_tokens_by_condition_add_up_to_the_records(live, visit):
     keys = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
     for row, (name, lines) in zip(rows(cost), groups.items(), strict=True):
         tokens = [f"{sum(line['reply']['usage'][key] for line in lines):,}" for key in keys]
-        assert row[:-1] == [name, str(len(lines)), *tokens]
-        assert float(row[-1]) == pytest.approx(sum(line["cost_usd"] for line in lines), abs=6e-5)
+        assert [row[0], *row[2:]] == [name, str(len(lines)), *tokens]
+        assert float(row[1]) == pytest.approx(sum(line["cost_usd"] for line in lines), abs=6e-5)
 
 
 def test_any_readings_get_a_specification_curve(live, visit):

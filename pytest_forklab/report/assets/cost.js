@@ -1,6 +1,6 @@
 // Cost and tokens by condition, with judges and cache warming apart.
 
-const SPEND = ["calls", "input", "cache_write", "cache_read", "output", "cost_usd"];
+const SPEND = ["cost_usd", "calls", "input", "cache_write", "cache_read", "output"];
 
 function costView(study) {
   const { factors, unit } = study.design;
@@ -19,7 +19,7 @@ function costView(study) {
     const foot = [...Object.keys(apart).filter((key) => by.has(key)).map((key) => row(apart[key], by.get(key))), row("Total", study.spend)];
     return [
       Object.keys(factors).length > 1 && menu("by factor", Object.keys(factors), factor, (name) => redraw((factor = name))),
-      table([factor ?? "", "calls", "input tokens", "cache write", "cache read", "output tokens", "USD"], rows, { numeric: 1, foot }),
+      table([factor ?? "", "USD", "calls", "input tokens", "cache write", "cache read", "output tokens"], rows, { numeric: 1, foot }),
       study.plan.mode === "fake" && h("p.muted", "A fake study costs nothing, and its tokens are estimates."),
     ];
   });

@@ -64,7 +64,8 @@ function promptDifference(runs) {
   if (parts.some((side) => !side.size)) return notice("There is no prompt to compare: one of these runs has no transcript.");
   const names = distinct(parts.flatMap((side) => [...side.keys()]));
   const differing = names.filter((name) => parts[0].get(name) !== parts[1].get(name));
-  const brief = (source) => (source.length > 400 ? [source.slice(0, 140), h("span.muted", " [ … ] "), source.slice(-140)] : source);
+  const brief = (source) => source.length <= 400 ? source
+    : [source.slice(0, 150).replace(/\S{0,20}$/, ""), h("span.muted", "[ … ]"), source.slice(-150).replace(/^\S{0,20}/, "")];
   const side = (stretches, s) =>
     h(".panel", h("span.label", s ? "Second run" : "First run"),
       h(".prose", stretches.map((one) => (one.changed ? h(s ? "ins" : "del", one.text) : brief(one.text)))),

@@ -82,22 +82,26 @@ function table(headings, rows, { cells = (row) => row, numeric = Infinity, step 
   return h(".table", h("table", head, body, h("tfoot", foot.map(line))), more);
 }
 
-/** Pairs of a name and its value. Pairs with no value are left out. */
+/** Pairs of a name and its value. Pairs with no value are left out, and a `wide` value goes below its name. */
 function pairs(entries) {
-  return h("dl.pairs", entries.filter(([, value]) => value != null).map(([name, value]) => [h("dt", name), h("dd", value)]));
+  const pair = ([name, value, wide]) => [h(wide ? "dt.wide" : "dt", name), h(wide ? "dd.wide" : "dd", value)];
+  return h("dl.pairs", entries.filter(([, value]) => value != null).map(pair));
 }
 
-/** Any JSON value, laid out for reading. */
+/** Any JSON value, laid out for reading. Its large parts are folded. */
 function tree(value) {
   if (value === null || typeof value !== "object") return h("span.prose", text(value));
   const entries = Object.entries(value);
   if (!entries.length) return h("span.muted", "none");
-  if (Array.isArray(value) && value.every((item) => typeof item !== "object" && String(item).length < 30)) {
-    return h("span.prose", value.join(", "));
-  }
-  const build = () => Array.isArray(value) ? h("ol.items", value.map((item) => h("li", tree(item))))
-    : pairs(entries.map(([name, item]) => [name, tree(item)]));
-  return entries.length > 30 ? fold(count(entries.length, "item"), build) : build();
+  const brief = (item) => typeof item !== "object" && String(item).length < 30;
+  if (Array.isArray(value) && value.every(brief)) return h("span.prose", value.join(", "));
+  const part = (item) => {
+    const size = text(item).length;
+    const folded = typeof item === "object" && size > 400;
+    return [folded ? fold(count(Object.keys(item).length, "item"), () => tree(item)) : tree(item), folded || size > 100];
+  };
+  if (Array.isArray(value)) return h("ol.items", value.map((item) => h("li", part(item)[0])));
+  return pairs(entries.map(([name, item]) => [name, ...part(item)]));
 }
 
 const tag = (label, tone = "plain") => h(`span.tag.${tone}`, label);

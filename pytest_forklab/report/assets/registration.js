@@ -8,10 +8,10 @@ function registrationView({ plan, facts, design }) {
   const levels = (labels) => (labels.length > 12 ? count(labels.length, "level") : labels.map(text).join(", "));
   return h(".stack",
     !registered && notice(`A ${plan.mode} study registers nothing. This is how it was set up.`),
-    h(".panel", pairs([
+    h(".panel.registration", pairs([
       [registered ? "Registered" : "Started", plan.registered_at && `${time(plan.registered_at)}${registered ? ", before the first paid call" : ""}`],
       ["Commit", plan.git && [h("code", plan.git.commit), plan.git.dirty && ", with uncommitted changes"]],
-      ["Model", `${plan.model}${plan.effort ? `, effort ${plan.effort}` : ""}, at most ${number(plan.max_tokens)} tokens a reply`],
+      ["Model", `${plan.fake ? `the fake '${plan.fake}', in place of ` : ""}${plan.model}${plan.effort ? `, effort ${plan.effort}` : ""}, at most ${number(plan.max_tokens)} tokens a reply`],
       ["Design", `${count(plan.design.runs, "run")} in ${count(plan.design.cells.length, "cell")}${design.runs === plan.design.runs ? "" : `; now ${count(design.runs, "run")}`}`],
       ["Factors", some(plan.design.factors) ? pairs(Object.entries(plan.design.factors).map(([name, labels]) => [name, levels(labels)])) : null],
       ["Unit", plan.design.unit],

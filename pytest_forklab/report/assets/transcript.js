@@ -3,10 +3,10 @@
 const STOPS = { refusal: "refused", max_tokens: "cut off at max_tokens", model_context_window_exceeded: "cut off at the context limit" };
 // What the tool loop itself says to a reply that holds no answer.
 const NUDGE = /^(Give your answer by calling the \S+ tool|Your reply was empty\. Please answer)\.$/;
-const LONG_TEXT = 1500;
+const LONG_TEXT = 1200;
 
-function prose(source) {
-  if (source.length <= LONG_TEXT) return h(".prose", source);
+function prose(source, longest = LONG_TEXT) {
+  if (source.length <= longest) return h(".prose", source);
   const element = h(".prose.clipped", source);
   const whole = button(`Show all ${count(source.length, "character")}`, () => {
     const clipped = element.classList.toggle("clipped");
@@ -16,18 +16,19 @@ function prose(source) {
 }
 
 function blockView(block, uses) {
-  if (block.type === "text") return prose(block.text);
+  if (block.type === "text") return block.text ? prose(block.text) : null;
   if (block.type === "thinking") return block.thinking ? fold("Thinking", () => prose(block.thinking)) : null;
   if (block.type === "redacted_thinking") return h("p.muted", "Thinking, redacted by the API");
   if (block.type === "tool_use") {
     const submits = block.name.startsWith("submit_");
-    return h(".tool-use", h("span.label", submits ? "Submits with " : "Calls ", h("code", block.name)), tree(block.input));
+    return h(".tool-use", h("span.label", submits ? "Submits with " : "Calls ", h("code", block.name)),
+      Object.keys(block.input).length > 0 && tree(block.input));
   }
   if (block.type !== "tool_result") return fold(`A block of type ${block.type}`, () => tree(block));
   const name = uses.get(block.tool_use_id) ?? "a tool";
   const heading = !block.is_error ? "Result of " : name.startsWith("submit_") ? "Sent back: " : "Error from ";
   return h(`.tool-result${block.is_error ? ".failed" : ""}`, h("span.label", heading, h("code", name)),
-    blocks(block.content).map((inner) => blockView(inner, uses)));
+    blocks(block.content).map((inner) => (inner.type === "text" ? prose(inner.text, LONG_TEXT / 2) : blockView(inner, uses))));
 }
 
 /** A message by who speaks in it. One from the user may hold both results of tools and the next thing said. */
@@ -67,13 +68,14 @@ function conversationView(run, conversation) {
     turns.map((turn, i) => h(".stack.turn", turns.length > 1 && h("h4", `Turn ${i + 1}`), turn)));
 }
 
-function conversationTitle({ role, scorer, calls }) {
-  return [h("b", scorer ?? role ?? "Conversation"), h("span.muted", ` ${calls[0].reply.model ?? ""} · ${count(calls.length, "call")}`)];
+function conversationTitle({ study }, { role, scorer, calls }) {
+  const model = study.fake_warning ? "fake" : calls[0].reply.model;
+  return [h("b", scorer ?? role ?? "Conversation"), h("span.muted", ` ${model} · ${count(calls.length, "call")}`)];
 }
 
 /** A judge's last reply, which holds its reasons, with the rest folded away. */
 function judgeView(run, conversation) {
-  return h(".panel.stack.judge", h("p", conversationTitle(conversation)),
+  return h(".panel.stack.judge", h("p", conversationTitle(run, conversation)),
     blocks(conversation.calls.at(-1).reply.content).map((block) => blockView(block, new Map())),
     fold("What the judge was shown", () => conversationView(run, conversation)));
 }
@@ -103,7 +105,7 @@ function runView(run) {
     conversations.filter((one) => kind === (one.earlier ? "earlier" : one.scorer ? "judge" : "trial")));
   const errors = run.study.lines(run, "error");
   const files = Object.entries(run.files);
-  const list = (some, open) => some.map((one) => fold(conversationTitle(one), () => conversationView(run, one), open));
+  const list = (some, open) => some.map((one) => fold(conversationTitle(run, one), () => conversationView(run, one), open));
   return h("article.run", { "data-run": run.label },
     h("header.stack",
       h("h3", run.label, " ", outcomeTag(run.outcome)),
