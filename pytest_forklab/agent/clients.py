@@ -11,14 +11,26 @@ import httpx2
 from anthropic import Anthropic, AsyncAnthropic
 
 from ..streams import spell_out
-from .tape import Stop, Tape
+from .tape import Tape
 
 _UNCONNECTED: dict[str, Any] = {"api_key": "forklab", "base_url": "http://127.0.0.1:9", "max_retries": 0}
+_UNBOUNDED = {
+    "thread": "the history would be on the server, out of the records and the cap",
+    "fallbacks": "the cap cannot know which models would be billed",
+}
+
+
+class _Client(Anthropic):
+    _supports_message_threads = False  # The SDK's tool runner then sends the whole history, as it does to Bedrock.
+
+
+class _AsyncClient(AsyncAnthropic):
+    _supports_message_threads = False
 
 
 def bound_client(tape: Tape, scorer: str | None) -> Anthropic:
     transport = httpx2.MockTransport(partial(_respond, tape, scorer))
-    return Anthropic(**_UNCONNECTED, http_client=httpx2.Client(transport=transport, trust_env=False))
+    return _Client(**_UNCONNECTED, http_client=httpx2.Client(transport=transport, trust_env=False))
 
 
 def bound_async_client(tape: Tape, scorer: str | None) -> AsyncAnthropic:
@@ -31,14 +43,15 @@ def bound_async_client(tape: Tape, scorer: str | None) -> AsyncAnthropic:
             apart.shutdown(wait=False)
 
     transport = httpx2.MockTransport(respond)
-    return AsyncAnthropic(**_UNCONNECTED, http_client=httpx2.AsyncClient(transport=transport, trust_env=False))
+    return _AsyncClient(**_UNCONNECTED, http_client=httpx2.AsyncClient(transport=transport, trust_env=False))
 
 
 def _respond(tape: Tape, scorer: str | None, request: httpx2.Request) -> httpx2.Response:
     if (request.method, request.url.path) != ("POST", "/v1/messages"):
-        tape.stop = Stop(f"model.client carries only Messages calls, not {request.method} {request.url.path}.")
-        raise tape.stop
+        tape.refuse(f"model.client carries only Messages calls, not {request.method} {request.url.path}.")
     body = json.loads(request.content)
+    for field in filter(body.get, _UNBOUNDED):
+        tape.refuse(f"model.client does not carry `{field}`: {_UNBOUNDED[field]}.")
     stream = bool(body.pop("stream", False))
     betas = sorted({beta.strip() for beta in request.headers.get("anthropic-beta", "").split(",")} - {""})
     if betas or "beta" in request.url.params:

@@ -5,7 +5,7 @@ import re
 from ..records.call import Json, blocks_of
 
 FIELDS = {"model", "max_tokens", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "metadata"}
-FIELDS |= {"cache_control", "container", "inference_geo", "service_tier", "speed", "stop_sequences"}
+FIELDS |= {"cache_control", "container", "diagnostics", "inference_geo", "service_tier", "speed", "stop_sequences"}
 _WITHOUT_EFFORT = re.compile(r"claude-(3|haiku-4|sonnet-4(-[05]|-2025|$)|opus-4(-[01]|-2025|$))")
 _ALWAYS_THINKING = re.compile(r"claude-((sonnet|opus)-5-[5-9]|fable-5-[2-9])")
 

@@ -7,7 +7,7 @@ import json
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from ..design import Slot
 from ..records.call import Call, Json
@@ -98,6 +98,10 @@ class Tape:
             outer.setdefault("calls", []).extend(line.get("calls", ()))
         self.measure(line.get("measures", {}))
         return line
+
+    def refuse(self, reason: str) -> NoReturn:
+        self.stop = Stop(reason)
+        raise self.stop
 
     def measure(self, values: Json) -> None:
         self.measures.update(values)

@@ -9,6 +9,7 @@ from ..errors import ForklabError
 from ..records.call import Json
 
 PROVIDERS = ("anthropic", "aws", "google")
+SERVER_WORK = ("mcp_servers", "compaction", "context_management", "resumption")
 CONTEXT_WINDOW = 1_000_000
 UNSEEN_TOKENS = 2_048  # The API's own preamble for tools, thinking and formats.
 IMAGE_TOKENS = 6_000
@@ -63,7 +64,7 @@ class Prices:
         """All of `max_tokens` out, and in one token for each byte of `text`, the request as JSON, all cache writes."""
         tools = request.get("tools") or ()
         # What the server fetches or unpacks is not in the request, so only the context window bounds it.
-        unbounded = any(_runs_on_server(tool) for tool in tools) or "mcp_servers" in request
+        unbounded = any(_runs_on_server(tool) for tool in tools) or any(map(request.get, SERVER_WORK))
         unbounded = unbounded or any(f'"{mark}"' in text for mark in ('type":"url', "file_id", "application/pdf"))
         size = len(text.encode()) + UNSEEN_TOKENS + IMAGE_TOKENS * text.count('"type":"image"')
         size = CONTEXT_WINDOW if unbounded else min(CONTEXT_WINDOW, -(-size // 512) * 512)

@@ -58,7 +58,8 @@ def _power(plan: Json) -> Iterator[str]:
             yield f"    {fake:{width}}  {shares}  {_remark(found)}".rstrip()
     yield (
         f"\n  Over {plan['studies']} studies, drawn from {plan['pool']} that each fake carried out in full; "
-        "a larger --pool steadies the shares.\n  This rests on the effects that the fakes assume, and says nothing of any model."
+        "a larger --pool steadies the shares.\n"
+        "  This rests on the effects that the fakes assume, and says nothing of any model."
     )
 
 

@@ -63,10 +63,7 @@ class Finals:
         if phase_of(pyfuncitem) != LAST or VISITOR in pyfuncitem.stash:
             return None
         part = pyfuncitem.stash[PART]
-        try:
-            (self._hypothesis if part.kind == "hypothesis" else self._invariant)(pyfuncitem, part)
-        except ForklabError as error:
-            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        (self._hypothesis if part.kind == "hypothesis" else self._invariant)(pyfuncitem, part)
         return True
 
     @pytest.hookimpl(trylast=True)

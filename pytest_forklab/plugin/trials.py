@@ -84,8 +84,6 @@ class Trials:
             pytest.fail(f"{result.run.outcome}: {result.run.detail}", pytrace=False)
         if isinstance(result.error, Stop):
             pytest.fail(result.run.detail, pytrace=False)
-        if isinstance(result.error, ForklabError):
-            pytest.fail(printable(str(result.error)), pytrace=False)
         if result.error:
             raise result.error
         return True
@@ -96,6 +94,8 @@ class Trials:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.failed and PART in item.stash:
+            if call.excinfo and isinstance(call.excinfo.value, ForklabError):  # It says all: no traceback is needed.
+                report.longrepr = str(call.excinfo.value)
             # A model's text in a message could steer a terminal, and a lone surrogate would crash an xdist worker.
             text = re.sub(r"\x1b\[[\d;]*m", "", report.longreprtext)
             report.longrepr = report.longrepr if printable(text) == text else printable(text)

@@ -104,7 +104,9 @@ def test_an_agent_that_swallows_errors_and_refusals_gives_no_answer(project, api
     assert sorted(run["outcome"] for run in project.lines("runs")) == ["error", "refused"]
 
 
-def test_other_endpoints_are_refused_by_name(project):
+def test_what_the_cap_and_the_records_cannot_hold_is_refused_by_name(project):
+    result = with_agent(project, "model.client.beta.messages.create(**ASK, fallbacks='default')").run()
+    result.stdout.fnmatch_lines(["model.client does not carry `fallbacks`*"])
     result = with_agent(project, "model.client.models.list()").run()
     result.stdout.fnmatch_lines(["model.client carries only Messages calls, not GET /v1/models."])
 

@@ -39,7 +39,10 @@ def test_every_turn_of_a_hard_run_is_accepted_by_the_api(project, api):
     replies = iter(
         [
             {"content": [text("Looking."), use("list_price", product="a"), use("list_price"), use("nothing")]},
-            {"content": [text("One moment.")], "stop_reason": "pause_turn"},
+            {
+                "content": [{"type": "server_tool_use", "id": "srvtoolu_1", "name": "advisor", "input": {}}],
+                "stop_reason": "pause_turn",
+            },
             {"content": [use("list_price", product="thrown away")], "stop_reason": "schema_enforcement_failed"},
             {"content": [text("It is 5 \ud800.")]},
             {"content": [use("submit_quote", price="cheap")]},
