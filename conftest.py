@@ -20,7 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--currency", default="DKK", help="the currency of the amounts")
     group.addoption("--encoding", help="your export's encoding, if not UTF-8, UTF-16 or Windows-1252")
     group.addoption("--decimal", choices=[".", ","], help="your export's decimal mark, if its numbers leave it open")
-    group.addoption("--date-order", choices=["dmy", "mdy"], help="your export's date order, if its dates leave it open")
+    group.addoption("--date-order", choices=["dmy", "mdy", "ymd"], help="your export's date order, if it is ambiguous")
     for options in sorted(ROOT.glob("experiments/*/options.py")):
         import_module(f"experiments.{options.parent.name}.options").add_options(group)
 

@@ -67,7 +67,8 @@ def check(body: Json, model: Model) -> None:
         raise ApiError("messages: at least one message is required")
     for index, message in enumerate(messages):
         _check_message(message, f"messages.{index}")
-    if messages[-1]["role"] == "assistant" and not model.prefill:
+    paused = any(block["type"] == "server_tool_use" for block in blocks_of(messages[-1]["content"]))
+    if messages[-1]["role"] == "assistant" and not (model.prefill or paused):
         raise ApiError(
             "This model does not support assistant message prefill. The conversation must end with a user message."
         )
