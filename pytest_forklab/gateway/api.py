@@ -27,10 +27,13 @@ class Api:
     """Retries are the gateway's, so that each is capped and recorded: the SDK's own are off."""
 
     def __init__(self, client: Any, concurrency: int) -> None:
-        try:
-            client = client or _default_client(concurrency)
-        except anthropic.AnthropicError as error:
-            raise ForklabError(f"There are no credentials that the SDK can use. {error}") from None
+        self._http: httpx2.AsyncClient | None = None
+        self._pattern: httpx2.Request | None = None
+        if client is None:
+            limits = httpx2.Limits(max_connections=concurrency + 8, max_keepalive_connections=concurrency + 8)
+            http = anthropic.DefaultAioHttpClient(limits=limits)
+            client = _default_client(http)
+            self._http = None if client.credentials else http
         self._client = client.with_options(max_retries=0, timeout=TIMEOUT)
         self._threads = None if asyncio.iscoroutinefunction(client.request) else ThreadPoolExecutor(concurrency)
 
@@ -41,8 +44,7 @@ class Api:
             if stream or body["max_tokens"] > LONGEST_UNSTREAMED:
                 reply = assemble(await self._events({**body, "stream": True}, options))
             else:
-                post = partial(self._client.post, "/v1/messages", cast_to=httpx2.Response, body=body, options=options)
-                reply = json.loads((await self._do(post)).content)
+                reply = json.loads((await self._post(body, options)).content)
         if not is_message(reply):
             raise Fault("broken_reply", "the reply was cut short, or is not a message", maybe_billed=True)
         return reply  # type: ignore[return-value]
@@ -64,6 +66,23 @@ class Api:
 
     async def close(self) -> None:
         await self._do(self._client.close)
+
+    async def _post(self, body: Json, options: Json) -> httpx2.Response:
+        """Building a request is half of what a call costs the SDK. With a fixed key only the body differs between
+        calls, so the first request that got through is the pattern for the rest, over the SDK's own connections."""
+        if self._http and self._pattern and not options:
+            like = self._pattern
+            request = httpx2.Request("POST", like.url, headers=like.headers, json=body, extensions=like.extensions)
+            response = await self._http.send(request)
+            if not response.is_success:
+                raise self._client._make_status_error_from_response(response)
+            return response
+        post = partial(self._client.post, "/v1/messages", cast_to=httpx2.Response, body=body, options=options)
+        response = await self._do(post)
+        if self._http and not (options or response.history):
+            del response.request.headers["content-length"]
+            self._pattern = response.request
+        return response
 
     async def _events(self, body: Json, options: Json) -> list[Json]:
         post = partial(self._client.post, "/v1/messages", cast_to=object, body=body, options=options, stream=True)
@@ -130,9 +149,11 @@ def _fault_of(error: Exception) -> Fault:
     return Fault("client_error", said, "all")
 
 
-def _default_client(concurrency: int) -> anthropic.AsyncAnthropic:
-    limits = httpx2.Limits(max_connections=concurrency + 8, max_keepalive_connections=concurrency + 8)
-    client = anthropic.AsyncAnthropic(credentials=_github(), http_client=anthropic.DefaultAioHttpClient(limits=limits))
+def _default_client(http: httpx2.AsyncClient) -> anthropic.AsyncAnthropic:
+    try:
+        client = anthropic.AsyncAnthropic(credentials=_github(), http_client=http)
+    except anthropic.AnthropicError as error:
+        raise ForklabError(f"There are no credentials that the SDK can use. {error}") from None
     if not (client.api_key or client.auth_token or client.credentials or "ANTHROPIC_CUSTOM_HEADERS" in os.environ):
         raise ForklabError("There are no credentials for the API. Set ANTHROPIC_API_KEY; replay and fake need none.")
     if not all(char.isascii() and char.isprintable() for char in client.api_key or client.auth_token or ""):
