@@ -20,6 +20,7 @@ __tracebackhide__ = True
 
 F = TypeVar("F", bound=Callable[..., Any])
 Fake = Callable[["Request", Random], object]
+OnFake = str | Mapping[str, str] | None
 Kind = Literal["trial", "invariant", "hypothesis", "figures"]
 
 VERDICTS = ("supported", "refuted", "inconclusive")
@@ -33,8 +34,8 @@ class Part:
     experiment: Experiment
     kind: Kind
     function: Callable[..., Any]
-    alpha: float = 0.05
-    on_fake: str | Mapping[str, str] | None = None
+    alpha: float
+    on_fake: OnFake
 
     @property
     def name(self) -> str:
@@ -98,22 +99,22 @@ class Experiment:
 
     def trial(self, function: F) -> F:
         """The test that carries out one run. It may ask for any factor, `cell`, `repeat` and any fixture."""
-        return self._add(Part(self, "trial", function))
+        return self._add("trial", function)
 
     def invariant(self, function: F) -> F:
         """A test that must hold. Without `runs` it goes first, and if it fails nothing is spent; with it, last."""
-        return self._add(Part(self, "invariant", function))
+        return self._add("invariant", function)
 
     def figures(self, function: F) -> F:
         """A test that goes last and returns a dict of figures that are reported but not judged, for `facts.json`."""
-        return self._add(Part(self, "figures", function))
+        return self._add("figures", function)
 
     @overload
     def hypothesis(self, function: F, /) -> F: ...
     @overload
-    def hypothesis(self, *, alpha: float = ..., on_fake: str | Mapping[str, str] | None = ...) -> Callable[[F], F]: ...
+    def hypothesis(self, /, *, alpha: float = ..., on_fake: OnFake = ...) -> Callable[[F], F]: ...
     def hypothesis(
-        self, function: F | None = None, /, *, alpha: float = 0.05, on_fake: str | Mapping[str, str] | None = None
+        self, function: F | None = None, /, *, alpha: float = 0.05, on_fake: OnFake = None
     ) -> F | Callable[[F], F]:
         """A test that goes last and makes exactly one comparison over `runs`.
 
@@ -129,7 +130,7 @@ class Experiment:
                 raise unknown("fake", fake, self.fakes)
 
         def decorate(function: F) -> F:
-            return self._add(Part(self, "hypothesis", function, alpha, on_fake))
+            return self._add("hypothesis", function, alpha, on_fake)
 
         return decorate(function) if function else decorate
 
@@ -147,7 +148,8 @@ class Experiment:
         self.configurers.append(function)
         return function
 
-    def _add(self, part: Part) -> Any:
+    def _add(self, kind: Kind, function: F, alpha: float = 0.05, on_fake: OnFake = None) -> F:
+        part = Part(self, kind, function, alpha, on_fake)
         if hasattr(part.function, "forklab_part"):
             raise ForklabError(f"{part.name} is already part of an experiment. Write one function for each.")
         for other in self.parts:
@@ -157,7 +159,7 @@ class Experiment:
                 raise ForklabError(f"The experiment {self.name!r} has two tests named {part.name}.")
         self.parts.append(part)
         part.function.forklab_part = part  # type: ignore[attr-defined]
-        return part.function
+        return function
 
 
 def folder_name(kind: str, name: str) -> str:

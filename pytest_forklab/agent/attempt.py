@@ -78,6 +78,7 @@ class Attempt:
         self.model = Model(tape, str(slot.cell.get("model_id") or model), experiment.effort, experiment.max_tokens)
         self.recorder = Recorder(tape, slot)
         self._experiment, self._judge, self._failures = experiment, model, failures
+        self._endings: tuple[type[BaseException], ...] = (Exception, BaseExceptionGroup, Stop, *failures)
 
     def carry_out(self, trial: Callable[..., Any], arguments: Mapping[str, Any]) -> Result:
         try:
@@ -86,7 +87,7 @@ class Attempt:
                 import asyncio
 
                 asyncio.run(returned)
-        except (Exception, BaseExceptionGroup, Stop, *self._failures) as error:
+        except self._endings as error:
             return self.conclude(error)
         return self.conclude(None)
 
@@ -126,7 +127,7 @@ class Attempt:
             self.recorder.measure(**measures)
         except Unanswered as error:
             return self.tape.stop or AssertionError(f"The judge in {scorer.__name__} gave no grade. {error}")
-        except (Exception, Stop, *self._failures) as error:
+        except self._endings as error:
             return self.tape.stop or error
         return self.tape.stop
 

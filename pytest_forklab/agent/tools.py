@@ -78,7 +78,7 @@ class Tool:
 
     def _as_json(self, value: object) -> str:
         try:
-            return to_json(value, fallback=lambda other: other.tolist()).decode()  # type: ignore[attr-defined]
+            return to_json(value, fallback=lambda other: other.tolist()).decode()
         except Exception as error:
             name = self.definition["name"]
             raise ForklabError(f"The tool {name} returned a {type(value).__name__} that is not JSON: {error}") from None

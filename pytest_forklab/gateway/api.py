@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import anthropic
@@ -78,7 +78,7 @@ class Api:
                 raise self._client._make_status_error_from_response(response)
             return response
         post = partial(self._client.post, "/v1/messages", cast_to=httpx2.Response, body=body, options=options)
-        response = await self._do(post)
+        response = cast(httpx2.Response, await self._do(post))
         if self._http and not (options or response.history):
             del response.request.headers["content-length"]
             self._pattern = response.request

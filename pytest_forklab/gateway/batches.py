@@ -151,12 +151,13 @@ class Batches:
     async def _find(self, journal: Journal, ticket: str) -> bool:
         """Take up every batch that could be this one. Results go by custom id, so a stranger's does no harm."""
         lines = journal.open_batches[ticket]
+        count = len(lines)
         since = datetime.fromisoformat(lines[0]["at"]) - CLOCK_SKEW
         for batch in (await self._buyer.api.batches("?limit=100"))[0]["data"]:
-            alike = sum(batch["request_counts"].values()) == len(lines) and batch["id"] not in self._known
+            alike = sum(batch["request_counts"].values()) == count and batch["id"] not in self._known
             if alike and datetime.fromisoformat(batch["created_at"]) >= since and await self._may_hold(batch, ticket):
                 self._remember(journal, ticket, batch["id"])
-        return journal.open_batches[ticket][-1]["kind"] == "batch"
+        return any(line["kind"] == "batch" for line in lines)
 
     async def _may_hold(self, batch: Json, ticket: str) -> bool:
         if batch["processing_status"] != "ended":

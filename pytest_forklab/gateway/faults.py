@@ -48,7 +48,7 @@ class Fault(Exception):
         return self.wait if self.wait is not None else min(8.0, 0.25 * 2.0**attempt) * random.uniform(0.5, 1)
 
     def line(self, call: Json) -> Json:
-        place = {key: call[key] for key in ("cell", "repeat") if key in call}
+        place: Json = {key: call[key] for key in ("cell", "repeat") if key in call}
         said = {"type": self.type, "status": self.status, "message": self.message}
         return {"kind": "error", **place, "call": call.get("id"), **said, "at": now()}
 

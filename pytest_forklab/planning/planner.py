@@ -65,30 +65,30 @@ class Planner:
             return None
         self._lab = session.config.stash[LAB]
         assert self._lab.director
-        self._director = self._lab.director
+        self._opened = self._lab.director.studies
         try:
             self._plan(session)
         except (ForklabError, OSError) as error:
             self.error = error
         finally:
-            for store in self._lab.desk.stores.values():
-                store.close()
+            self._opened.close()
             self._lab.desk.stores.clear()
         return True
 
     def _plan(self, session: pytest.Session) -> None:
-        selected = self._director.select(session)
-        if broken := self._director.broken_invariant(besides=[]):
+        self._opened.select(session)
+        selected = self._opened.selected
+        if broken := self._opened.broken_invariant(besides=[]):
             raise ForklabError(f"The invariant {broken} fails. Run it with pytest -m fake to see why.")
-        self._director.open_studies(writes=self._register)
-        unreachable = {collected: self._director.register(collected) for collected in selected}
+        self._opened.open(writes=self._register)
+        unreachable = {collected: self._opened.register(collected) for collected in selected}
         # A hypothesis may read the runs of another experiment of its module.
         modules = {collected.module for collected in selected}
         simulated = [known for known in self._lab.collection.experiments.values() if known.module in modules]
         self._fill_pools(simulated)
         for collected in selected:
             plan = self._state(collected) | {"unreachable": unreachable[collected], "pool": self._pools.depth}
-            hypotheses = self._director.hypotheses(collected)
+            hypotheses = self._opened.hypotheses(collected)
             found = (visit(item, partial(self._power, collected, item)) for item in hypotheses)
             self.plans.append(plan | {"studies": self._studies, "hypotheses": list(filter(None, found))})
 
@@ -123,7 +123,7 @@ class Planner:
 
     def _state(self, collected: Collected) -> Json:
         experiment = collected.experiment
-        store = self._lab.desk.stores[experiment.name]
+        store = self._opened.store(collected)
         recorded = [run for run in store.counted() if run.outcome in FINISHED]
         done = {run.id for run in recorded}
         missing = [slot for slot in experiment.design if slot.id not in done]
@@ -144,7 +144,7 @@ class Planner:
         }
 
     def _sample(self, collected: Collected, recorded: list[Run]) -> tuple[str, list[Run]]:
-        store = self._lab.desk.stores[collected.experiment.name]
+        store = self._opened.store(collected)
         if recorded:
             return "records", recorded
         if (store.folder.parent / "pilot" / "plan.json").exists():
@@ -167,7 +167,7 @@ class Planner:
         for fake in self._fakes(collected):
             self._tell(f"Judging {experiment.name}: {part.name}, {fake}")
             fakes[fake] = self._under(verdict, collected, fake)
-        claim = self._lab.desk.stores[experiment.name].now["hypotheses"][part.name]["claim"]
+        claim = self._opened.store(collected).now["hypotheses"][part.name]["claim"]
         return {"name": part.name, "claim": claim, "alpha": part.alpha, "fakes": fakes}
 
     def _under(self, verdict: Judge, collected: Collected, fake: str) -> Json:

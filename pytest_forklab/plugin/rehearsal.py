@@ -45,7 +45,9 @@ class Rehearsal:
             elif was_whole:
                 store.withdraw(result.run)
 
-        recorded = [item for item in collected.trials if store.journal.has_calls(slot_of(item).id)]
+        finished = {run.id for run in store.recorded_results}
+        ids = ((item, slot_of(item).id) for item in collected.trials)
+        recorded = [item for item, run in ids if run in finished or store.journal.has_calls(run)]
         rehearse(self._trials, collected, recorded, partial(self._job, offline=True), inspect)
 
     def buy(self, wanted: dict[Collected, list[pytest.Function]]) -> None:

@@ -23,6 +23,7 @@ Line = tuple[str, dict[str, bool]]
 class Results:
     def __init__(self, config: pytest.Config, options: Options, desk: Desk, director: Director) -> None:
         self._config, self._options, self._desk, self._director = config, options, desk, director
+        self._studies = director.studies
         self._halted: str | None = None
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -30,12 +31,12 @@ class Results:
         gateway = self._desk.gateway
         self._halted = gateway.ledger.halted if gateway else None
         self._director.end()
-        for name, facts in self._director.facts.items():
+        for name, facts in self._studies.facts.items():
             for key, value in self._properties(facts):
                 add_suite_property(self._config, f"forklab.{name}.{key}", value)
         yield
         short = self._options.mode == "live" and (self._director.finals.unsupported or self._halted)
-        if session.exitstatus == pytest.ExitCode.OK and (short or self._desk.blocked or self._director.problems):
+        if session.exitstatus == pytest.ExitCode.OK and (short or self._desk.blocked or self._studies.problems):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -55,10 +56,10 @@ class Results:
         finally:
             if errors:
                 terminalreporter.stats["error"] = errors
-        lines = [line for name, facts in self._director.facts.items() for line in self._study(name, facts)]
-        lines += self._money() + [(text, {"red": True}) for text in [*causes, *self._director.problems]]
+        lines = [line for name, facts in self._studies.facts.items() for line in self._study(name, facts)]
+        lines += self._money() + [(text, {"red": True}) for text in [*causes, *self._studies.problems]]
         if hidden := len(errors) - len(shown):
-            lines.append((f"{hidden} more runs have the same error." if shown else f"{hidden} runs are left.", {}))
+            lines.append((f"Errors like {'those' if shown else 'that'}, not shown: {hidden}.", {}))
         if lines:
             terminalreporter.write_sep("=", "forklab")
         for text, markup in lines:
@@ -107,7 +108,7 @@ class Results:
 
     def _waiting(self, store: Store) -> int:
         asks = any(file["approval"] for run in store.runs.values() for file in run.files.values())
-        if not (asks and store.writes) or self._director.problems:
+        if not (asks and store.writes) or self._studies.problems:
             return 0
         from ..records.approvals import approvals
         from ..records.study import Study
@@ -115,7 +116,7 @@ class Results:
         return sum(entry["state"] == "pending" for entry in approvals(Study(store.folder)))
 
     def _money(self) -> list[Line]:
-        if self._options.mode != "live" or not self._director.facts:
+        if self._options.mode != "live" or not self._studies.facts:
             return []
         if not self._desk.gateway:
             return [("Nothing needed buying.", {})]
@@ -132,7 +133,7 @@ class Results:
         if ledger.short_of is not None:
             left = sum(
                 facts["planned"] - facts["finished"] - facts["outcomes"].get("not_needed", 0)
-                for facts in self._director.facts.values()
+                for facts in self._studies.facts.values()
             )
             texts.append(
                 f"The cap is reached with {left} runs left: going on could cost up to {_usd(ledger.short_of)}. "

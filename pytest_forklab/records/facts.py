@@ -62,7 +62,7 @@ def _hypotheses(store: Store, judged: dict[str, Json], earlier: dict[str, Json],
     entries = {}
     for name in store.now["hypotheses"]:
         judgement = judged.get(name)
-        label = standing(store, name, judgement and judgement["claim"], post_hoc)
+        label = standing(store, name, judgement["claim"] if judgement else None, post_hoc)
         unchanged = label["reasons"] == post_hoc and name in earlier and not earlier[name]["original"]
         if not judgement and unchanged:
             judgement = {key: value for key, value in earlier[name].items() if key not in _JUDGED_ANEW}

@@ -47,7 +47,7 @@ def test_lift(runs):
 RUNS, CALLS = 12, 36
 
 
-def use(name, **arguments):
+def use(name, /, **arguments):
     return {"type": "tool_use", "name": name, "input": arguments}
 
 
