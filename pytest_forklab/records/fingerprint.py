@@ -35,6 +35,8 @@ def fingerprint(functions: Iterable[Callable[..., Any]], root: Path) -> dict[str
     walk = _Walk(root.resolve())
     for function in functions:
         walk.start(function)
+        for code in _level_code(function):
+            walk.start_level(code)
     return walk.finish()
 
 
@@ -114,6 +116,14 @@ class _Walk:
             plain = [statement for statement in source.body if not isinstance(statement, syntax.Definition)]
             uses = [use for use in plain if any(names & set(chain) for chain in source.meaning(use).reads)]
             self.add((home, f"{function.__name__} (use)"), list(uses))
+
+    def start_level(self, code: Any) -> None:
+        if not isinstance(code, type):
+            self.start(code)
+            return
+        for home in (home for home, space in self.modules() if space.get("__name__") == code.__module__):
+            for place in self.resolve(home, (code.__qualname__.partition(".")[0],)):
+                self.add(place)
 
     def add(self, place: Place, statements: list[ast.AST] | None = None) -> None:
         statements = self.source(place[0]).statements[place[1]] if statements is None else statements
@@ -214,6 +224,19 @@ class _Walk:
             or any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
             for folder in folders
         )
+
+
+def _level_code(function: Any) -> list[Any]:
+    """What a trial can run without naming it: the levels that are functions or classes, and the others' classes."""
+    part = getattr(function, "forklab_part", None)
+    if part is None or part.kind != "trial":
+        return []
+    design = part.experiment.design
+    levels = (level for cell, _ in design.cells for level in design.objects(cell).values())
+    found = (
+        level if isinstance(level, type | partial) or inspect.isroutine(level) else type(level) for level in levels
+    )
+    return list(dict.fromkeys(found))
 
 
 def _may_be_project(file: str) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 from typing import Any, NoReturn
 
 from ..errors import ForklabError
-from .hearing import current_alpha, note_made, note_read
+from .hearing import current_alpha, is_unread, note_made, note_read
 from .interval import Interval, Method
 from .layout import lay_out
 from .selection import Tally
@@ -75,7 +75,7 @@ class Estimate:
         raise ForklabError(f"An estimate is neither true nor false. Compare it with a bar: {self.source} > 0.5.")
 
     def __repr__(self) -> str:
-        return f"<{self.describe(self.interval)}>"
+        return f"<{self.source if is_unread() else self.describe(self.interval)}>"
 
     @cached_property
     def method(self) -> Method:

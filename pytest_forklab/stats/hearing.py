@@ -30,6 +30,8 @@ class Hearing:
     """Each plain figure that was read, in words, with the runs behind it."""
     lacking: dict[tuple[str, str], str] = field(default_factory=dict)
     """The outcome of each unanswered run that was asked for a measure that it lacks."""
+    unseen: set[str] = field(default_factory=set)
+    """The values of `having`, in the selections that were counted, that may be misspelt."""
 
 
 class WatchedMeasures(dict[str, Any]):
@@ -59,6 +61,12 @@ HEARING: ContextVar[Hearing | None] = ContextVar("forklab_hearing", default=None
 def current_alpha() -> float:
     hearing = HEARING.get()
     return hearing.alpha if hearing else DEFAULT_ALPHA
+
+
+def is_unread() -> bool:
+    """Whether this is the second execution, whose failure pytest would otherwise explain at length for nobody."""
+    hearing = HEARING.get()
+    return hearing is not None and not hearing.truth
 
 
 def note_made(source: str) -> None:

@@ -1,8 +1,8 @@
 """Judging a hypothesis, and registering its claim before there are runs.
 
-A hypothesis is plain Python, and `not` cannot be overloaded. So its comparison is first made to say true: if the
-function passes, it claims the comparison. If it fails, and passes once the comparison says false, it claims the
-opposite. The verdict then comes from the statistics alone.
+A hypothesis is plain Python, and `not` cannot be overloaded. So it is run twice, with its comparison made to say true
+and then false. If it passes only the first time it claims the comparison, and if only the second time, the opposite.
+The verdict then comes from the statistics alone.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from inspect import ismodule
+from inspect import iscoroutine, isgenerator, ismodule
 from itertools import pairwise
 from types import TracebackType
 from typing import Any
@@ -26,6 +26,7 @@ from .verdict import OPPOSITE, Verdict
 _ESTIMATORS = {"rate", "mean", "median", "within", "beyond_noise"}
 _PLAIN_FIGURES = {"value", "low", "high", "moved", "noise", "only", "named", "strata", "p"}
 _OTHER_CHECK = "Keep the one comparison in the hypothesis, and move other checks into an @experiment.invariant."
+_UNSEEN = "A value that never came up may be misspelt. To count what never happens, measure it as a bool."
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +61,13 @@ def judge(call: Callable[[], object], runs: Runs, alpha: float) -> Judgement:
     hearing, failure = _hear(call, alpha, True)
     if hearing.verdict is None:
         return _describe(hearing, failure, runs)
-    if failure is not None:
-        if not isinstance(failure, AssertionError) or not hearing.asserted:
-            raise failure
-        if (again := _hear(call, alpha, False)[1]) is not None:
-            raise max(failure, again, key=_progress)
+    if failure is not None and not (isinstance(failure, AssertionError) and hearing.asserted):
+        raise failure
+    again = _hear(call, alpha, False)[1]
+    if failure is None and again is None:
+        raise _no_claim(hearing.verdict)
+    if failure is not None and again is not None:
+        raise max(failure, again, key=_progress)
     negated, found = failure is not None, hearing.verdict
     verdict = OPPOSITE[found.verdict] if negated else found.verdict
     claim = _claim(found, negated)
@@ -87,7 +90,7 @@ def register(call: Callable[[], object], runs: Runs, alpha: float) -> Registrati
         return Registration(None, None)
     reached = [_progress(failure), _progress(_hear(call, alpha, False)[1])]
     if reached[0] == reached[1]:
-        raise ForklabError(f"The hypothesis ends the same way whether or not {hearing.verdict.claim}. {_OTHER_CHECK}")
+        raise _no_claim(hearing.verdict)
     negated = reached[1] > reached[0]
     return Registration(_claim(hearing.verdict, negated), hearing.verdict.unreachable(negated))
 
@@ -102,33 +105,50 @@ def _hear(call: Callable[[], object], alpha: float, truth: bool) -> tuple[Hearin
         raise
     except Exception as failure:
         return hearing, failure
+    except BaseException as stop:
+        # pytest.fail and pytest.skip would report the truth that the comparison was given, whatever the runs show.
+        if hearing.verdict is None or not hearing.asserted or isinstance(stop, KeyboardInterrupt | SystemExit):
+            raise
+        raise ForklabError(
+            f"The hypothesis ends with {type(stop).__name__} after {hearing.verdict.claim}. "
+            "Use `assert` on the comparison: its verdict makes the test pass, fail or skip."
+        ) from stop
     finally:
         HEARING.reset(token)
     if hearing.verdict is not None and not hearing.asserted:
         raise ForklabError(f"The comparison {hearing.verdict.claim} is never asserted. Put `assert` before it.")
     if hearing.verdict is None and hearing.made and not hearing.used:
         raise ForklabError(f"{hearing.made} is never compared. Assert a comparison of it with a bar.")
-    if isinstance(returned, bool):
-        raise ForklabError(f"The hypothesis returns {returned}. Use `assert` in place of `return`.")
+    if iscoroutine(returned) or isgenerator(returned):
+        returned.close()
+        raise ForklabError("A hypothesis is a plain function. Remove `async` or `yield`.")
+    if returned is not None:
+        raise ForklabError(f"The hypothesis returns {returned!r:.80}. Use `assert` in place of `return`.")
     return hearing, None
+
+
+def _no_claim(verdict: Verdict) -> ForklabError:
+    return ForklabError(f"The hypothesis ends the same way whether or not {verdict.claim}. {_OTHER_CHECK}")
 
 
 def _describe(hearing: Hearing, failure: Exception | None, runs: Runs) -> Judgement:
     __tracebackhide__ = True
     tally = reduce(operator.or_, hearing.read.values()) if hearing.read else runs.tally
     tally |= Tally(frozenset(hearing.lacking), hearing.lacking)
+    unseen = [] if tally.missing else sorted(hearing.unseen)
+    unsure = bool(tally.missing or unseen)
     if failure is not None:
         # Counting too few runs can crash, as in a division by their number. That is no fault of the hypothesis.
         excused = isinstance(failure, AssertionError) or (
-            tally.missing and isinstance(failure, ArithmeticError | LookupError | ValueError | StopIteration)
+            unsure and isinstance(failure, ArithmeticError | LookupError | ValueError | StopIteration)
         )
         if not excused or _before_comparison(hearing, failure):
             raise failure
-    verdict = "inconclusive" if tally.missing else "refuted" if failure else "supported"
-    figures = list(hearing.read)
+    verdict = "inconclusive" if unsure else "refuted" if failure else "supported"
+    figures = [*(f"no run has {value}" for value in unseen), *hearing.read]
     summary = "descriptive: " + "; ".join([*figures[:2], *["..."] * (len(figures) > 2), f"{tally}, unit run"])
     lines = [f"{verdict}, as a count of these runs that says nothing of further ones", *figures[:10], str(tally)]
-    lines += _missing(tally) or ([str(failure)] if failure else [])
+    lines += _missing(tally) or [_UNSEEN] * bool(unseen) or ([str(failure)] if failure else [])
     return Judgement(verdict, None, summary, "\n".join(lines), None, not tally.missing, _facts(hearing.alpha, tally))
 
 

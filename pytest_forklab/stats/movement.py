@@ -164,7 +164,8 @@ class Movement:
         """The slots' groups by stratum, and the slots' places in that order."""
         group = {level: number for number, level in enumerate(self._selection.design.levels[self._across])}
         places = defaultdict(list)
-        for place, slot in enumerate(slots):
+        # Sampled shuffles follow this order, so reordering a design's levels must not change it and draw a new p.
+        for place, slot in sorted(enumerate(slots), key=lambda pair: pair[1].id):
             places[tuple(slot.cell[factor] for factor in self._stratify)].append(place)
         strata = tuple(tuple(group[slots[place].cell[self._across]] for place in block) for block in places.values())
         return strata, [place for block in places.values() for place in block]

@@ -66,14 +66,28 @@ class Selection:
         return cls(design, experiment, rows, rows)
 
     def __str__(self) -> str:
-        """The selection as code. It is part of a registered claim, so the order of writing must not show."""
-        where = {factor: labels[0] if len(labels) == 1 else labels for factor, labels in self.where.items()}
+        """The selection as code. It is part of a registered claim, so no order of writing may show."""
+        where = {
+            name: labels[0] if len(labels) == 1 else sorted(labels, key=repr) for name, labels in self.where.items()
+        }
         return self.origin + _written("where", where) + _written("having", self.having)
 
     @cached_property
     def candidates(self) -> list[Row]:
         """The rows that `having` does not rule out."""
         return [row for row in self.rows if row.belongs is not False]
+
+    @cached_property
+    def unseen(self) -> list[str]:
+        """The values of `having` that no run of the study has. A bool or number is no typo among bools and numbers."""
+        unseen = []
+        for name, wanted in self.having.items():
+            seen = [row.finished.measures.get(name) for row in self.study if row.finished]
+            numeric = any(isinstance(value, int | float) for value in seen)
+            for value in wanted if isinstance(wanted, list) and wanted not in seen else [wanted]:
+                if value not in seen and not (numeric and isinstance(value, int | float)):
+                    unseen.append(f"{name}={value!r}")
+        return unseen
 
     @property
     def unit(self) -> str | None:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from ..errors import ForklabError
-from .hearing import HEARING, current_alpha
+from .hearing import HEARING, current_alpha, is_unread
 from .selection import Tally
 
 OPPOSITE = {"supported": "refuted", "refuted": "supported", "inconclusive": "inconclusive"}
@@ -28,6 +28,12 @@ class Verdict(ABC):
                 raise ForklabError(
                     f"A hypothesis makes exactly one comparison, and this one makes a second: {hearing.verdict.claim}, "
                     f"then {claim}. Split it into two hypotheses, or use .within(low, high) for a range."
+                )
+            if hearing.read:
+                raise ForklabError(
+                    f"The hypothesis looks at the runs ({next(iter(hearing.read))}) before it compares {claim}. "
+                    "A claim must not depend on them: fix the bar and the selection in advance, "
+                    "move checks into an @experiment.invariant, and print after the assert."
                 )
             hearing.verdict = self
 
@@ -76,7 +82,7 @@ class Verdict(ABC):
         return self.verdict == "supported"
 
     def __repr__(self) -> str:
-        return f"<{self.verdict}: {self.summary}>"
+        return f"<{self.claim}>" if is_unread() else f"<{self.verdict}: {self.summary}>"
 
 
 def shown(number: float, decimals: int) -> str:

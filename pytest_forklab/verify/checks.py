@@ -125,7 +125,9 @@ def _registration(study: Folder, findings: Findings) -> None:
             "it is not in the plan": registered is None,
             "its claim or alpha is not the plan's": registered
             and any(stated[key] != registered[key] for key in ("claim", "alpha")),
-            "the design is not the plan's": planned != study.slots.keys(),
+            "the design is not the plan's": planned != study.slots.keys()
+            or facts["design"]["unit"] != plan["design"]["unit"],
+            "the model or a setting is not the plan's": any(facts[key] != plan[key] for key in ("model", "settings")),
             "the whole study is post-hoc": facts["post_hoc"] or plan["post_hoc"],
         }
         for fault in (fault for fault, holds in faults.items() if holds):

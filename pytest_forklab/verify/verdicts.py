@@ -17,6 +17,7 @@ _OPPOSITE = {"supported": "refuted", "refuted": "supported"}
 
 def check_hypothesis(study: Folder, name: str, stated: Json, findings: Findings) -> None:
     if stated["verdict"] is None:
+        findings.unchecked.append(f"{name} has no verdict: it was deleted or deselected, or it ended in an error.")
         return
     if stated["estimate"]:
         _check_claim(name, stated, findings)
@@ -26,6 +27,8 @@ def check_hypothesis(study: Folder, name: str, stated: Json, findings: Findings)
         _check_estimate(study, name, stated, findings)
     elif stated["movement"]:
         _check_movement(study, name, stated, findings)
+    elif stated["claim"] is not None:
+        findings.differ(f"{name} claims a comparison, but has no estimate or movement behind its verdict.")
     else:
         findings.unchecked.append(f"{name} is descriptive, so only its own code can count it: use pytest -m replay.")
         if stated["scored"] < stated["planned"] and stated["verdict"] != "inconclusive":
@@ -114,6 +117,7 @@ def _check_estimate(study: Folder, name: str, stated: Json, findings: Findings) 
 
 def _check_movement(study: Folder, name: str, stated: Json, findings: Findings) -> None:
     movement, spec = stated["movement"], stated["movement"]["spec"]
+    findings.compare(f"The `not` of {name}", spec["negated"], stated["claim"].startswith("not ("))
     clear = stated["scored"] == stated["planned"] and movement["p"] <= stated["alpha"]
     verdict = ("refuted" if spec["negated"] else "supported") if clear else "inconclusive"
     findings.compare(f"The verdict of {name}", stated["verdict"], verdict)

@@ -4,6 +4,7 @@ import json
 import statistics
 from functools import partial
 
+import numpy as np
 import pytest
 
 from pytest_forklab import Design, ForklabError, Runs
@@ -160,6 +161,8 @@ def test_the_claim_changes_with_the_bar_but_not_with_the_way_of_writing():
     claim = (runs.where(arm=["a", "b"], size=1).mean("x", (0, 5)) > 1).claim
     assert (runs.where(size=[1]).where(arm=("b", "a")).mean("x", [0.0, 5.0]) > 1.0).claim == claim
     assert (runs.where(arm=["a", "b"], size=1).mean("x", (0, 5)) > 1.0000001).claim != claim
+    reordered = Runs(Design(size=[2, 1], arm=["c", "b", "a"]), [])
+    assert (reordered.where(arm=["a", "b"], size=1).mean("x", (0, 5)) > 1).claim == claim
 
 
 def two(runs):
@@ -187,6 +190,29 @@ def returned(runs):
     return len(runs) > 3
 
 
+def returned_by_numpy(runs):
+    return np.float64(len(runs)) > 99
+
+
+async def awaited(runs):
+    assert runs.rate("x") > 0.5
+
+
+def branching(runs):
+    if runs.rate("x") > 0.5:
+        print("most")
+
+
+def failed_by_hand(runs):
+    if runs.rate("x") < 0.5:
+        pytest.fail("low")
+
+
+def skipped_by_hand(runs):
+    if not runs.rate("x") > 0.5:
+        pytest.skip("low")
+
+
 def typo(runs):
     assert len(runs.where(arm="z")) > 0
 
@@ -199,6 +225,11 @@ def typo(runs):
         (unasserted, "never asserted"),
         (uncompared, "never compared"),
         (returned, "in place of `return`"),
+        (returned_by_numpy, "in place of `return`"),
+        (awaited, "Remove `async`"),
+        (branching, "ends the same way"),
+        (failed_by_hand, "ends with Failed"),
+        (skipped_by_hand, "ends with Skipped"),
         (typo, "no arm level 'z'"),
     ],
 )
@@ -249,11 +280,6 @@ def test_another_assert_is_never_read_as_refuted(hypothesis):
         judged(hypothesis, sample(hits(14, 16)))
 
 
-def branching(runs):
-    if runs.rate("x") > 0.5:
-        print("most")
-
-
 def bar_from_the_data(runs):
     assert runs.rate("x") > runs.rate("y").value
 
@@ -262,7 +288,7 @@ def misspelt(runs):
     assert rnus  # noqa: F821
 
 
-@pytest.mark.parametrize("hypothesis", [*GUARDED, either, branching, bar_from_the_data, misspelt])
+@pytest.mark.parametrize("hypothesis", [*GUARDED, either, bar_from_the_data, misspelt])
 def test_a_hypothesis_whose_claim_is_unclear_without_runs_cannot_be_registered(hypothesis):
     with pytest.raises(ForklabError):
         registered(hypothesis)
@@ -273,10 +299,47 @@ def test_a_later_check_does_not_hide_the_claim():
     assert registered(negated_and_checked_after).claim == registered(not_most).claim
 
 
-def test_a_hypothesis_that_passes_is_run_once():
-    calls = []
-    judged(lambda runs: (calls.append(1), most(runs)), sample(hits(2, 16)))
-    assert calls == [1]
+def only_with_runs(runs):
+    if runs:
+        most(runs)
+
+
+def guarded_helper(runs):
+    assert len(runs) == 16
+    most(runs)
+
+
+def counted_bar(runs):
+    assert runs.rate("x") > 0.1 + len(runs.having(x=False)) / 16
+
+
+def best_arm(runs):
+    best = max(["a"], key=lambda arm: runs.where(arm=arm).rate("x").value)
+    assert runs.where(arm=best).rate("x") > 0.5
+
+
+@pytest.mark.parametrize("hypothesis", [only_with_runs, guarded_helper, counted_bar, best_arm])
+def test_a_claim_cannot_be_chosen_from_the_runs(hypothesis):
+    with pytest.raises(ForklabError, match="looks at the runs"):
+        judged(hypothesis, sample(hits(14, 16)))
+
+
+def test_another_way_to_pass_is_no_claim():
+    def or_enough(runs):
+        assert runs.rate("x") > 0.99 or len(runs) > 3
+
+    with pytest.raises(ForklabError, match="ends the same way"):
+        judged(or_enough, sample(hits(14, 16)))
+
+
+def test_the_runs_may_be_read_for_a_message_or_after_the_assert():
+    def talkative(runs):
+        rate = runs.rate("x")
+        print(rate)
+        assert not rate > 0.5, f"{rate.value:.2f} of {len(runs)}"
+        print(rate.value)
+
+    assert judged(talkative, sample(hits(2, 16))).verdict == "supported"
 
 
 def share(runs):
@@ -339,6 +402,37 @@ def test_a_count_depends_only_on_the_runs_that_it_reads():
 
     runs = study(Design(arm=["a", "b"], repeats=2), lambda arm, repeat: "refused" if arm == "a" else None)
     assert judged(none_refused, runs).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted", "verdict"),
+    [
+        (["kind", "rude"], "rdue", "inconclusive"),
+        (["kind", "kind"], "rude", "inconclusive"),
+        (["kind", "rude"], ["kind", "rdue"], "inconclusive"),
+        ([True, True], "True", "inconclusive"),
+        (["1", "1"], 1, "inconclusive"),
+        ([["rude"], []], "rude", "inconclusive"),
+        ([["rude"], []], ["rude"], "refuted"),
+        (["kind", "rude"], "rude", "refuted"),
+        ([False, False], True, "supported"),
+        ([3, 4], 0, "supported"),
+    ],
+)
+def test_a_count_of_a_value_that_may_be_misspelt_decides_nothing(values, wanted, verdict):
+    def never(runs):
+        assert len(runs.having(x=wanted)) == 0
+
+    found = judged(never, sample(values))
+    assert (found.verdict, found.settled) == (verdict, True)
+    assert ("no run has x=" in found.summary) == ("misspelt" in found.explanation) == (verdict == "inconclusive")
+
+
+def test_a_value_that_only_another_arm_has_is_no_typo():
+    def never(runs):
+        assert not runs.where(arm="a").having(x="b")
+
+    assert judged(never, study(Design(arm=["a", "b"]), lambda arm, repeat: {"x": arm})).verdict == "supported"
 
 
 def test_a_crash_over_whole_runs_is_no_verdict():

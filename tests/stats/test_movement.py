@@ -73,6 +73,14 @@ def test_p_agrees_with_scipy(sizes):
     assert found.movement("x", across="framing").p == pytest.approx(expected, abs=0.02 if sum(sizes) > 10 else 1e-9)
 
 
+def test_the_order_of_the_designs_levels_draws_no_new_p():
+    def label(tone, repeat):
+        return {item: Random(f"{tone}{repeat}{item}").random() < 0.5 for item in "uvw"}
+
+    found = [labelled(Design(tone=list(tones), repeats=8), label) for tones in ("abc", "cab", "bca")]
+    assert len({runs.movement("x", across="tone").p for runs in found}) == 1
+
+
 def test_strata_keep_another_factors_effect_out():
     cells = {("a", "plain"): 8, ("b", "plain"): 2, ("a", "skill"): 2, ("b", "skill"): 8}
     first, *others = [Design(framing=[f], condition=[c], repeats=count) for (f, c), count in cells.items()]

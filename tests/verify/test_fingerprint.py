@@ -89,6 +89,19 @@ exp.scorer(functools.partial(score, weight=32))
 def data():
     return 41
 
+class Question:
+    def is_right(self):
+        return 71
+
+def strict():
+    return 72
+
+graded = Experiment("graded", Design(question={"q": Question()}, grader={"strict": strict}, size=[73]))
+
+@graded.trial
+def test_graded(question, grader):
+    return question.is_right(), grader()
+
 if __name__ == "__main__":
     BAR = 51
 ''',
@@ -193,8 +206,9 @@ def test_other_edits_change_nothing(prints, old, new):
         (lambda study: study.data, ["41"], "31"),
         (lambda study: study.cached, ["11"], "41"),
         (lambda study: study.reading.Reader().read, ["62"], "61"),
+        (lambda study: study.test_graded, ["71", "72"], "73"),
     ],
-    ids=["closure", "partial", "fixture", "cache", "method"],
+    ids=["closure", "partial", "fixture", "cache", "method", "levels"],
 )
 def test_wrapped_functions(prints, pick, counts, does_not):
     before = prints(pick=pick)

@@ -123,6 +123,34 @@ def test_a_study_that_changed_after_its_data_came_in_passes_as_post_hoc(pytester
 
 
 @pytest.mark.parametrize(
+    ("change", "difference"),
+    [
+        (lambda facts: facts.update(model="another"), "the model or a setting is not the plan's"),
+        (lambda facts: facts["design"].update(unit=None), "the design is not the plan's"),
+    ],
+)
+def test_a_pre_registered_verdict_has_the_plans_model_and_unit(study, verify, change, difference):
+    for name in ("plan.json", "facts.json"):
+        edit_json(study / name, lambda value: value.update(mode="live"))
+    assert difference not in verify(study)[1]
+    edit_json(study / "facts.json", change)
+    assert difference in verify(study)[1]
+
+
+def test_a_verdict_cannot_shed_what_it_rests_on(study, verify):
+    def shed(facts):
+        facts["hypotheses"]["test_paired"].update(estimate=None, verdict="supported")
+        facts["hypotheses"]["test_movement"]["movement"]["spec"].update(negated=True)
+        facts["hypotheses"]["test_median"].update(verdict=None)
+
+    edit_json(study / "facts.json", shed)
+    said = verify(study)[1]
+    assert "DIFFERS: test_paired claims a comparison" in said
+    assert "DIFFERS: The `not` of test_movement" in said
+    assert "not checked: test_median has no verdict" in said
+
+
+@pytest.mark.parametrize(
     ("plant", "difference"),
     [
         ("a reply reworded", "calls.jsonl has changed since"),
