@@ -2,9 +2,8 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-from functools import partial
 from typing import Any
 
 import httpx2
@@ -29,7 +28,7 @@ class _AsyncClient(AsyncAnthropic):
 
 
 def bound_client(tape: Tape, scorer: str | None) -> Anthropic:
-    transport = httpx2.MockTransport(partial(_respond, tape, scorer))
+    transport = httpx2.MockTransport(lambda request: _prepare(tape, scorer, request)())
     return _Client(**_UNCONNECTED, http_client=httpx2.Client(transport=transport, trust_env=False))
 
 
@@ -38,7 +37,7 @@ def bound_async_client(tape: Tape, scorer: str | None) -> AsyncAnthropic:
         # A thread of its own, since the loop's pool would let only a handful of calls overlap.
         apart = ThreadPoolExecutor(1)
         try:
-            return await asyncio.wrap_future(apart.submit(copy_context().run, _respond, tape, scorer, request))
+            return await asyncio.wrap_future(apart.submit(_prepare(tape, scorer, request)))
         finally:
             apart.shutdown(wait=False)
 
@@ -46,7 +45,7 @@ def bound_async_client(tape: Tape, scorer: str | None) -> AsyncAnthropic:
     return _AsyncClient(**_UNCONNECTED, http_client=httpx2.AsyncClient(transport=transport, trust_env=False))
 
 
-def _respond(tape: Tape, scorer: str | None, request: httpx2.Request) -> httpx2.Response:
+def _prepare(tape: Tape, scorer: str | None, request: httpx2.Request) -> Callable[[], httpx2.Response]:
     if (request.method, request.url.path) != ("POST", "/v1/messages"):
         tape.refuse(f"model.client carries only Messages calls, not {request.method} {request.url.path}.")
     body = json.loads(request.content)
@@ -56,6 +55,11 @@ def _respond(tape: Tape, scorer: str | None, request: httpx2.Request) -> httpx2.
     betas = sorted({beta.strip() for beta in request.headers.get("anthropic-beta", "").split(",")} - {""})
     if betas or "beta" in request.url.params:
         body["betas"] = betas
-    reply = tape.call(body, None, scorer, stream=stream).reply
-    kind, text = ("text/event-stream", spell_out(reply)) if stream else ("application/json", json.dumps(reply))
-    return httpx2.Response(200, headers={"content-type": kind}, content=text.encode())
+    wait = tape.prepare(body, None, scorer, stream=stream)
+
+    def respond() -> httpx2.Response:
+        reply = wait().reply
+        kind, text = ("text/event-stream", spell_out(reply)) if stream else ("application/json", json.dumps(reply))
+        return httpx2.Response(200, headers={"content-type": kind}, content=text.encode())
+
+    return respond

@@ -60,6 +60,7 @@ class FakeSource:
             raise Stop(f"The API would refuse this request: {fault}.")
         # Tool schemas stay out of the seed, so that a new pydantic does not reshuffle a pinned study.
         seed = [self._seed, line["role"], line["scorer"], chain, request.get("system"), line["id"].rpartition("-")[2]]
+        seed += line.get("branch", [])
         line = {**line, "reply": answer(self._fake, request, Random(dumps(seed))), "cost_usd": 0.0, "at": now()}
         self.lines += [{"kind": "setup", "id": line["setup"], "request": setup_of(request)}, line]
         return line

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from ..records.call import Call, Json
 from .conversation import Conversation, Options
 from .rules import takes_effort
-from .tape import Tape, Unrecorded
+from .tape import BRANCH, Tape, Unrecorded
 
 if TYPE_CHECKING:
     from anthropic import Anthropic, AsyncAnthropic
@@ -58,11 +58,17 @@ class Model:
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """`function` of each item. The calls overlap when live. Every item has its turn before an error is raised."""
+
+        def branch(index: int, item: T) -> R:
+            BRANCH.set((*BRANCH.get(), index))
+            return function(item)
+
+        branches = [partial(copy_context().run, branch, index, item) for index, item in enumerate(items)]
         if self._tape.overlaps:
             with ThreadPoolExecutor(MAX_OVERLAP) as pool:
-                futures = [pool.submit(copy_context().run, function, item) for item in items]
+                futures = [pool.submit(work) for work in branches]
         else:
-            futures = [_in_turn(function, item) for item in items]
+            futures = [_in_turn(work) for work in branches]
         return [future.result() for future in futures]
 
     @property
@@ -85,10 +91,10 @@ class Model:
         return bound_async_client(self._tape, self._scorer)
 
 
-def _in_turn(function: Callable[[T], R], item: T) -> Future[R]:
+def _in_turn(work: Callable[[], R]) -> Future[R]:
     future: Future[R] = Future()
     try:
-        future.set_result(function(item))
+        future.set_result(work())
     except (Exception, Unrecorded) as error:
         future.set_exception(error)
     return future

@@ -11,8 +11,10 @@ from typing import Any, NoReturn, Protocol
 
 from ..design import Slot
 from ..records.call import Call, Json
-from ..records.packing import Packed, Packer, call_of, unpack
+from ..records.packing import Packed, Packer, call_of, setup_of, unpack
 
+BRANCH: ContextVar[tuple[int, ...]] = ContextVar("branch", default=())
+"""Which item of which `model.map` is calling, so that identical requests are told apart in whatever order they come."""
 _inside_tool: ContextVar[Json | None] = ContextVar("inside_tool", default=None)
 
 
@@ -37,8 +39,9 @@ class Source(Protocol):
 class Tape:
     """Safe for calls that overlap. Without a source it only replays.
 
-    When calls overlap, one that was in flight at a kill can miss before its recorded siblings are asked for. So a
-    miss waits `patience` seconds for them, lest they be cancelled and the run be mistaken for an edited one.
+    When calls overlap, one that was in flight at a kill can miss before its recorded siblings are asked for. So a miss
+    outside the trial's own thread waits for them while they keep coming, `patience` seconds apart at most. Otherwise
+    they would be cancelled, and the run mistaken for an edited one.
     """
 
     def __init__(
@@ -57,45 +60,54 @@ class Tape:
         self._source = source
         self._lines = list(lines)
         self._setups = setups or {}
-        self._patience = patience
+        self._patience, self._thread = patience, threading.current_thread()
         self._unused = {line["id"]: line for line in self._lines if line["kind"] == "call"}
         self._tools = {(line["call"], line["tool_use_id"]): line for line in self._lines if line["kind"] == "tool"}
-        self._missed: tuple[str | None, Json] | None = None
+        self._missed: tuple[Json, Json] | None = None
         self._packer = Packer()
         self._changed = threading.Condition()
 
-    def call(self, request: Json, role: str | None, scorer: str | None, *, stream: bool = False) -> Call:
+    def call(self, request: Json, role: str | None, scorer: str | None) -> Call:
+        return self.prepare(request, role, scorer)()
+
+    def prepare(
+        self, request: Json, role: str | None, scorer: str | None, *, stream: bool = False
+    ) -> Callable[[], Call]:
+        """Take the request's place among identical ones now. The function that is returned waits for its reply."""
         with self._changed:
-            packed = self._packer.pack(request, role, scorer)
-            line = self._unused.pop(packed.line["id"], None)
-        line = line or self._new(packed, request, stream)
-        call = call_of(line, request)
-        with self._changed:
-            self._packer.stored(packed, call.reply)
-            self.calls.append(call)
-            self._changed.notify_all()
+            packed = self._packer.pack(request, role, scorer, BRANCH.get())
+            recorded = self._unused.pop(packed.line["id"], None)
         if (effects := _inside_tool.get()) is not None:
-            effects.setdefault("calls", []).append(call.id)
-        return call
+            effects["calls_model"] = True
+
+        def wait() -> Call:
+            call = call_of(recorded or self._new(packed, request, stream), request)
+            with self._changed:
+                self._packer.stored(packed, call.reply)
+                self.calls.append(call)
+                self._changed.notify_all()
+            return call
+
+        return wait
 
     def tool(self, call: Call, use: Json, execute: Callable[[], Json]) -> Json:
-        """A tool's `content` and `is_error`. A recorded result brings back the calls and measures that it made."""
+        """A tool's `content` and `is_error`, from the records if they are there, with what it measured.
+
+        A tool that calls the model runs again all the same, so that its own requests are checked.
+        """
         line = self._tools.get((call.id, use["id"]))
-        if line is None:
+        if line is None or line.get("calls_model"):
             effects: Json = {}
             token = _inside_tool.set(effects)
             try:
                 result = execute()
             finally:
                 _inside_tool.reset(token)
-            line = {"kind": "tool", **self._run, "call": call.id, "tool_use_id": use["id"], "name": use["name"]}
-            line |= result | effects
-            if self._source and not self.stop:
-                self._source.note(line)
-        else:
-            self._restore(line)
-        if (outer := _inside_tool.get()) is not None:
-            outer.setdefault("calls", []).extend(line.get("calls", ()))
+            if line is None:
+                line = {"kind": "tool", **self._run, "call": call.id, "tool_use_id": use["id"], "name": use["name"]}
+                line |= result | effects
+                if self._source and not (self.stop and line.get("calls_model")):
+                    self._source.note(line)
         self.measure(line.get("measures", {}))
         return line
 
@@ -121,10 +133,15 @@ class Tape:
         unused = self.unused()
         if not (self._missed and unused):
             return None
-        role, request = self._missed
-        nearest = next((line for line in unused if line["role"] == role), unused[0])
-        recorded = unpack(self._lines, self._setups)[nearest["id"]]
-        before, after = _outline({"role": recorded.role, **recorded.request}), _outline({"role": role, **request})
+        missed, request = self._missed
+        nearest = max(unused, key=lambda line: [line.get(key) == missed.get(key) for key in ("role", "branch")])
+        recorded = unpack(self._lines, self._setups)[nearest["id"]].request
+        before, after = (
+            _outline(
+                {"role": line["role"], "map item": line.get("branch"), **setup_of(body), "messages": body["messages"]}
+            )
+            for line, body in ((nearest, recorded), (missed, request))
+        )
         lines = list(difflib.unified_diff(before, after, "recorded", "now", n=1, lineterm=""))
         return "\n".join([*lines[:40], *(["..."] if len(lines) > 40 else [])])
 
@@ -136,22 +153,14 @@ class Tape:
                 return self._source.answer({"kind": "call", **self._run, **packed.line}, request, packed.chain, stream)
             with self._changed:
                 if packed.line["scorer"] is None:
-                    self._missed = self._missed or (packed.line["role"], request)
-                while self.unused() and self._changed.wait(self._patience):
+                    self._missed = self._missed or (packed.line, request)
+                apart = threading.current_thread() is not self._thread
+                while apart and self.unused() and self._changed.wait(self._patience):
                     pass
             raise Unrecorded("a call is not in the records")
         except Stop as stop:
             self.stop = self.stop or stop
             raise
-
-    def _restore(self, line: Json) -> None:
-        if line.get("calls"):
-            recorded = unpack(self._lines, self._setups)
-            with self._changed:
-                for call_id in line["calls"]:
-                    self._packer.next_id(call_id.partition("-")[0])
-                    self._unused.pop(call_id, None)
-                    self.calls.append(recorded[call_id])
 
 
 def _outline(value: object, path: str = "") -> list[str]:

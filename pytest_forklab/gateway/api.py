@@ -75,7 +75,8 @@ class Api:
             request = httpx2.Request("POST", like.url, headers=like.headers, json=body, extensions=like.extensions)
             response = await self._http.send(request)
             if not response.is_success:
-                raise self._client._make_status_error_from_response(response)
+                is_json = "json" in response.headers.get("content-type", "")
+                raise classify(response.json() if is_json else response.text, response.status_code, response.headers)
             return response
         post = partial(self._client.post, "/v1/messages", cast_to=httpx2.Response, body=body, options=options)
         response = cast(httpx2.Response, await self._do(post))
@@ -98,7 +99,7 @@ class Api:
         try:
             yield
         except Exception as error:
-            fault = _fault_of(error)
+            fault = error if isinstance(error, Fault) else _fault_of(error)
             # A proxy may echo the credentials in its error, and errors are recorded.
             for name in ("api_key", "auth_token"):
                 if len(secret := getattr(self._client, name, None) or "") >= 8:

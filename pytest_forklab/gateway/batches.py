@@ -10,7 +10,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ MAX_REQUESTS = 100_000
 MAX_BYTES = 200_000_000  # The API takes 256 MB; the rest is room for cache marks and framing.
 FIRST_POLL, LONGEST_POLL = 1.0, 60.0
 SHORT_CACHE_SECONDS = 240
+RESULTS_KEPT = timedelta(days=29)
 CLOCK_SKEW = timedelta(minutes=10)
 
 
@@ -182,8 +183,9 @@ class Batches:
         except Refusal:
             return
         except Fault as fault:
-            if fault.status != 404:  # Results are kept for 29 days. After that the calls must be bought again.
-                self._ledger.halt(f"A batch could not be collected. {fault}")
+            expired = datetime.now(UTC) - datetime.fromisoformat(lines[0]["at"]) > RESULTS_KEPT
+            if not (fault.status == 404 and expired):
+                self._ledger.halt(f"A batch could not be collected. Is this the workspace that submitted it? {fault}")
                 return
         for line in waiting.values():
             self._failed(journal, line, Fault("missing", "no batch holds a result for this call"))

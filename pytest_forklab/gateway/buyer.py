@@ -24,6 +24,8 @@ from .prices import Prices
 if TYPE_CHECKING:
     from .api import Api
 
+OUTAGE = 3
+
 _compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
@@ -49,7 +51,7 @@ class Buyer:
     def __init__(self, api: Api, ledger: Ledger, prices: Prices, *, cache: bool) -> None:
         self.api, self.ledger, self.prices = api, ledger, prices
         self.faults: Counter[str] = Counter()
-        self.bought = 0
+        self.bought = self._given_up = 0
         self._cache = cache
         self._warmer = Warmer(SHORT, sharers=2)
 
@@ -97,7 +99,7 @@ class Buyer:
         return marked(request, dict.fromkeys(parts, SHORT))
 
     async def _send(self, order: Order, request: Json, worst: float, attempts: int = MAX_ATTEMPTS) -> Json:
-        attempt, strikes, bought_at_first = 0, 0.0, self.bought
+        attempt, strikes = 0, 0.0
         while True:
             bought_before = self.bought
             try:
@@ -108,8 +110,10 @@ class Buyer:
                 strikes += 0.1 if fault.status == 429 and self.bought > bought_before else 1
                 if fault.type == "unreachable" and not self.bought and attempt >= min(4, attempts):
                     self.ledger.halt(f"The API cannot be reached. {fault.message}")
-                elif strikes >= MAX_ATTEMPTS and self.bought == bought_at_first:
-                    self.ledger.halt(f"No call has got through in {attempt} attempts. {fault}")
+                elif strikes >= MAX_ATTEMPTS:
+                    self._given_up += 1
+                    if self._given_up >= OUTAGE:
+                        self.ledger.halt(f"{OUTAGE} calls in a row have failed {attempt} times each. {fault}")
                 if self.ledger.halted or fault.scope == "run" or strikes >= attempts:
                     tried = f" after {attempt} attempts" if attempt > 1 else ""
                     raise Refusal(self.ledger.halted or f"The call failed{tried}. {fault}") from None
@@ -132,7 +136,7 @@ class Buyer:
             line = {**order.line, **self.prices.bill(request["model"], reply), "at": now()}
             cost = line["cost_usd"]
             self.record(order.journal, [setup_line(order), line])
-            self.bought += 1
+            self.bought, self._given_up = self.bought + 1, 0
             self.ledger.speed_up()
             return line
         except Fault as fault:

@@ -48,11 +48,11 @@ class Gateway:
         self._soon(self._batches.collect_earlier(journals)).result()
 
     def end(self, run: Hashable, *, crashed: bool = False) -> None:
-        """Release a run's claim. After a crash its calls stay known, lest the next worker buy them again."""
+        """Release a run's claim. After a crash or a timeout its calls stay known, lest a rerun buy them again."""
 
         def end() -> None:
             self.ledger.end(run)
-            if not crashed:
+            if not crashed and all(task.done() for task in self._orders.get(run, {}).values()):
                 self._orders.pop(run, None)
 
         self._loop.call_soon_threadsafe(end)

@@ -79,7 +79,7 @@ def lab_of(config: pytest.Config) -> Lab:
     return config.stash[LAB]
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # Outside pytest-asyncio, which replaces the items.
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Generator[None, Any, Any]:
     if not (isinstance(obj, FunctionType) and "forklab_part" in vars(obj)):
         return (yield)

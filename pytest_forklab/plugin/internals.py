@@ -16,11 +16,22 @@ def run_unreported(item: pytest.Item) -> list[pytest.TestReport]:
 
 
 def is_skipped(item: pytest.Item) -> bool:
+    """Whether the item's setup will skip it, by a mark or by a conftest.py's hook, which is asked ahead of its turn."""
     try:
         xfail = evaluate_xfail_marks(item)
-        return bool(evaluate_skip_marks(item) or (xfail and not xfail.run))
+        if evaluate_skip_marks(item) or (xfail and not xfail.run):
+            return True
     except (Exception, pytest.fail.Exception):  # A broken condition fails the item's setup, so it will not run.
         return True
+    for hook in item.ihook.pytest_runtest_setup.get_hookimpls():
+        if hook.plugin_name.endswith("conftest.py") and hook.argnames and not (hook.wrapper or hook.hookwrapper):
+            try:
+                hook.function(item)
+            except (pytest.skip.Exception, pytest.fail.Exception):
+                return True
+            except Exception:  # It may need the item's fixtures, and then it is no matter of skipping.
+                continue
+    return False
 
 
 def arguments_of(item: pytest.Function) -> Sequence[str]:

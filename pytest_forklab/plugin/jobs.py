@@ -18,7 +18,7 @@ from .desk import Link
 from .internals import arguments_of
 from .options import Options
 
-PATIENCE = 2.0
+PATIENCE = 60.0
 FAILURES = (AssertionError, pytest.fail.Exception)
 
 
@@ -33,7 +33,13 @@ class Bought:
         self._link, self._experiment, self._begun = link, experiment, begun
 
     def answer(self, line: Json, request: Json, chain: str, stream: bool) -> Json:
-        answer = self._link.buy(self._experiment, line, request, stream, self._begun).result()
+        try:
+            answer = self._link.buy(self._experiment, line, request, stream, self._begun).result()
+        except (
+            Exception,
+            pytest.fail.Exception,
+        ) as error:  # A timeout plugin's alarm, which is no result of the model's.
+            raise Stop(f"The wait for a reply was cut short: {error}") from None
         if "refused" in answer:
             raise Stop(answer["refused"])
         if "queued" in answer:

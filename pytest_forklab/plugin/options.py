@@ -83,13 +83,16 @@ class Options:
         return self.records / experiment.name / self.study_of(experiment)
 
     def project_arguments(self) -> list[str]:
-        """The command line's options that a conftest.py defines, which a replay will need again."""
+        """The command line's options that a conftest.py defines, which a replay will need again.
+
+        They go into files that are committed, so one that may be a credential is left out.
+        """
         theirs = vars(self._config.option).keys() - vars(self._config.known_args_namespace).keys()
         words = iter(map(str, self._config.invocation_params.args))
         found = []
         for word in words:
             name = word.partition("=")[0].removeprefix("--").replace("-", "_")
-            if word.startswith("--") and name in theirs:
+            if word.startswith("--") and name in theirs and not re.search("key|token|secret|passw|auth|cred", name):
                 whole = "=" in word or isinstance(self._config.getoption(name), bool)
                 found.append(word if whole else f"{word}={next(words, '')}")
         return found

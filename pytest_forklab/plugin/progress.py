@@ -13,12 +13,12 @@ from ..errors import printable
 from .desk import Desk
 
 REDRAW_SECONDS = 0.25
-# Save the cursor and stop wrapping, write after pytest's own output, then put both back.
-_STATUS = "\0337\033[?7l\033[K  {}\033[?7h\0338"
+# Make sure of a line below pytest's, save the cursor, write there without wrapping, and go back.
+_STATUS = "\033D\033[A\0337\033[B\r\033[K\033[?7l{}\033[?7h\0338"
 
 
 class Progress:
-    """On a terminal, a status follows pytest's dots. It has its own descriptor, since pytest captures the usual one."""
+    """On a terminal, a status stands below pytest's dots. It has its own descriptor, since pytest captures the usual one."""
 
     def __init__(self, config: pytest.Config, desk: Desk) -> None:
         self._terminal = config.pluginmanager.get_plugin("terminalreporter")
@@ -52,6 +52,8 @@ class Progress:
         with self._lock:
             self._draw("")
             yield
+
+    pytest_runtest_logstart = pytest_runtest_logfinish = pytest_runtest_logreport
 
     def _redraw(self, planned: int) -> None:
         began, before = time.monotonic(), self._done()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -48,7 +47,8 @@ class Rehearsal:
         finished = {run.id for run in store.recorded_results}
         ids = ((item, slot_of(item).id) for item in collected.trials)
         recorded = [item for item, run in ids if run in finished or store.journal.has_calls(run)]
-        rehearse(self._trials, collected, recorded, partial(self._job, offline=True), inspect)
+        recorded.sort(key=lambda item: slot_of(item).id not in finished)  # A whole run shows an edit soonest.
+        rehearse(self._trials, collected, recorded, partial(self._job, offline=True), inspect, skipped_too=True)
 
     def buy(self, wanted: dict[Collected, list[pytest.Function]]) -> None:
         """See these runs through. In a batch each is set aside at its first new call, and restarted when that is in."""
@@ -89,8 +89,12 @@ def rehearse(
     then: Callable[[Job], None],
     *,
     overlap: bool = False,
+    skipped_too: bool = False,
 ) -> None:
-    """Carry out a job for each item that is not skipped. They share the first one's fixtures where they can."""
+    """Carry out a job for each item. They share one item's fixtures where they can.
+
+    With `skipped_too`, a skipped item is carried out as well, unless the whole trial is skipped.
+    """
 
     def one(job: Job, fixtures: dict[str, Any]) -> None:
         try:
@@ -99,8 +103,8 @@ def rehearse(
             return
         then(job)
 
-    def all_of(lead: Job, others: list[pytest.Function], fixtures: dict[str, Any]) -> None:
-        jobs = itertools.chain([lead], map(make, others))
+    def all_of(host: Job, group: list[pytest.Function], fixtures: dict[str, Any]) -> None:
+        jobs = (host if item is host.item else make(item) for item in group)
         if overlap:
             for future in [trials.threads.submit(partial(one, job, fixtures)) for job in jobs]:
                 future.result()
@@ -108,15 +112,21 @@ def rehearse(
             for job in jobs:
                 one(job, fixtures)
 
-    items = [item for item in items if not is_skipped(item)]
-    size = 1 if not items or collected.narrow_fixtures() else len(items)
-    for start in range(0, len(items), size):
-        lead = trials.jobs[items[start]] = make(items[start])
+    if not skipped_too:
+        items = [item for item in items if not is_skipped(item)]
+    any_host = next((item for item in [*items, *collected.trials] if not is_skipped(item)), None)
+    if not (items and any_host):
+        return
+    narrow = collected.narrow_fixtures()
+    for item, group in [(item, [item]) for item in items] if narrow else [(any_host, items)]:
+        if narrow and is_skipped(item):
+            raise ForklabError(f"{item.nodeid} is skipped, so its records cannot be checked. Lift the skip.")
+        host = trials.jobs[item] = make(item)
         try:
-            visit(lead.item, partial(all_of, lead, items[start + 1 : start + size]))
+            visit(item, partial(all_of, host, group))
         except SetupFailed:
-            if not (lead.result and lead.attempt.tape.stop):  # A fixture that calls the model can be set aside too.
+            if not (host.result and host.attempt.tape.stop):  # A fixture that calls the model can be set aside too.
                 raise
-            then(lead)
+            then(host)
         finally:
-            lead.end()
+            host.end()

@@ -136,7 +136,7 @@ class Results:
                 for facts in self._studies.facts.values()
             )
             texts.append(
-                f"The cap is reached with {left} runs left: going on could cost up to {_usd(ledger.short_of)}. "
+                f"The cap is reached with {left} runs left: the next needs {_usd(ledger.short_of)} of room. "
                 "Everything is kept. Run the same command to buy the rest, or raise --forklab-budget."
             )
         elif ledger.held_back:

@@ -52,6 +52,9 @@ class Studies:
         options = self._options
         for collected in self.selected:
             experiment, folder = collected.experiment, options.folder_of(collected.experiment)
+            unseen = [part.name for part in experiment.parts if part not in collected.items]
+            if unseen and options.mode != "fake":
+                raise ForklabError(f"pytest did not collect {unseen[0]}, which is part of the plan. Select with -k.")
             absent = options.mode == "replay" and not (folder / "plan.json").exists()
             store = Store(folder, experiment.design, plan_of(collected, options), writes=writes and not absent)
             self._desk.stores[experiment.name] = store

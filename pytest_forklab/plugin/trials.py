@@ -71,11 +71,11 @@ class Trials:
         job = self.job_of(pyfuncitem)
         if self._options.mode == "live" and pyfuncitem in self._place:
             self._run_ahead(pyfuncitem)
+        pyfuncitem.stash[IS_ERROR] = True  # Until the run has an outcome.
         try:
             ahead = self._ahead.pop(pyfuncitem, None)
             result = ahead.result() if ahead else job.carry_out(pyfuncitem.funcargs)
         except Stop as stop:
-            pyfuncitem.stash[IS_ERROR] = True
             raise pytest.fail.Exception(f"Not run. {stop}", pytrace=False) from None
         pyfuncitem.stash[IS_ERROR] = result.run.outcome == "error"
         if self._options.mode == "replay":

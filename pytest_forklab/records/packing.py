@@ -16,7 +16,11 @@ def short_hash(text: str) -> str:
 
 
 def setup_of(request: Json) -> Json:
-    return {name: value for name, value in request.items() if name != "messages"}
+    """All of a request but its messages, and but the one credential that travels in a body."""
+    setup = {name: value for name, value in request.items() if name != "messages"}
+    if servers := setup.get("mcp_servers"):
+        setup["mcp_servers"] = [{**server, "authorization_token": None} for server in servers]
+    return setup
 
 
 def setup_id(request: Json) -> str:
@@ -38,20 +42,18 @@ class Packer:
         self._sent: Counter[str] = Counter()
         self._histories: dict[str, str] = {}
 
-    def pack(self, request: Json, role: str | None, scorer: str | None) -> Packed:
+    def pack(self, request: Json, role: str | None, scorer: str | None, branch: tuple[int, ...]) -> Packed:
         chain, after, kept = "", None, 0
         for count, message in enumerate(request["messages"], 1):
             chain = short_hash(chain + canonical(message))
             if chain in self._histories:
                 after, kept = self._histories[chain], count
         setup = setup_id(request)
-        key = short_hash(canonical([role, scorer, setup, chain]))
-        line = {"id": self.next_id(key), "role": role, "scorer": scorer, "setup": setup}
-        return Packed({**line, "after": after, "kept": kept, "messages": request["messages"][kept:]}, chain)
-
-    def next_id(self, key: str) -> str:
+        key = short_hash(canonical([role, scorer, setup, chain, *branch]))
+        line = {"id": f"{key}-{self._sent[key]}", "role": role, "scorer": scorer, "setup": setup}
         self._sent[key] += 1
-        return f"{key}-{self._sent[key] - 1}"
+        new = {"after": after, "kept": kept, "messages": request["messages"][kept:]}
+        return Packed({**line, **({"branch": list(branch)} if branch else {}), **new}, chain)
 
     def stored(self, packed: Packed, reply: Json) -> None:
         """Note that the call is in the records, so that later ones may build on it."""

@@ -122,9 +122,10 @@ class Calls:
             chains.append(_short(chains[-1] + _compact(message)))
         earlier[line["id"]] = Seen(after, line["kept"], chains, line["scorer"] is not None, line["cost_usd"])
         key, _, count = line["id"].rpartition("-")
+        keyed = [line["role"], line["scorer"], line["setup"], chains[-2], *line.get("branch", ())]
         if orphan:
             self._findings.differ(f"The call on {place} continues one that is not recorded.")
-        elif key != _short(_compact([line["role"], line["scorer"], line["setup"], chains[-2]])) or not count.isdigit():
+        elif key != _short(_compact(keyed)) or not count.isdigit():
             self._findings.differ(
                 f"The call on {place} does not give its id: its request or an earlier reply was changed."
             )

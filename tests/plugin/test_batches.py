@@ -8,6 +8,7 @@ import pytest
 from pytest_forklab.cli import main
 from pytest_forklab.gateway import batches
 
+from ..standin.answers import tool_loop
 from .project import CALLS, RUNS, anchored, use
 
 
@@ -84,6 +85,10 @@ def test_stop_pytest_and_collect_tomorrow(project, api, stop, id_lost):
     assert api.batches[0].id in last
     if id_lost:
         path.write_text("".join(lines))
+    else:
+        submitted, api.batches[:] = list(api.batches), []
+        project.live().stdout.fnmatch_lines(["*Is this the workspace that submitted it?*"])
+        api.batches[:] = submitted
     api.hold_batches = False
     assert project.live().ret == 0
     assert len(api.batches) == 1
@@ -129,3 +134,21 @@ def test_an_early_verdict_is_the_full_studys(project, api, seed):
     chance = {key: 1 - value for key, value in chance.items()}
     project.live()
     assert project.properties().items() >= {("test_lift.verdict", early), ("runs", "40")}
+
+
+def test_a_map_with_tools_takes_one_batch_a_turn_and_runs_each_tool_once(project, api):
+    project.write("""
+        import random
+        from pytest_forklab import Design, Experiment
+        panel = Experiment("panel", Design(n=[1]))
+
+        def roll() -> float:
+            return random.random()
+
+        @panel.trial
+        def test_it(model):
+            model.map(lambda seat: model.run(f"Seat {seat}.", tools=[roll]), range(5))
+    """)
+    api.answer = tool_loop
+    assert project.live("--forklab-batch").ret == 0
+    assert [len(batch.requests) for batch in api.batches] == [5, 5, 5]

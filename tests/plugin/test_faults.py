@@ -70,8 +70,8 @@ def test_an_address_that_refuses_connections(project, monkeypatch, short_pauses)
 
 def test_an_outage_is_bounded(project, api):
     api.fault = lambda n, body: "overloaded"
-    project.live("--forklab-concurrency=2").stdout.fnmatch_lines(["No call has got through in 12 attempts*"])
-    assert api.attempts <= 2 * MAX_ATTEMPTS
+    project.live("--forklab-concurrency=2").stdout.fnmatch_lines(["3 calls in a row have failed 12 times each*"])
+    assert api.attempts <= 4 * MAX_ATTEMPTS
 
 
 def test_a_wait_of_an_hour_is_not_sat_out(project, api):
@@ -119,3 +119,47 @@ def test_the_user_supplies_the_client(project, api, monkeypatch, client, max_tok
     """)
     assert project.edit("fakes=FAKES", f"max_tokens={max_tokens}").live().ret == 0
     assert len(api.requests) == CALLS
+
+
+def test_one_call_that_always_fails_does_not_stop_the_others(project, api):
+    api.answer, api.fault = anchored, lambda n, body: "server_error" if n < MAX_ATTEMPTS else None
+    project.live("--forklab-concurrency=1").stdout.fnmatch_lines(["*11 of 12 runs scored (1 error)*"])
+
+
+def test_credentials_in_options_and_bodies_reach_no_file(project, api):
+    project.pytester.makeconftest(
+        "def pytest_addoption(parser): parser.addoption('--proxy-key'); parser.addoption('--tone')"
+    )
+    project.write("""
+        from pytest_forklab import Design, Experiment
+        served = Experiment("served", Design(n=[1]))
+
+        @served.trial
+        def test_it(model, pytestconfig):
+            token = pytestconfig.getoption("proxy_key")
+            server = {"type": "url", "url": "https://example.com", "name": "crm", "authorization_token": token}
+            said = [{"role": "user", "content": "Hello."}]
+            model.client.beta.messages.create(model=model.id, max_tokens=9, messages=said, mcp_servers=[server], betas=["mcp"])
+    """)
+    assert project.live("--proxy-key=hush-hush", "--tone", "calm").ret == 0
+    assert not any(b"hush-hush" in content for content in project.files().values())
+    assert project.json("plan")["arguments"] == ["--tone=calm"]
+    assert "hush-hush" in str(api.requests)
+    assert project.replay("--proxy-key=rotated").ret == 0
+
+
+def test_a_timeout_plugins_alarm_is_an_error_and_its_reply_is_kept(project, api):
+    project.pytester.makeconftest("""
+        import signal, pytest
+        @pytest.fixture(autouse=True)
+        def alarm():
+            before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("Timeout"))
+            signal.setitimer(signal.ITIMER_REAL, 0.3)
+            yield
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, before)
+    """)
+    api.latency = 1
+    project.pytester.runpytest_subprocess("-m", "live", "-k", "150-0").assert_outcomes(errors=1, deselected=12)
+    assert [run["outcome"] for run in project.lines("runs")] == ["error"]
+    assert len(project.lines("calls", kind="call")) == len(api.requests) == 1

@@ -86,15 +86,16 @@ def test_what_an_expression_asks_for(expression, modes):
     assert modes_asked_for(expression) == modes
 
 
-def test_a_skipped_run_spends_nothing(project, api, workers):
+SKIPS = {
+    "mark": "def pytest_collection_modifyitems(items): [i.add_marker('skip') for i in items if '[50-' in i.name]",
+    "hook": "import pytest\ndef pytest_runtest_setup(item): '[50-' in item.name and pytest.skip()",
+}
+
+
+@pytest.mark.parametrize("how", SKIPS)
+def test_a_skipped_run_spends_nothing(project, api, workers, how):
     api.answer = anchored
-    project.pytester.makeconftest("""
-        import pytest
-        def pytest_collection_modifyitems(items):
-            for item in items:
-                if "[50-" in item.name:
-                    item.add_marker(pytest.mark.skip)
-    """)
+    project.pytester.makeconftest(SKIPS[how])
     result = project.live(*workers)
     result.stdout.fnmatch_lines(["forklab: quotes: 6 runs to buy, of 12 planned*"])
     assert len(api.requests) == CALLS / 2
@@ -238,3 +239,9 @@ def test_fake_replay_and_a_finished_study_need_neither_sdk_nor_credentials(proje
         result = project.pytester.runpytest_subprocess("-m", mode)
         assert result.ret == 0
         result.stdout.no_re_match_line("loaded:.* anthropic")
+
+
+def test_selecting_one_class_cannot_hide_an_invariant(project, api):
+    project.add("class TestData:\n    @quotes.invariant\n    def test_data(self): assert False\n")
+    project.live("test_quotes.py::test_quote").stdout.fnmatch_lines(["pytest did not collect test_data*"])
+    assert api.attempts == 0

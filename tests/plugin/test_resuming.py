@@ -187,6 +187,34 @@ def test_recorded_tool_results_are_used_with_what_the_tool_called_and_measured(p
     assert project.live().ret == 0
     assert len(api.requests) == len(project.lines("runs")[0]["call_ids"]) == 5
     assert project.replay().ret == 0
+    project.edit("Help?", "Help!").live().stdout.fnmatch_lines(["+messages*Help!*"])
+
+
+def test_identical_requests_in_a_map_keep_their_places_whatever_their_order(project, api):
+    project.write("""
+        import time
+        from pytest_forklab import Design, Experiment
+        drafts = Experiment("drafts", Design(n=[1]))
+
+        @drafts.trial
+        def test_it(model):
+            def draft(delay):
+                time.sleep(delay)
+                return model.run("Draft.")
+            model.run(f"Choose from {model.map(draft, [0.2, 0])}.")
+    """)
+    api.answer = lambda body: {"content": [{"type": "text", "text": f"Draft {len(api.requests)}."}]}
+    assert project.live().ret == project.replay().ret == 0
+    assert main(["verify", str(project.folder())]) == 0
+
+
+def test_recorded_runs_are_checked_even_when_they_are_skipped(project, api):
+    project.live("-k", "150")
+    project.pytester.makeconftest(
+        "import pytest\ndef pytest_runtest_setup(item): '[150' in item.name and pytest.skip()"
+    )
+    project.edit("mentioned", "said").live().stdout.fnmatch_lines(["*--forklab-study NAME."])
+    assert len(api.requests) == CALLS / 2
 
 
 def test_records_grow_with_what_was_said(project, api):
