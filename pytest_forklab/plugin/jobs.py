@@ -38,7 +38,7 @@ class Bought:
         except (
             Exception,
             pytest.fail.Exception,
-        ) as error:  # A timeout plugin's alarm, which is no result of the model's.
+        ) as error:  # A timeout plugin's alarm is no result.
             raise Stop(f"The wait for a reply was cut short: {error}") from None
         if "refused" in answer:
             raise Stop(answer["refused"])

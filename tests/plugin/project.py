@@ -105,7 +105,7 @@ class Project:
         """pytest in a process group of its own, to be killed with its workers."""
         command = [sys.executable, "-m", "pytest", "--junitxml=junit.xml", "-p", "no:hypothesispytest", *args]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen(command, cwd=self.path, start_new_session=True, **pipes, **options)
+        return subprocess.Popen(command, cwd=self.path, start_new_session=True, **(pipes | options))
 
     def folder(self, study=STUDY):
         [experiment] = (self.path / "records").iterdir()

@@ -139,7 +139,8 @@ def test_credentials_in_options_and_bodies_reach_no_file(project, api):
             token = pytestconfig.getoption("proxy_key")
             server = {"type": "url", "url": "https://example.com", "name": "crm", "authorization_token": token}
             said = [{"role": "user", "content": "Hello."}]
-            model.client.beta.messages.create(model=model.id, max_tokens=9, messages=said, mcp_servers=[server], betas=["mcp"])
+            create = model.client.beta.messages.create
+            create(model=model.id, max_tokens=9, messages=said, mcp_servers=[server], betas=["mcp"])
     """)
     assert project.live("--proxy-key=hush-hush", "--tone", "calm").ret == 0
     assert not any(b"hush-hush" in content for content in project.files().values())
@@ -152,14 +153,14 @@ def test_a_timeout_plugins_alarm_is_an_error_and_its_reply_is_kept(project, api)
     project.pytester.makeconftest("""
         import signal, pytest
         @pytest.fixture(autouse=True)
-        def alarm():
+        def alarm(request):
             before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("Timeout"))
-            signal.setitimer(signal.ITIMER_REAL, 0.3)
+            signal.setitimer(signal.ITIMER_REAL, 0.5 if "quote[" in request.node.name else 0)
             yield
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, before)
     """)
-    api.latency = 1
+    api.latency = 1.5
     project.pytester.runpytest_subprocess("-m", "live", "-k", "150-0").assert_outcomes(errors=1, deselected=12)
     assert [run["outcome"] for run in project.lines("runs")] == ["error"]
     assert len(project.lines("calls", kind="call")) == len(api.requests) == 1

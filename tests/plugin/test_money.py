@@ -1,5 +1,8 @@
 import json
+import os
+import re
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 import yaml
@@ -169,3 +172,20 @@ def test_what_the_server_fetches_is_reserved_at_the_context_window():
     assert Prices({}).worst_case(request, "{}") > 2.5
     with pytest.raises(ForklabError, match="No price"):
         Prices({}).worst_case({**request, "tools": [{"type": "advisor_1", "model": "nobody"}]}, "{}")
+
+
+def test_a_terminal_shows_progress(project, api):
+    pty = pytest.importorskip("pty")
+    api.answer, api.latency = anchored, 0.2
+    screen, terminal = pty.openpty()
+    process = project.spawn(
+        "-m", "live", "--forklab-concurrency=4", stdout=terminal, env={**os.environ, "TERM": "xterm"}
+    )
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert process.wait() == 0
+    assert re.search(rb"[48]/12 runs, [1-4] in flight, USD 0.0\d of 10, \d+ s left", shown)
