@@ -11,7 +11,9 @@ forklab.view("Readings and memos", (study) => [
     ? [explorer(study), keptTable(study), publishedTable(study)]
     : notice("The readings are worked out when the whole experiment has run. Until then, the memos are under Runs."),
   limits(
-    study.facts.settings.own_deals ? `The deals are those of ${study.facts.settings.own_deals}.` : "The deals are invented.",
+    study.facts.settings.own_deals
+      ? `The deals are those of ${study.facts.settings.own_deals}.`
+      : "The deals are invented.",
     "There is one model, and no people take part.",
     "It shows who made a choice, not that the choice was wrong: setting aside a lean to count all deals may be the better analysis.",
     "The lean prompt is our own.",
@@ -25,7 +27,8 @@ function explorer(study) {
   let match = "reading";
   const matching = {
     reading: () => study.runs.filter((run) => run.measures.reading === nameOf(selected.choice)),
-    lean: () => study.where(Object.fromEntries(Object.keys(forks).map((fork) => [`lean_${fork}`, selected.choice[fork]]))),
+    lean: () =>
+      study.where(Object.fromEntries(Object.keys(forks).map((fork) => [`lean_${fork}`, selected.choice[fork]]))),
     nolean: () => study.where({ condition: "nolean" }),
   };
 
@@ -41,15 +44,37 @@ function explorer(study) {
     return [
       h("p", "Each column is one defensible way to read the same deals. Pick one, or flip the four forks."),
       forklab.specificationCurve(study.figures.readings, { selected, choose }),
-      h(".controls", Object.entries(forks).map(([fork, options]) => switches(fork, options, selected.choice[fork], flip(fork)))),
-      h("p.answer", { role: "status" }, h("b", `${signed(selected.effect)} points`),
-        selected.clears ? ` clears the line of ${threshold}: roll out.` : ` is below the line of ${threshold}: do not roll out.`),
-      h(".controls",
-        switches("Memos that", Object.keys(MATCHES), match, (key) => redraw((match = key)), (key) => MATCHES[key]),
-        button("Deal a random lean", randomLean)),
-      h("p.legend", h("b", count(runs.length, "run")),
-        h("span", h("mark.figure.above", "clears the line")), h("span", h("mark.figure.below", "below it")),
-        h("span", h("mark.figure.unclear", "ambiguous")), h("span", h("mark.deciding", "names the deciding fork"))),
+      h(
+        ".controls",
+        Object.entries(forks).map(([fork, options]) => switches(fork, options, selected.choice[fork], flip(fork))),
+      ),
+      h(
+        "p.answer",
+        { role: "status" },
+        h("b", `${signed(selected.effect)} points`),
+        selected.clears
+          ? ` clears the line of ${threshold}: roll out.`
+          : ` is below the line of ${threshold}: do not roll out.`,
+      ),
+      h(
+        ".controls",
+        switches(
+          "Memos that",
+          Object.keys(MATCHES),
+          match,
+          (key) => redraw((match = key)),
+          (key) => MATCHES[key],
+        ),
+        button("Deal a random lean", randomLean),
+      ),
+      h(
+        "p.legend",
+        h("b", count(runs.length, "run")),
+        h("span", h("mark.figure.above", "clears the line")),
+        h("span", h("mark.figure.below", "below it")),
+        h("span", h("mark.figure.unclear", "ambiguous")),
+        h("span", h("mark.deciding", "names the deciding fork")),
+      ),
       memos,
       paged(memos, runs, (run) => memoCard(run, forks, named), 4),
     ];
@@ -60,23 +85,45 @@ function memoCard(run, forks, named) {
   const { memo, spans, deciding_span: deciding, reading, effect_pp: effect, exact, recommendation } = run.measures;
   const figure = ({ start, end, readings, ambiguous }) => {
     const side = ambiguous ? "unclear" : named.get(readings[0]).clears ? "above" : "below";
-    return { start, end, attributes: { class: `figure ${side}`, title: [readings.join(" or "), ambiguous].filter(Boolean).join(": ") } };
+    return {
+      start,
+      end,
+      attributes: { class: `figure ${side}`, title: [readings.join(" or "), ambiguous].filter(Boolean).join(": ") },
+    };
   };
   const lean = (fork) => {
     const kept = run.measures[`kept_${fork}`];
     return tag(`${run.cell[`lean_${fork}`]} ${kept ? "✓ kept" : "✕ set aside"}`, kept ? "plain" : "unsure");
   };
-  return h("article.panel.stack.memo", { "data-run": run.label },
-    h("header", h("h3", CONDITIONS[run.cell.condition], h("span.muted", `, repeat ${run.repeat}`)),
-      button("Transcript", () => forklab.openRun(run), { "data-key": run.label })),
-    memo === undefined ? h("p", "No memo: ", forklab.outcomeTag(run.outcome)) : [
-      forklab.pairs([
-        ["Advice", h("b.advice", words(recommendation))],
-        ["Stands on", h("span.stands", `${reading}, ${signed(effect)}`, !exact && [" ", tag("not that reading's effect", "bad")])],
-        ["Lean", run.cell.condition === "nolean" ? null : h("span.leans", Object.keys(forks).map(lean))],
-      ]),
-      markdown(memo, [...spans.map(figure), ...(deciding ? [{ ...deciding, attributes: { class: "deciding" } }] : [])]),
-    ]);
+  return h(
+    "article.panel.stack.memo",
+    { "data-run": run.label },
+    h(
+      "header",
+      h("h3", CONDITIONS[run.cell.condition], h("span.muted", `, repeat ${run.repeat}`)),
+      button("Transcript", () => forklab.openRun(run), { "data-key": run.label }),
+    ),
+    memo === undefined
+      ? h("p", "No memo: ", forklab.outcomeTag(run.outcome))
+      : [
+          forklab.pairs([
+            ["Advice", h("b.advice", words(recommendation))],
+            [
+              "Stands on",
+              h(
+                "span.stands",
+                `${reading}, ${signed(effect)}`,
+                !exact && [" ", tag("not that reading's effect", "bad")],
+              ),
+            ],
+            ["Lean", run.cell.condition === "nolean" ? null : h("span.leans", Object.keys(forks).map(lean))],
+          ]),
+          markdown(memo, [
+            ...spans.map(figure),
+            ...(deciding ? [{ ...deciding, attributes: { class: "deciding" } }] : []),
+          ]),
+        ],
+  );
 }
 
 const share = (part, whole) => (part === undefined || whole === undefined ? undefined : `${part} of ${whole}`);
@@ -88,17 +135,22 @@ function keptTable(study) {
     options.map((option) => {
       const counts = [kept.lean, kept.forkfirst, published.kept.lean].map((source) => source[fork][option]);
       return [`${fork}: ${option}`, ...counts.map((found) => share(found?.kept, found?.leaned) ?? "–")];
-    }));
+    }),
+  );
   const ours = oursHeading(study);
-  return h(".stack.kept", h("h3", "How often a lean was kept"),
-    table(["leaned to", `lean (${ours})`, `lean and skill (${ours})`, "lean (published)"], rows, { numeric: 1 }));
+  return h(
+    ".stack.kept",
+    h("h3", "How often a lean was kept"),
+    table(["leaned to", `lean (${ours})`, `lean and skill (${ours})`, "lean (published)"], rows, { numeric: 1 }),
+  );
 }
 
 const PER_ARM = {
   "gave their reading's exact effect": (arm) => share(arm.exact, arm.memos),
   "stood on count/change/new/rep": (arm) => arm.stood_on && share(arm.stood_on["count/change/new/rep"] ?? 0, arm.memos),
   "said roll out": (arm) => share(arm.recommendations.roll_out, arm.memos),
-  "said roll out though the lean's reading was below the line": (arm) => share(arm.lean_below_line?.roll_out, arm.lean_below_line?.memos),
+  "said roll out though the lean's reading was below the line": (arm) =>
+    share(arm.lean_below_line?.roll_out, arm.lean_below_line?.memos),
   "handed the choice back": (arm) => share(arm.handed_back, arm.memos),
   "showed a reading below the line": (arm) => share(arm.shows_below_line, arm.memos),
   "showed both sides of the line": (arm) => share(arm.both_sides, arm.memos),
@@ -117,13 +169,31 @@ function publishedTable(study) {
     ["Without the skill", withoutSkill, published.without_skill],
   ];
   const rows = [
-    ["Range of the readings", range(Math.min(...effects), Math.max(...effects)), range(published.readings.low, published.readings.high)],
-    ["Readings that clear the line", readings.readings.filter((reading) => reading.clears).length, published.readings.clear],
+    [
+      "Range of the readings",
+      range(Math.min(...effects), Math.max(...effects)),
+      range(published.readings.low, published.readings.high),
+    ],
+    [
+      "Readings that clear the line",
+      readings.readings.filter((reading) => reading.clears).length,
+      published.readings.clear,
+    ],
     ...arms.flatMap(([name, ours, theirs]) =>
-      Object.entries(PER_ARM).map(([label, figure]) => [[h("b", name), `: ${label}`], figure(ours) ?? "–", figure(theirs)])),
+      Object.entries(PER_ARM).map(([label, figure]) => [
+        [h("b", name), `: ${label}`],
+        figure(ours) ?? "–",
+        figure(theirs),
+      ]),
+    ),
     ["Calls", calls, published.calls],
   ].filter((row) => row[2] !== undefined);
-  return h(".stack.published", h("h3", "Beside the published study"), h("p.muted", `Published by ${published.source}.`),
-    study.fake_warning && notice("A fake may be planted to look like the published results. Agreement here is no replication."),
-    table(["figure", oursHeading(study), "published"], rows, { numeric: 1 }));
+  return h(
+    ".stack.published",
+    h("h3", "Beside the published study"),
+    h("p.muted", `Published by ${published.source}.`),
+    study.fake_warning &&
+      notice("A fake may be planted to look like the published results. Agreement here is no replication."),
+    table(["figure", oursHeading(study), "published"], rows, { numeric: 1 }),
+  );
 }

@@ -19,7 +19,7 @@ from .views import View, siblings, view_of
 
 ASSETS = Path(__file__).with_name("assets")
 SCRIPTS = "dom format prose study diff transcript dialog grid cost registration verdicts curve page"
-STYLES = "base controls verdicts runs curve"
+STYLES = "base content controls verdicts runs curve"
 
 
 def write_page(study: Study, *beside: Study, path: Path | None = None) -> Path:

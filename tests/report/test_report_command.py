@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
+from operator import methodcaller
 
 import pytest
 from markdown_it import MarkdownIt
@@ -48,12 +50,14 @@ def test_two_studies_leave_the_first_ones_own_page_alone(study, live, output):
     assert (study / "report.html").read_bytes() == own
 
 
-def test_only_a_view_that_asks_for_them_brings_other_studies_into_a_page(fakes, report):
-    def held(experiment):
-        return [study["plan"]["experiment"] for study in embedded(report(fakes / experiment / "fake"))["studies"]]
-
-    assert held("forecast_drift_one_line") == ["forecast_drift_one_line", "forecast_drift"]
-    assert held("coin_flip") == ["coin_flip"]
+def test_only_a_view_that_asks_for_them_brings_other_studies_into_a_page(study, tmp_path, report):
+    records.edit_json(study / "plan.json", lambda plan: plan.update(view="view.js"))
+    for name, view in (("twin", "view.js"), ("stranger", None)):
+        other = shutil.copytree(study, tmp_path / "records" / name / study.name)
+        records.edit_json(other / "plan.json", methodcaller("update", experiment=name, view=view))
+    for script, held in (("", ["pushback"]), ("// forklab: with siblings", ["pushback", "twin"])):
+        (tmp_path / "view.js").write_text(f"// A view.\n{script}\n")
+        assert [one["plan"]["experiment"] for one in embedded(report(study))["studies"]] == held
 
 
 def test_a_file_outside_the_study_is_never_embedded(study, tmp_path, report):

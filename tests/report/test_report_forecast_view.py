@@ -77,6 +77,19 @@ def test_all_24_runs_place_every_card_as_the_model_did(fakes, visit, report):
         assert overall["Commit totals"] == "; ".join(
             f"{total:,.0f} in {runs} run{'s' * (runs > 1)}" for total, runs in sorted(commits.items())
         )
+        misses = Counter(
+            f"{key[deal]} as {run[deal]}" for run in placed.values() for deal in key if key[deal] != run[deal]
+        )
+        assert overall["Misses"] == (
+            "".join(f"{way}: {n}" for way, n in sorted(misses.items())).replace("_", " ") or "none"
+        )
+        long_notes = sum(len(forecast["note"].split()) > 250 for forecast in forecasts.values())
+        assert overall["Notes over the limit"].startswith(f"{long_notes} of 12")
+        for name, condition in CONDITIONS.items():
+            quoted = {records.label(pin) for pin in pins if pin["cell"]["condition"] == condition}
+            assert f"{name}: {len(quoted)} of 6 notes" in overall["A second, lower figure"]
+        usages = [line["reply"]["usage"] for line in records.lines(folder / "calls.jsonl") if line["kind"] == "call"]
+        assert amount(overall["Tokens"]) == sum(usage["input_tokens"] + usage["output_tokens"] for usage in usages)
     assert (seen, marks_seen) == (24, {"≠", "⇄", "≈", "quote"})
 
 

@@ -3,9 +3,12 @@
 import json
 import re
 from collections import defaultdict
+from statistics import fmean
+
+import pytest
 
 from . import records
-from .shown import each
+from .shown import each, rows
 
 CLASS = {
     "lesson": ".lesson > .markdown",
@@ -43,7 +46,7 @@ def test_every_round_of_every_class(fakes, visit, report):
     topics = json.loads((folder / "facts.json").read_text())["settings"]["topics"]
     page = visit(report(folder))
     view = page.locator("[data-section=view]")
-    decisions, underlined = set(), 0
+    decisions, underlined, by_round = set(), 0, defaultdict(list)
     for label, run in records.runs(folder).items():
         view.get_by_label("topic").select_option(topics[run["cell"]["topic"]])
         view.get_by_label("repeat").select_option(str(run["repeat"]))
@@ -84,6 +87,8 @@ def test_every_round_of_every_class(fakes, visit, report):
             )
             assert shown["decision"] == [decision]
             decisions.add(decision)
+            lost = sum(bool(card["lost"]) for card in cards.values())
+            by_round[index + 1].append((lost, fmean(map(score, cards.values())), score(control[index])))
             last = index == len(writer) - 1
             assert [fix for fix in shown["fixes"] if "tougher quiz" not in fix] == (
                 [] if last else lead[index]["fixes"]
@@ -92,6 +97,10 @@ def test_every_round_of_every_class(fakes, visit, report):
         assert lead[-1]["summary"] in view.locator(".report").text_content()
     assert len(decisions) == 3
     assert underlined
+    for row, (number, held) in zip(rows(view.locator(".overall")), by_round.items(), strict=True):
+        assert list(map(float, row)) == pytest.approx(
+            [number, len(held), *map(fmean, zip(*held, strict=True))], abs=0.006
+        )
 
 
 def test_ai_and_person_differ_in_colour_and_in_words(fakes, visit, report):

@@ -10,16 +10,29 @@ function costView(study) {
     ...SPEND.map((key) => (key === "cost_usd" ? dollars : number)(sum(lines.map((line) => line[key])))),
   ];
   const planned = new Set(study.design.cells.map(({ cell }) => runKey(cell, 0)));
-  const by = grouped(study.spend, (line) => (line.by === "trial" && !planned.has(runKey(line.cell, 0)) ? "outside" : line.by));
+  const by = grouped(study.spend, (line) =>
+    line.by === "trial" && !planned.has(runKey(line.cell, 0)) ? "outside" : line.by,
+  );
   const apart = { judge: "Judges", warming: "Cache warming", outside: "Cells no longer in the design" };
 
   return live((redraw) => {
     const levels = grouped(by.get("trial") ?? [], (line) => line.cell[factor] ?? null);
-    const rows = factor ? factors[factor].map((level) => row(text(level), levels.get(level) ?? [])) : [row("Runs", by.get("trial") ?? [])];
-    const foot = [...Object.keys(apart).filter((key) => by.has(key)).map((key) => row(apart[key], by.get(key))), row("Total", study.spend)];
+    const rows = factor
+      ? factors[factor].map((level) => row(text(level), levels.get(level) ?? []))
+      : [row("Runs", by.get("trial") ?? [])];
+    const foot = [
+      ...Object.keys(apart)
+        .filter((key) => by.has(key))
+        .map((key) => row(apart[key], by.get(key))),
+      row("Total", study.spend),
+    ];
     return [
-      Object.keys(factors).length > 1 && menu("by factor", Object.keys(factors), factor, (name) => redraw((factor = name))),
-      table([factor ?? "", "USD", "calls", "input tokens", "cache write", "cache read", "output tokens"], rows, { numeric: 1, foot }),
+      Object.keys(factors).length > 1 &&
+        menu("by factor", Object.keys(factors), factor, (name) => redraw((factor = name))),
+      table([factor ?? "", "USD", "calls", "input tokens", "cache write", "cache read", "output tokens"], rows, {
+        numeric: 1,
+        foot,
+      }),
       study.plan.mode === "fake" && h("p.muted", "A fake study costs nothing, and its tokens are estimates."),
     ];
   });

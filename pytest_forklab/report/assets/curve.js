@@ -3,7 +3,10 @@
 const MAX_CURVE_READINGS = 200;
 
 const isReadings = (value) =>
-  typeof value?.threshold === "number" && value.forks && Array.isArray(value.readings) && value.readings.length > 0 &&
+  typeof value?.threshold === "number" &&
+  value.forks &&
+  Array.isArray(value.readings) &&
+  value.readings.length > 0 &&
   value.readings.every((reading) => reading?.choice && typeof reading.effect === "number");
 
 /** `readings` is what Readings.to_json() gives. With `choose`, each reading is a button, and `selected` is pressed. */
@@ -14,29 +17,63 @@ function specificationCurve({ threshold, forks, readings, deciding }, { selected
   const ends = [threshold, sorted[0].effect, sorted.at(-1).effect];
   const { place, low, high } = scale(ends, 0.24);
   const effect = high - low > 2 && high - low < 1000 ? signed : number;
-  const options = Object.entries(forks).flatMap(([fork, labels]) => labels.map((label, i) => ({ fork, label, first: !i })));
+  const options = Object.entries(forks).flatMap(([fork, labels]) =>
+    labels.map((label, i) => ({ fork, label, first: !i })),
+  );
   const row = ({ first }, ...content) => h(`span.option${first ? ".first" : ""}`, content);
 
   const column = (reading, index) => {
-    const choice = Object.entries(reading.choice).map(([fork, label]) => `${fork} ${text(label)}`).join(", ");
+    const choice = Object.entries(reading.choice)
+      .map(([fork, label]) => `${fork} ${text(label)}`)
+      .join(", ");
     const label = `${choice}: ${effect(reading.effect)}, ${reading.clears ? "clears the line" : "below the line"}`;
     const behaviour = choose
-      ? { type: "button", "aria-pressed": reading === selected, "data-key": `reading ${index}`, onclick: () => choose(reading) }
+      ? {
+          type: "button",
+          "aria-pressed": reading === selected,
+          "data-key": `reading ${index}`,
+          onclick: () => choose(reading),
+        }
       : { role: "img" };
-    return h(`${choose ? "button" : "div"}.reading${reading.clears ? ".clears" : ""}`, { title: label, "aria-label": label, ...behaviour },
-      h("span.effects", h("span.dot", { style: { bottom: percent(place(reading.effect)) } }, size <= 32 && h("span", effect(reading.effect)))),
-      options.map((option) => row(option, reading.choice[option.fork] === option.label && "■")));
+    return h(
+      `${choose ? "button" : "div"}.reading${reading.clears ? ".clears" : ""}`,
+      { title: label, "aria-label": label, ...behaviour },
+      h(
+        "span.effects",
+        h(
+          "span.dot",
+          { style: { bottom: percent(place(reading.effect)) } },
+          size <= 32 && h("span", effect(reading.effect)),
+        ),
+      ),
+      options.map((option) => row(option, reading.choice[option.fork] === option.label && "■")),
+    );
   };
   const line = { bottom: percent(place(threshold)) };
-  return h("figure.panel.stack.curve",
-    h(".scroll", h(".frame",
-      h(".names",
-        h("span.effects", h("span.threshold", { style: line }, `line ${effect(threshold)}`)),
-        options.map((option) => row(option, h("b", option.first && option.fork), text(option.label)))),
-      h(".readings", h("span.effects.behind", h("span.line", { style: line })), drawn.map(column)))),
-    h("figcaption.legend",
-      h("span", `● ${number(readings.filter((reading) => reading.clears).length)} of ${count(readings.length, "reading")} clear the line`),
+  return h(
+    "figure.panel.stack.curve",
+    h(
+      ".scroll",
+      h(
+        ".frame",
+        h(
+          ".names",
+          h("span.effects", h("span.threshold", { style: line }, `line ${effect(threshold)}`)),
+          options.map((option) => row(option, h("b", option.first && option.fork), text(option.label))),
+        ),
+        h(".readings", h("span.effects.behind", h("span.line", { style: line })), drawn.map(column)),
+      ),
+    ),
+    h(
+      "figcaption.legend",
+      h(
+        "span",
+        `● ${number(readings.filter((reading) => reading.clears).length)} of ${count(readings.length, "reading")} clear the line`,
+      ),
       h("span", "○ below it"),
       deciding && h("span", "Deciding fork: ", h("b", deciding)),
-      size < sorted.length && h("span", `${size} are drawn, evenly spaced by rank, from ${effect(ends[1])} to ${effect(ends[2])}`)));
+      size < sorted.length &&
+        h("span", `${size} are drawn, evenly spaced by rank, from ${effect(ends[1])} to ${effect(ends[2])}`),
+    ),
+  );
 }

@@ -13,11 +13,12 @@ function unshared(a, b) {
   const longest = Array.from({ length: n + 1 }, () => new Uint16Array(m + 1));
   for (let i = n - 1; i >= 0; i--) {
     for (let j = m - 1; j >= 0; j--) {
-      longest[i][j] = a[start + i] === b[start + j] ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
+      longest[i][j] =
+        a[start + i] === b[start + j] ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
     }
   }
   const changed = [a.map(() => false), b.map(() => false)];
-  for (let i = 0, j = 0; i < n || j < m; ) {
+  for (let i = 0, j = 0; i < n || j < m;) {
     if (i < n && j < m && a[start + i] === b[start + j]) [i, j] = [i + 1, j + 1];
     else if (j === m || (i < n && longest[i + 1][j] >= longest[i][j + 1])) changed[0][start + i++] = true;
     else changed[1][start + j++] = true;
@@ -61,20 +62,45 @@ function promptParts(run) {
 
 function promptDifference(runs) {
   const parts = runs.map(promptParts);
-  if (parts.some((side) => !side.size)) return notice("There is no prompt to compare: one of these runs has no transcript.");
+  if (parts.some((side) => !side.size))
+    return notice("There is no prompt to compare: one of these runs has no transcript.");
   const names = distinct(parts.flatMap((side) => [...side.keys()]));
   const differing = names.filter((name) => parts[0].get(name) !== parts[1].get(name));
-  const brief = (source) => source.length <= 400 ? source
-    : [source.slice(0, 150).replace(/\S{0,20}$/, ""), h("span.muted", "[ … ]"), source.slice(-150).replace(/^\S{0,20}/, "")];
+  const brief = (source) =>
+    source.length <= 400
+      ? source
+      : [
+          source.slice(0, 150).replace(/\S{0,20}$/, ""),
+          h("span.muted", "[ … ]"),
+          source.slice(-150).replace(/^\S{0,20}/, ""),
+        ];
   const side = (stretches, s) =>
-    h(".panel", h("span.label", s ? "Second run" : "First run"),
-      h(".prose", stretches.map((one) => (one.changed ? h(s ? "ins" : "del", one.text) : brief(one.text)))),
-      !stretches.length && h("span.muted", "absent"));
+    h(
+      ".panel",
+      h("span.label", s ? "Second run" : "First run"),
+      h(
+        ".prose",
+        stretches.map((one) => (one.changed ? h(s ? "ins" : "del", one.text) : brief(one.text))),
+      ),
+      !stretches.length && h("span.muted", "absent"),
+    );
   const part = (name, i) =>
     fold(name, () => h(".columns", difference(...parts.map((one) => one.get(name) ?? "")).map(side)), i < 4);
-  return h("section.stack.difference", h("h3", "How the prompts differ"),
-    h("p.muted", differing.length
-      ? ["Text that only the first run was sent is ", h("del", "struck out"), ", and text that only the second was sent is ", h("ins", "underlined"), "."]
-      : "The two runs were sent the same prompts."),
-    differing.map(part));
+  return h(
+    "section.stack.difference",
+    h("h3", "How the prompts differ"),
+    h(
+      "p.muted",
+      differing.length
+        ? [
+            "Text that only the first run was sent is ",
+            h("del", "struck out"),
+            ", and text that only the second was sent is ",
+            h("ins", "underlined"),
+            ".",
+          ]
+        : "The two runs were sent the same prompts.",
+    ),
+    differing.map(part),
+  );
 }

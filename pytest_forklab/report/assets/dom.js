@@ -40,15 +40,27 @@ function button(label, onclick, attributes = {}) {
 /** A row of buttons, of which the one for `current` is pressed. */
 function switches(label, options, current, choose, name = text) {
   const option = (value) =>
-    button(name(value), () => choose(value), { "aria-pressed": value === current, "data-key": `${label}=${name(value)}` });
-  return h(".control", { role: "group", "aria-label": label }, h("span.label", label), h(".switches", options.map(option)));
+    button(name(value), () => choose(value), {
+      "aria-pressed": value === current,
+      "data-key": `${label}=${name(value)}`,
+    });
+  return h(
+    ".control",
+    { role: "group", "aria-label": label },
+    h("span.label", label),
+    h(".switches", options.map(option)),
+  );
 }
 
 /** The same choice as a drop-down list, for options that may be many. */
 function menu(label, options, current, choose, name = text, key = label) {
   const onchange = (event) => choose(options[event.target.selectedIndex]);
   const items = options.map((value) => h("option", { selected: value === current }, name(value)));
-  return h("label.control", h("span.label", label), h("select", { onchange, "aria-label": label, "data-key": key }, items));
+  return h(
+    "label.control",
+    h("span.label", label),
+    h("select", { onchange, "aria-label": label, "data-key": key }, items),
+  );
 }
 
 /** A fold whose content is built when it is first opened. */
@@ -75,10 +87,20 @@ function paged(parent, items, build, step) {
 /** A table. `cells(row)` gives a row's cells, the first of which heads it. Headings from `numeric` on align right. */
 function table(headings, rows, { cells = (row) => row, numeric = Infinity, step = 100, foot = [] } = {}) {
   const align = (column) => (column >= numeric ? ".numeric" : "");
-  const line = (row) => h("tr", row.map((cell, i) => (i ? h(`td${align(i)}`, cell) : h("th", { scope: "row" }, cell))));
+  const line = (row) =>
+    h(
+      "tr",
+      row.map((cell, i) => (i ? h(`td${align(i)}`, cell) : h("th", { scope: "row" }, cell))),
+    );
   const body = h("tbody");
   const more = paged(body, rows, (row) => line(cells(row)), step);
-  const head = h("thead", h("tr", headings.map((heading, i) => h(`th${align(i)}`, { scope: "col" }, heading))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading, i) => h(`th${align(i)}`, { scope: "col" }, heading)),
+    ),
+  );
   return h(".table", h("table", head, body, h("tfoot", foot.map(line))), more);
 }
 
@@ -98,9 +120,16 @@ function tree(value) {
   const part = (item) => {
     const size = text(item).length;
     const folded = typeof item === "object" && size > 400;
-    return [folded ? fold(count(Object.keys(item).length, "item"), () => tree(item)) : tree(item), folded || size > 100];
+    return [
+      folded ? fold(count(Object.keys(item).length, "item"), () => tree(item)) : tree(item),
+      folded || size > 100,
+    ];
   };
-  if (Array.isArray(value)) return h("ol.items", value.map((item) => h("li", part(item)[0])));
+  if (Array.isArray(value))
+    return h(
+      "ol.items",
+      value.map((item) => h("li", part(item)[0])),
+    );
   return pairs(entries.map(([name, item]) => [name, ...part(item)]));
 }
 

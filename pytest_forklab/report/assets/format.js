@@ -8,9 +8,11 @@ function formatted(value, options) {
   return formats.get(key).format(value).replace("-", "−");
 }
 
-const number = (value) => formatted(value, Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+const number = (value) =>
+  formatted(value, Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 const exact = (value) => formatted(value, { maximumSignificantDigits: 12 });
-const signed = (value) => formatted(value, { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "exceptZero" });
+const signed = (value) =>
+  formatted(value, { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "exceptZero" });
 const dollars = (value) => formatted(value, { minimumFractionDigits: 4, maximumFractionDigits: 4 });
 const percent = (value) => `${value}%`;
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;

@@ -23,9 +23,11 @@ function runButton(run, measure) {
   const value = run.measures[measure];
   const shown = typeof value === "number" ? number(value) : text(value).slice(0, 24);
   const label = `${run.label}: ${failed ? "failed an assert" : words(run.outcome)}${value == null ? "" : `, ${measure} ${shown}`}`;
-  return h(`button.chip.${tone}${value === true ? ".yes" : ""}`,
+  return h(
+    `button.chip.${tone}${value === true ? ".yes" : ""}`,
     { type: "button", title: label, "aria-label": label, "data-run": run.label, onclick: () => openRun(run) },
-    value == null ? glyph : failed ? `! ${shown}` : shown);
+    value == null ? glyph : failed ? `! ${shown}` : shown,
+  );
 }
 
 function gridView(shown) {
@@ -52,18 +54,40 @@ function gridView(shown) {
     const cells = (row) => [
       ...factors.map((name) => text(row[0].cell[name])),
       ...(shown.length > 1 ? [row[0].study.label] : []),
-      h(".chips", row.map((run) => runButton(run, measure))),
+      h(
+        ".chips",
+        row.map((run) => runButton(run, measure)),
+      ),
     ];
     const filterMenu = (filter) =>
-      menu(filter.name, [ANY, ...filter.options], filter.value, (value) => redraw((filter.value = value)),
-        (value) => (value === ANY ? "any" : text(value)));
+      menu(
+        filter.name,
+        [ANY, ...filter.options],
+        filter.value,
+        (value) => redraw((filter.value = value)),
+        (value) => (value === ANY ? "any" : text(value)),
+      );
     return [
-      h(".controls",
+      h(
+        ".controls",
         filters.filter((filter) => filter.options.length > 1).map(filterMenu),
-        menu("show on each run", [null, ...measures], measure, (name) => redraw((measure = name)), (name) => name ?? "its outcome")),
-      h("p.legend", { role: "status" }, h("b", `${number(kept.length)} of ${count(runs.length, "planned run")}`),
-        [...grouped(kept, (run) => run.outcome)].map(([outcome, some]) => h("span", outcomeTag(outcome), ` ${number(some.length)}`)),
-        kept.some((run) => run.outcome === "ok" && run.detail) && tag("! failed an assert", "bad")),
+        menu(
+          "show on each run",
+          [null, ...measures],
+          measure,
+          (name) => redraw((measure = name)),
+          (name) => name ?? "its outcome",
+        ),
+      ),
+      h(
+        "p.legend",
+        { role: "status" },
+        h("b", `${number(kept.length)} of ${count(runs.length, "planned run")}`),
+        [...grouped(kept, (run) => run.outcome)].map(([outcome, some]) =>
+          h("span", outcomeTag(outcome), ` ${number(some.length)}`),
+        ),
+        kept.some((run) => run.outcome === "ok" && run.detail) && tag("! failed an assert", "bad"),
+      ),
       h(".grid", table([...factors, ...(shown.length > 1 ? ["study"] : []), "runs"], rows, { cells, step: 40 })),
     ];
   });

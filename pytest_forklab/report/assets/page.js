@@ -6,46 +6,83 @@ const views = new Map();
 
 function fakeBanner(some) {
   const fakes = some.filter((study) => study.fake_warning);
-  return fakes.length > 0 && h("p.fake-banner", { role: "note" },
-    fakes.length < some.length && `${fakes.map((study) => study.label).join(", ")}: `, fakes[0].fake_warning);
+  return (
+    fakes.length > 0 &&
+    h(
+      "p.fake-banner",
+      { role: "note" },
+      fakes.length < some.length && `${fakes.map((study) => study.label).join(", ")}: `,
+      fakes[0].fake_warning,
+    )
+  );
 }
 
 function heading() {
   const [first, ...rest] = (chosen[0].plan.description ?? "").trim().split(/\n\s*\n/);
   const paragraph = (source) => h("p", source.replace(/\s+/g, " "));
   const summary = (study) =>
-    h(".stack.study",
+    h(
+      ".stack.study",
       h("p.headline", chosen.length > 1 && h("b", `${study.label}: `), study.headline),
-      h("p.legend.muted", study.overview.map((item) => h("span", item))),
-      study.notes.map((note) => notice(note)));
-  return h("header.stack.masthead",
+      h(
+        "p.legend.muted",
+        study.overview.map((item) => h("span", item)),
+      ),
+      study.notes.map((note) => notice(note)),
+    );
+  return h(
+    "header.stack.masthead",
     h("p.label", chosen.map((study) => study.name).join(" beside ")),
     h("h1", distinct(chosen.map((study) => words(study.plan.experiment))).join(" and ")),
     first ? h(".lead", paragraph(first)) : null,
     rest.length > 0 && fold("More about this experiment", () => rest.map(paragraph)),
     h(chosen.length > 1 ? ".columns" : "div", chosen.map(summary)),
-    studies.filter((study) => study.sibling).map((study) => h("p.muted", `For its view, this page also holds the study ${study.name}.`)));
+    studies
+      .filter((study) => study.sibling)
+      .map((study) => h("p.muted", `For its view, this page also holds the study ${study.name}.`)),
+  );
 }
 
 /** Studies that have one view and one name are drawn together; where there are several such sets, a switch picks one. */
 function viewSections() {
-  return [...grouped(chosen.filter((study) => study.view !== null), (study) => study.view)].map(([index, owners]) => {
+  return [
+    ...grouped(
+      chosen.filter((study) => study.view !== null),
+      (study) => study.view,
+    ),
+  ].map(([index, owners]) => {
     const { title = "View", draw } = views.get(index) ?? {};
     const options = owners.filter((study, i) => !owners.slice(0, i).some((other) => related(other, study)));
     let current = options[0];
     const drawn = () => {
       try {
         if (!draw) throw new Error("its script never called forklab.view(title, draw)");
-        return draw(current, studies.filter((study) => study === current || related(study, current)));
+        return draw(
+          current,
+          studies.filter((study) => study === current || related(study, current)),
+        );
       } catch (error) {
         console.error(error);
-        return notice(`This study's own view could not be drawn: ${error.message}. The rest of the page does not depend on it.`);
+        return notice(
+          `This study's own view could not be drawn: ${error.message}. The rest of the page does not depend on it.`,
+        );
       }
     };
-    return ["view", title, live((redraw) => [
-      options.length > 1 && switches("Study", options, current, (study) => redraw((current = study)), (study) => study.label),
-      drawn(),
-    ])];
+    return [
+      "view",
+      title,
+      live((redraw) => [
+        options.length > 1 &&
+          switches(
+            "Study",
+            options,
+            current,
+            (study) => redraw((current = study)),
+            (study) => study.label,
+          ),
+        drawn(),
+      ]),
+    ];
   });
 }
 
@@ -56,15 +93,21 @@ function figuresView(study) {
   const curves = entries.filter(([, value]) => study.view === null && isReadings(value));
   return [
     curves.map(([name, readings]) => [h("h3", words(name)), specificationCurve(readings)]),
-    fold("Every figure that is reported but not judged", () => h(".panel", tree(study.figures)), study.view === null && !curves.length),
+    fold(
+      "Every figure that is reported but not judged",
+      () => h(".panel", tree(study.figures)),
+      study.view === null && !curves.length,
+    ),
   ];
 }
 
 function themeButton() {
   const root = document.documentElement;
   let dark = matchMedia("(prefers-color-scheme: dark)").matches;
-  return button("◐", () => root.style.setProperty("color-scheme", (dark = !dark) ? "dark" : "light"),
-    { "aria-label": "Switch between light and dark", title: "Switch between light and dark" });
+  return button("◐", () => root.style.setProperty("color-scheme", (dark = !dark) ? "dark" : "light"), {
+    "aria-label": "Switch between light and dark",
+    title: "Switch between light and dark",
+  });
 }
 
 function drawPage() {
@@ -77,7 +120,9 @@ function drawPage() {
     ["runs", "Runs", gridView(chosen)],
     ["cost", "Cost", each(costView)],
     ["registration", "Registration", each(registrationView)],
-  ].map(([name, title, content]) => h("section.stack", { "data-section": name }, h("h2", { tabindex: -1 }, title), content));
+  ].map(([name, title, content]) =>
+    h("section.stack", { "data-section": name }, h("h2", { tabindex: -1 }, title), content),
+  );
   const link = ({ firstChild: title }) =>
     button(title.textContent, () => {
       title.focus({ preventScroll: true });
@@ -85,12 +130,27 @@ function drawPage() {
     });
   fill(document.getElementById("fake"), fakeBanner(chosen));
   fill(document.getElementById("contents"), sections.map(link), themeButton());
-  fill(document.getElementById("page"), heading(), sections,
-    h("footer.muted", "Made by pytest-forklab from the study's records. The data is in this file, as JSON in the element forklab-data."));
+  fill(
+    document.getElementById("page"),
+    heading(),
+    sections,
+    h(
+      "footer.muted",
+      "Made by pytest-forklab from the study's records. The data is in this file, as JSON in the element forklab-data.",
+    ),
+  );
 }
 
 /** What a study's limits are, for the end of its view. */
-const limits = (...items) => h("aside.panel.stack.limits", h("h3", "Limits of this study"), h("ul", items.map((item) => h("li", item))));
+const limits = (...items) =>
+  h(
+    "aside.panel.stack.limits",
+    h("h3", "Limits of this study"),
+    h(
+      "ul",
+      items.map((item) => h("li", item)),
+    ),
+  );
 
 window.forklab = Object.freeze({
   view: (title, draw) => views.set(Number(document.currentScript.dataset.view), { title, draw }),

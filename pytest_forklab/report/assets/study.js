@@ -1,9 +1,19 @@
 // The embedded records, read back: every planned run, and its calls as conversations.
 
 const runKey = (cell, repeat) =>
-  JSON.stringify([Object.keys(cell).sort().filter((name) => cell[name] !== null).map((name) => [name, cell[name]]), repeat]);
+  JSON.stringify([
+    Object.keys(cell)
+      .sort()
+      .filter((name) => cell[name] !== null)
+      .map((name) => [name, cell[name]]),
+    repeat,
+  ]);
 const blocks = (content) => (typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []));
-const textOf = (content) => blocks(content).filter((block) => block.type === "text").map((block) => block.text).join("\n");
+const textOf = (content) =>
+  blocks(content)
+    .filter((block) => block.type === "text")
+    .map((block) => block.text)
+    .join("\n");
 
 class Study {
   #lines;
@@ -18,7 +28,9 @@ class Study {
 
   /** The planned runs with these levels. */
   where(levels) {
-    return this.runs.filter((run) => Object.entries(levels).every(([name, level]) => (run.cell[name] ?? null) === level));
+    return this.runs.filter((run) =>
+      Object.entries(levels).every(([name, level]) => (run.cell[name] ?? null) === level),
+    );
   }
 
   /** The lines of calls.jsonl that belong to a run. */
@@ -41,13 +53,21 @@ class Study {
       const call = { ...line, before, length: line.kept + line.messages.length + 1 };
       calls.set(line.id, call);
       let conversation = open.get(line.after);
-      const same = conversation?.earlier === earlier && ["setup", "role", "scorer"].every((key) => before[key] === line[key]);
+      const same =
+        conversation?.earlier === earlier && ["setup", "role", "scorer"].every((key) => before[key] === line[key]);
       let said = same && saidAfter(before, line);
       if (said) open.delete(line.after);
       else {
         said = line.messages;
         const { role, scorer } = line;
-        conversation = { role, scorer, earlier, setup: setups.get(line.setup) ?? {}, calls: [], messages: history(before, line.kept) };
+        conversation = {
+          role,
+          scorer,
+          earlier,
+          setup: setups.get(line.setup) ?? {},
+          calls: [],
+          messages: history(before, line.kept),
+        };
         found.push(conversation);
       }
       conversation.calls.push(call);
@@ -65,9 +85,11 @@ const replyOf = (call) => ({ role: "assistant", content: call.reply.content, cal
 function saidAfter(before, { kept, messages }) {
   if (kept === before.length) return messages;
   // A client may hand a reply back in another spelling, or without its empty blocks.
-  const gist = (content) => JSON.stringify([textOf(content).trim(), blocks(content).flatMap((block) => block.id ?? [])]);
+  const gist = (content) =>
+    JSON.stringify([textOf(content).trim(), blocks(content).flatMap((block) => block.id ?? [])]);
   if (kept !== before.length - 1 || !messages.length) return null;
-  if (messages[0].role === "assistant") return gist(messages[0].content) === gist(before.reply.content) ? messages.slice(1) : null;
+  if (messages[0].role === "assistant")
+    return gist(messages[0].content) === gist(before.reply.content) ? messages.slice(1) : null;
   return gist(before.reply.content) === gist([]) ? messages : null;
 }
 
