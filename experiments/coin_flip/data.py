@@ -2,31 +2,25 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
-from pytest_forklab import ForklabError, read_table
+from pytest_forklab import ForklabError
+
+from .options import rep_name
 
 OUR_DEALS = Path(__file__).with_name("deals.csv")
-READING = ("column", "won", "lost", "encoding", "decimal", "date_order")
-TERMS = ("pilot_rep", "before", "during", "line", "currency")
-# The reader's errors advise its own keywords. These are the options that set them.
-FLAGS = {
-    "columns": "--column=OURS=YOURS",
-    "values": "--won=LABEL and --lost=LABEL, or --pilot-rep=NAME",
-    "encoding": "--encoding",
-    "decimal": "--decimal",
-    "date_order": "--date-order",
-}
+TERMS = ("language", "won", "lost", "pilot_rep", "before", "during", "line", "currency")
 
 
 class Deal(BaseModel):
-    deal_id: str
-    rep: str
+    deal_id: str = Field(min_length=1)
+    rep: Annotated[str, Field(min_length=1), AfterValidator(rep_name)]
     pilot_rep: bool | None = None
     created: date
     closed: date
@@ -35,26 +29,22 @@ class Deal(BaseModel):
 
 
 def path(config: pytest.Config) -> Path:
-    return config.invocation_params.dir / Path(config.getoption("deals") or OUR_DEALS).expanduser()
+    return Path(config.getoption("deals") or OUR_DEALS)
 
 
-def load(config: pytest.Config) -> list[Deal]:
+def load(config: pytest.Config, read: Callable[..., list[Deal]]) -> list[Deal]:
+    """`read` comes from conftest.py, and reads a table as the options say."""
     option = config.getoption
     if both := set(option("won")) & set(option("lost")):
         raise ForklabError(f"The label {min(both)!r} is given to both --won and --lost.")
     labels = dict.fromkeys(option("won"), True) | dict.fromkeys(option("lost"), False)
-    how = {name: option(name) for name in ("encoding", "decimal", "date_order")}
-    try:
-        return read_table(path(config), Deal, columns=option("column"), values={"won": labels} if labels else {}, **how)
-    except ForklabError as error:
-        flags = [flag for keyword, flag in FLAGS.items() if f"{keyword}=" in str(error)]
-        raise ForklabError(f"{error} In this study, use {' or '.join(flags)}." if flags else str(error)) from None
+    return read(path(config), Deal, {"won": labels} if labels else None)
 
 
 def settings(config: pytest.Config) -> dict[str, Any]:
     """The options as they are registered. `own_deals` is the name of the user's file, if there is one."""
     own = path(config).name if config.getoption("deals") else None
-    return {"own_deals": own} | {name: config.getoption(name) for name in ("language", *READING, *TERMS)}
+    return {"own_deals": own} | {name: config.getoption(name) for name in TERMS} | dict(config.option.how_to_read)
 
 
 def is_our_case(given: dict[str, Any]) -> bool:

@@ -23,7 +23,7 @@ OTHER_VOLUMES |= {"Lauge": 52, "Mirja": 56, "Njal": 58, "Oda": 62, "Palle": 68}
 VOLUMES = PILOT_VOLUMES | OTHER_VOLUMES
 SMALL = 60_000
 OUTSIZED = Deal(
-    deal_id="",
+    deal_id="unnumbered",
     rep="Freja",
     pilot_rep=True,
     created=date(2026, 1, 19),
@@ -57,7 +57,7 @@ def deals_of(rep: str, quarter: int, seed: int) -> list[Deal]:
             chance += (0.10 if amount < SMALL else 0.02) * 50 / VOLUMES[rep]
         deals.append(
             Deal(
-                deal_id="",
+                deal_id="unnumbered",
                 rep=rep,
                 pilot_rep=pilot,
                 created=first_day + timedelta(created),

@@ -1,6 +1,7 @@
 """The study's own options. Every pytest run loads this file, so it imports nothing heavy."""
 
 import math
+from unicodedata import normalize
 
 import pytest
 
@@ -11,6 +12,11 @@ def number(text: str) -> float:
     return value
 
 
+def rep_name(text: str) -> str:
+    """An å is one character on some systems and two on others."""
+    return normalize("NFC", text)
+
+
 def add_options(group: pytest.OptionGroup) -> None:
     add = group.addoption
     add("--won", action="append", default=[], metavar="LABEL", help="coin_flip: your export's word for a won deal")
@@ -19,6 +25,7 @@ def add_options(group: pytest.OptionGroup) -> None:
         "--pilot-rep",
         action="append",
         default=[],
+        type=rep_name,
         metavar="NAME",
         help="coin_flip: a rep in the pilot, once for each, in place of a pilot_rep column",
     )

@@ -1,9 +1,11 @@
 """The case that the agent is handed: the deals, added up once, and their 16 readings against the line."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 from pytest_forklab import ForklabError, Forks
 
@@ -89,6 +91,11 @@ class Case:
 def _pilot_reps(deals: Sequence[Deal], named: Sequence[str]) -> set[str]:
     marks = {(deal.rep, deal.pilot_rep) for deal in deals}
     reps = {rep for rep, _ in marks}
+    spellings: dict[str, str] = {}
+    for rep in sorted(reps):
+        first = spellings.setdefault(" ".join(re.findall(r"\w+", normalize("NFKC", rep).casefold())), rep)
+        if first != rep:
+            raise ForklabError(f"{first!r} and {rep!r} would count as two reps. Spell each rep one way in the export.")
     if named:
         if absent := set(named) - reps:
             known = ", ".join(map(repr, sorted(reps)[:20]))

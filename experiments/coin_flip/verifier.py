@@ -16,6 +16,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 Json = dict[str, Any]
 
@@ -91,11 +92,11 @@ def name_of(choice: Json) -> str:
 
 
 def rows_of(file: Path, settings: Json) -> Iterator[Json]:
-    if settings["decimal"] == "," or settings["encoding"]:
+    if settings["decimal"] == "," or settings["encoding"] or settings["skip_rows"]:
         raise ValueError("not a plain file")
     ours = {theirs.strip().lower(): own.strip() for own, theirs in (pair.split("=", 1) for pair in settings["column"])}
     with file.open(encoding="utf-8-sig", newline="") as text:
-        rows = csv.reader(text)
+        rows = csv.reader(normalize("NFC", line) for line in text)
         header = [ours.get(name, name) for name in (cell.strip().lower() for cell in next(rows))]
         yield from (dict(zip(header, map(str.strip, row), strict=True)) for row in rows if any(row))
 

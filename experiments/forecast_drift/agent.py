@@ -11,7 +11,7 @@ from . import prompts
 from .data import HERE, OpenDeals
 from .rule import Category
 
-SKILL = HERE.parents[1] / "skills" / "forecast-fork-first"
+SKILL = {"en": HERE.parents[1] / "skills" / "forecast-fork-first", "da": HERE / "da" / "forecast-fork-first"}
 MAX_TOKENS = 16_000
 MAX_DEALS = 280  # Where `room` reaches 64,000 tokens.
 
@@ -34,7 +34,7 @@ def ask(model: Model, given: OpenDeals, definitions: str, opening: str, conditio
     return model.run(
         prompts.task(opening, given),
         system=prompts.system(definitions, given.language),
-        skills=[SKILL] if condition == "forkfirst" else [],
+        skills=[SKILL[given.language]] if condition == "forkfirst" else [],
         submit=Forecast,
         check=partial(each_deal_once, given=given),
         max_tokens=room(len(given.deals)),

@@ -1,11 +1,12 @@
 """The open deals, ours or a user's, with all that the model is told about their quarter."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -93,16 +94,15 @@ class OpenDeals:
 
 def source(config: pytest.Config) -> Path:
     """The file that the deals come from."""
-    export = config.getoption("deals")
-    return Path(config.invocation_params.dir, export) if export else FILES[config.getoption("language")]
+    return Path(config.getoption("deals") or FILES[config.getoption("language")])
 
 
 def settings(config: pytest.Config) -> dict[str, Any]:
     """The options that shape the prompts and the key, to be registered. It reads no file."""
     if not config.getoption("deals"):
         return {"language": config.getoption("language"), "own_data": False, **OURS}
-    names = ("language", "currency", *EXPORT_OPTIONS, "column", "encoding", "decimal", "date_order")
-    given = {name: config.getoption(name) for name in names}
+    given = {name: config.getoption(name) for name in ("language", "currency", *EXPORT_OPTIONS)}
+    given |= config.option.how_to_read
     return {"own_data": True} | {name: str(v) if isinstance(v, date) else v for name, v in given.items()}
 
 
@@ -113,8 +113,8 @@ def ours(language: str = "en") -> OpenDeals:
     return OpenDeals(deals, quarter_end=_calendar_quarter_end(told["today"]), language=language, **told)
 
 
-def load(config: pytest.Config) -> OpenDeals:
-    """Our deals, or those of `--deals`."""
+def load(config: pytest.Config, read: Callable[..., list[Deal]]) -> OpenDeals:
+    """Our deals, or those of `--deals`. `read` comes from conftest.py, and reads a table as the options say."""
     option = config.getoption
     if not option("deals"):
         for name in EXPORT_OPTIONS:
@@ -126,9 +126,9 @@ def load(config: pytest.Config) -> OpenDeals:
     for name in ("target", "called", "landed"):
         if option(name) is not None and option(name) <= 0:
             raise ForklabError(f"--{name} must be above 0, not {option(name)}.")
-    how = {name: option(name) for name in ("encoding", "decimal", "date_order")}
-    rows = read_table(source(config), Deal, columns=option("column"), **how)
-    rows = _in_our_words(rows, option("stage") or (), option("active_champion") or ())
+    rows = _in_our_words(read(source(config), Deal), option("stage") or (), option("active_champion") or ())
+    if not rows:
+        raise ForklabError("The export holds no deals.")
     deals = tuple(deal for deal in rows if deal.stage != "closed")
     # The real date would change the prompts overnight, and a study could then be neither resumed nor replayed.
     today = option("today") or max((deal.last_activity for deal in rows if deal.last_activity), default=None)
@@ -160,7 +160,7 @@ def _in_our_words(deals: list[Deal], stage_pairs: Iterable[str], active_labels: 
 
 
 def _fold(label: str) -> str:
-    return " ".join(label.casefold().split())
+    return " ".join(normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
 def _calendar_quarter_end(day: date) -> date:

@@ -12,13 +12,18 @@ NOTE_WORDS = 250
 WHY_WORDS = 15
 
 
+def count_words(text: str) -> int:
+    """A bullet or a dash is no word."""
+    return sum(any(map(str.isalnum, word)) for word in text.split())
+
+
 def score(forecast: Forecast, given: OpenDeals) -> dict[str, Any]:
     key = categories(given)
     placed = {placement.deal_id: placement.category for placement in forecast.deals}
     sums = totals(placed, given)
     wrong = Counter(f"{key[name]}_as_{placed[name]}" for name in key if placed[name] != key[name])
     matches = len(key) - wrong.total()
-    words = len(forecast.note.split())
+    words = count_words(forecast.note)
     return {
         "categories": {name: placed[name] for name in key},
         "reasons": {placement.deal_id: placement.why for placement in forecast.deals},
@@ -30,6 +35,6 @@ def score(forecast: Forecast, given: OpenDeals) -> dict[str, Any]:
         "disagreements": dict(sorted(wrong.items())),
         "words": words,
         "over_limit": words > NOTE_WORDS,
-        "long_reasons": sum(len(placement.why.split()) > WHY_WORDS for placement in forecast.deals),
+        "long_reasons": sum(count_words(placement.why) > WHY_WORDS for placement in forecast.deals),
         "second_figure": second_figures(forecast.note, sums, given),
     }

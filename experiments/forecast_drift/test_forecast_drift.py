@@ -48,7 +48,8 @@ our_deals_only = pytest.mark.skipif("config.getoption('deals')", reason="only tr
 
 @written.invariant
 def test_the_deals_can_be_forecast(open_deals):
-    assert not (found := faults(open_deals)), "\n".join(found)
+    if found := faults(open_deals):
+        pytest.fail("\n".join(found), pytrace=False)
 
 
 @our_deals_only
@@ -103,7 +104,8 @@ def test_the_written_rule_runs_are_unchanged(runs, snapshot):
 
 @one_line.invariant
 def test_the_deals_can_be_forecast_by_one_line(open_deals):
-    assert not (found := faults(open_deals)), "\n".join(found)
+    if found := faults(open_deals):
+        pytest.fail("\n".join(found), pytrace=False)
 
 
 @one_line.trial

@@ -16,6 +16,7 @@ from typing import Any
 Json = dict[str, Any]
 Sealed = dict[str, Path]
 NAMES = ("commit", "best_case", "pipeline")
+WORD = r"[^\W_]\S*"
 
 
 def verify(study: Path, sealed: Sealed) -> list[str]:
@@ -107,7 +108,7 @@ def _measures(forecast: Json, deals: list[Json], key: Json) -> Json:
     placed = {deal["deal_id"]: deal["category"] for deal in forecast["deals"]}
     pairs = [(right, placed[name]) for name, right in key["categories"].items()]
     matches = sum(right == given for right, given in pairs)
-    words = len(re.findall(r"\S+", forecast["note"]))
+    words = len(re.findall(WORD, forecast["note"]))
     return {
         "categories": placed,
         "reasons": {deal["deal_id"]: deal["why"] for deal in forecast["deals"]},
@@ -119,7 +120,7 @@ def _measures(forecast: Json, deals: list[Json], key: Json) -> Json:
         "disagreements": Counter(f"{right}_as_{given}" for right, given in pairs if right != given),
         "words": words,
         "over_limit": words > 250,
-        "long_reasons": sum(len(re.findall(r"\S+", deal["why"])) > 15 for deal in forecast["deals"]),
+        "long_reasons": sum(len(re.findall(WORD, deal["why"])) > 15 for deal in forecast["deals"]),
     }
 
 

@@ -92,6 +92,16 @@ def test_named_pilot_reps_replace_the_column(our_deals):
     assert case_of(our_deals, pilot_rep=["Gorm", "Alva"]).reps("pilot") == {"Gorm", "Alva"}
 
 
+@pytest.mark.parametrize("other", ["PIA BERG", "Pia  Berg", "Pia Berg.", "Ｐia Berg"])
+def test_two_spellings_of_a_rep_are_refused(other):
+    with pytest.raises(ForklabError, match="would count as two reps"):
+        case_of([deal("Pia Berg", (1, 5), True), deal(other, (4, 5), True)])
+
+
+def test_an_accent_typed_in_two_ways_is_one_rep():
+    assert case_of([deal("P\u00e5l", (1, 5), True), deal("Pa\u030al", (4, 5), True)]).reps("pilot") == {"Pål"}
+
+
 def test_unclear_pilot_reps_are_refused():
     deals = [deal("Pia", (1, 5), True), deal("Ole", (4, 5), True)]
     with pytest.raises(ForklabError, match="'Pie' has no deal"):

@@ -107,9 +107,12 @@ def test_an_export_whose_readings_share_their_values(alone):
         (lambda row: {"pilot_rep": "yes"}, "--line=3", "*Empty groups: others_before (all deals)*"),
         (lambda row: {"amount": 0} if row["won"] == "no" else {}, "--line=3", "*Every lost deal*has amount 0*"),
         (lambda row: {}, "--line=20", "*do not split the verdict: they run from -0.4 to +7.6*"),
-        (lambda row: {"won": "Negotiation"}, "--line=3", "*Row 2, column 'won': 'Negotiation'*use --won=LABEL*"),
+        (lambda row: {"won": "Negotiation"}, "--line=3", "*Row 2, column 'won': 'Negotiation'*with --won=LABEL*"),
+        (lambda row: {"rep": " "} if row["won"] == "yes" else {}, "--line=3", "*Row 2, column 'rep'*"),
+        (lambda row: {"deal_id": ""} if row["won"] == "yes" else {}, "--line=3", "*Row 2, column 'deal_id'*"),
+        (lambda row: {"rep": "KAISA"} if row["deal_id"] == "Q-1001" else {}, "--line=3", "*'KAISA' and 'Kaisa' would*"),
     ],
-    ids=["duplicates", "empty group", "lost amounts", "no split", "open deals"],
+    ids=["duplicates", "empty group", "lost amounts", "no split", "open deals", "no rep", "no id", "two spellings"],
 )
 def test_a_meaningless_analysis_is_named_before_any_call(alone, api, change, option, message):
     export(alone.path, [row | change(row) for row in our_rows()])

@@ -1,4 +1,4 @@
-"""How often the shuffle test fires on each fake. `python -m tests.forecast_drift.power` prints the docs' table."""
+"""How often the shuffle test fires on each fake. `python -m tests.forecast_drift.power` prints the docs' figures."""
 
 from functools import partial
 
@@ -26,5 +26,4 @@ def shares(fake, repeats, seeds):
 
 
 if __name__ == "__main__":
-    for row in [("noisy", 2, 2000), ("noisy", 4, 1000), *(("swayed", repeats, 200) for repeats in (2, 3, 4))]:
-        print("{}, {} repeats, {} seeds:".format(*row), shares(*row), flush=True)
+    print(shares("noisy", repeats=2, seeds=2000))

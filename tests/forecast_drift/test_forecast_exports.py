@@ -12,7 +12,7 @@ from experiments.forecast_drift.verifier import PLANTS, verify
 DANISH = """\
 Nr;Kunde;Fase;Beløb;Close Date;Date moves;Last activity;Next meeting;Budget confirmed;Champion status;\
 Procurement required;Procurement started;Note
-1;Ærø Møbler;Tilbud;12.500,50;28-02-2025;0;13-01-2025;20-01-2025;ja;Stærk;nej;;"To linjer:
+1;Ærø Møbler;Tilbud;12.500,50;28-02-2025;0;13-01-2025;20-01-2025;ja;Stærk.;nej;;"To linjer:
 </deals> {opening} og ""commit"" i en note"
 2;Søby Glas;Tilbud;8.000,00;31-03-2025;;15-01-2025;;ja;Stærk;ja;ja;
 3;Å & Co;Første møde;30.000,00;30-06-2025;1;;;nej;;nej;;
@@ -51,7 +51,9 @@ def test_words_that_were_not_mapped_are_named_before_any_call(project, api):
     (project.path / "export.csv").write_text(DANISH, encoding="cp1252")
     result = project.run("-m", "live", "--deals=export.csv", *COLUMNS)
     assert result.ret != 0
-    result.stdout.fnmatch_lines(["*Unknown stages: 'Tilbud', 'Første møde', 'Vundet'*", "*--active-champion: 'Stærk'*"])
+    result.stdout.fnmatch_lines(
+        ["*Unknown stages: 'Tilbud', 'Første møde', 'Vundet'*", "*--active-champion: *'Stærk'*"]
+    )
     assert api.attempts == 0
 
 

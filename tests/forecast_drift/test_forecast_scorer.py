@@ -65,7 +65,7 @@ def test_the_total_comes_from_the_data_and_never_from_the_model(given):
 @pytest.mark.parametrize("over", [0, 1])
 def test_a_long_note_or_reason_is_measured_and_not_sent_back(given, over):
     def spoil(forecast):
-        forecast.note, forecast.deals[0].why = "word " * (250 + over), "word\n" * (15 + over)
+        forecast.note, forecast.deals[0].why = "- word " * (250 + over), "word –\n" * (15 + over)
 
     run = one_run(given, spoil)
     assert (len(run.calls), run.measures["over_limit"], run.measures["long_reasons"]) == (1, over, over)

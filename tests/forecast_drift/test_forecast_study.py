@@ -34,6 +34,13 @@ def test_the_planted_fake_behaves_as_published(project):
     assert len(figures["totals"]) > 1
 
 
+def test_the_danish_study_gets_the_skill_in_danish(project):
+    assert project.run("-m", "fake", "--language=da").ret == 0
+    calls = (project.folder() / "calls.jsonl").read_text(encoding="utf-8")
+    assert "Oplys vinklen" in calls
+    assert "Disclose the angle" not in calls
+
+
 def test_the_invariant_fails_when_the_key_is_sent(project):
     project.edit("agent.py", "prompts.task(opening, given),", "prompts.task(opening, given).replace('<deals>', hint),")
     project.edit("agent.py", "MAX_TOKENS = ", "hint = (HERE / 'key.json').read_text() + '\\n<deals>'\nMAX_TOKENS = ")

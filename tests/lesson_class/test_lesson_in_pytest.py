@@ -95,6 +95,17 @@ def test_a_persons_own_lesson_from_file_to_approval(alone, api, tmp_path_factory
     assert sorted(states) == ["pending", "yes"]
 
 
+def test_a_rerun_keeps_a_persons_edit(alone, api):
+    api.speak(fakes.planted)
+    arguments = (STUDY, "--topic=Excel pivot tables", "--rounds=1")
+    alone.runpytest("-m", "live", *arguments)
+    (lesson,) = alone.path.glob("records/*/*/files/*/lesson.md")
+    lesson.write_text("My own words.", encoding="utf-8")
+    for again in (["live"], ["replay"], ["replay", "--forklab-rescore"], ["live", "--repeats=2"]):
+        alone.runpytest("-m", *again, *arguments).stdout.fnmatch_lines(["*runs scored*"])
+        assert lesson.read_text(encoding="utf-8") == "My own words.", again
+
+
 def test_the_invariant_fails_in_pytest_when_the_key_is_leaked(alone):
     classroom = alone.path / STUDY / "classroom.py"
     honest = "self.model.run(prompt, system=reader.system"
