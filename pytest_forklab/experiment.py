@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -71,6 +72,8 @@ class Experiment:
             raise ForklabError(f"The experiment {name!r} needs a Design, not {design!r}.")
         if fakes is not None and not (isinstance(fakes, Mapping) and all(map(callable, fakes.values()))):
             raise ForklabError("fakes maps names to functions, as in fakes={'planted': planted}.")
+        for fake in (fakes or {}).values():
+            _check_arguments(fake, "A fake takes (request, rng)")
         if effort is not None and effort not in EFFORTS:
             raise unknown("effort", effort, EFFORTS)
         if type(max_tokens) is not int or max_tokens < 1:
@@ -136,6 +139,7 @@ class Experiment:
 
     def scorer(self, function: F) -> F:
         """A function `(run, model)` that returns further measures of a finished run, by code or a judge model."""
+        _check_arguments(function, "A scorer takes (run, model)")
         self.scorers.append(function)
         return function
 
@@ -160,6 +164,14 @@ class Experiment:
         self.parts.append(part)
         part.function.forklab_part = part  # type: ignore[attr-defined]
         return function
+
+
+def _check_arguments(function: Callable[..., Any], wanted: str) -> None:
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        name = getattr(function, "__name__", "this one")
+        raise ForklabError(f"{wanted}, but {name} takes {inspect.signature(function)}.") from None
 
 
 def folder_name(kind: str, name: str) -> str:

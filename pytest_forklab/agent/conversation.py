@@ -63,7 +63,10 @@ class Conversation(Generic[T]):
         self._on_demand = {skill.name: skill for skill in skills if skill.on_demand}
         self._opened: list[str] = []
 
-        tools = [Tool.of(function) for function in options.get("tools") or ()]
+        functions = options.get("tools") or ()
+        if not isinstance(functions, Iterable):
+            raise ForklabError("tools takes a list of functions, as in tools=[look_up].")
+        tools = [Tool.of(function) for function in functions]
         # Not recorded, so that an edited skill changes the next request and is noticed.
         tools += [Tool.of(self.open_skill, recorded=False)] if self._on_demand else []
         self._tools = {tool.definition["name"]: tool for tool in tools}

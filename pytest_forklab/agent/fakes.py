@@ -28,6 +28,10 @@ def tool_call(name: str, /, **input: object) -> ToolUse:
 def answer(fake: Fake, request: Json, rng: Random) -> Json:
     """The fake's reply as a message. Its token counts are estimates."""
     said = fake(Request(request), rng)
+    if isinstance(said, BaseModel) and submit_name(type(said)) not in Request(request).tools:
+        raise ForklabError(
+            f"The fake submits a {type(said).__name__}, but the call has no submit={type(said).__name__}."
+        )
     given = json.loads(dumps(said)) if isinstance(said, dict) else {"content": _content(said, rng)}
     if not isinstance(given.get("content"), list):
         raise ForklabError(f"A fake's dict is a whole message, with a list as its 'content', not {said!r}.")

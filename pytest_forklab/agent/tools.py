@@ -20,6 +20,9 @@ from ..errors import ForklabError
 from ..records.call import Json
 from ..records.files import dumps
 
+# These say that the tool is broken, not that the model misused it. Shown to the model, they would spoil the run unseen.
+BUGS = (AssertionError, AttributeError, ForklabError, ImportError, NameError, SyntaxError, TypeError)
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
@@ -60,7 +63,7 @@ class Tool:
         return cls(function, *_describe(*signature), recorded)
 
     def execute(self, arguments: Json) -> Json:
-        """The `content` and `is_error` of the tool's result. A failed assert in it is the trial's, and is raised."""
+        """The `content` and `is_error` of the tool's result. A bug or a failed assert in it is raised."""
         try:
             valid = validate(self.arguments, arguments)
         except ValueError as error:
@@ -70,7 +73,7 @@ class Tool:
             if inspect.iscoroutine(value):
                 with ThreadPoolExecutor(1) as apart:  # The trial's own thread may be running a loop already.
                     value = apart.submit(copy_context().run, asyncio.run, value).result()
-        except (AssertionError, ForklabError):
+        except BUGS:
             raise
         except Exception as error:
             return {"content": f"{type(error).__name__}: {error}", "is_error": True}

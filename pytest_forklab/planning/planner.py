@@ -81,16 +81,22 @@ class Planner:
         if broken := self._opened.broken_invariant(besides=[]):
             raise ForklabError(f"The invariant {broken} fails. Run it with pytest -m fake to see why.")
         self._opened.open(writes=self._register)
-        unreachable = {collected: self._opened.register(collected) for collected in selected}
+        unreachable = {collected: self._opened.hear_claims(collected) for collected in selected}
         # A hypothesis may read the runs of another experiment of its module.
         modules = {collected.module for collected in selected}
         simulated = [known for known in self._lab.collection.experiments.values() if known.module in modules]
         self._fill_pools(simulated)
+        powers = {
+            collected: [
+                visit(item, partial(self._power, collected, item)) for item in self._opened.hypotheses(collected)
+            ]
+            for collected in selected
+        }
+        if self._register:  # Only now that every hypothesis has been seen to work.
+            self._opened.register()
         for collected in selected:
             plan = self._state(collected) | {"unreachable": unreachable[collected], "pool": self._pools.depth}
-            hypotheses = self._opened.hypotheses(collected)
-            found = (visit(item, partial(self._power, collected, item)) for item in hypotheses)
-            self.plans.append(plan | {"studies": self._studies, "hypotheses": list(filter(None, found))})
+            self.plans.append(plan | {"studies": self._studies, "hypotheses": list(filter(None, powers[collected]))})
 
     def _fakes(self, collected: Collected) -> list[str]:
         fakes = list(collected.experiment.fakes)

@@ -41,7 +41,7 @@ def _cost(plan: Json) -> Iterator[str]:
     if buy["unpriced"]:
         yield f"{head}. {buy['unpriced']}"
         return
-    cached = f" (USD {buy['as_paid_usd']:.2f} as paid so far)" if buy["basis"] != "fake" else ""
+    cached = f" (USD {buy['as_paid_usd']:.2f} with caching as so far)" if buy["basis"] != "fake" else ""
     yield f"{head}: USD {buy['list_usd']:.2f} at list price{cached}, USD {buy['batch_usd']:.2f} with --forklab-batch."
     yield f"Estimated {_BASIS[buy['basis']]}."
     if buy["list_usd"] > plan["budget"]:

@@ -112,6 +112,9 @@ class Collection:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         self._check_names()
+        for item in items:
+            if PART not in item.stash and isinstance(item, pytest.Function):
+                _check_undecorated(item)
         yield
         if dropped := [item for item in items if item in self._unwanted]:
             self._config.hook.pytest_deselected(items=dropped)
@@ -216,3 +219,11 @@ def _check(part: Part, items: list[pytest.Function], collector: pytest.Collector
         raise ForklabError(f"Only a trial can ask for `model` or `recorder`, and {part.name} is not one.")
     elif part.kind != "invariant" and ("runs" not in asked or len(items) > 1):
         raise ForklabError(f"{part.name} must ask for `runs`, and cannot be parametrized: it is judged once.")
+
+
+def _check_undecorated(item: pytest.Function) -> None:
+    """Left alone, a hypothesis without its decorator would be deselected in silence, and miss its registration."""
+    for name, fixture in fixtures_of(item).items():
+        if name in OWN_FIXTURES and fixture.func.__module__ == __package__:
+            marks = "@experiment.hypothesis or .invariant" if name == "runs" else "@experiment.trial"
+            raise pytest.UsageError(f"{item.nodeid} asks for `{name}`, so it needs {marks}.")

@@ -86,7 +86,10 @@ class Desk:
                 self.gateway.end((experiment, run))
             if result:
                 store = self.stores[experiment]
-                store.accept(Run(**result), texts, rescore=self._options.mode == "replay")
+                if store.writes:
+                    store.accept(Run(**result), texts, rescore=self._options.rescore)
+                else:
+                    store.replace(Run(**result))
                 self.finished.add((experiment, run))
 
     def abandon(self, experiment: str, run: str) -> None:

@@ -24,6 +24,8 @@ from .options import Options
 from .trials import IS_ERROR, NOT_RECORDED
 from .visits import VISITOR, call_of
 
+DESIGN_CHANGED = "The design differs from the recorded one. Undo the edit, or bring the study up to it with -m live."
+
 
 class Finals:
     """`consulted` collects the experiments whose runs were asked for."""
@@ -45,8 +47,12 @@ class Finals:
             return Runs(experiment.design, [])
         if self._desk.blocked:
             pytest.skip("nothing was run")
-        if self._options.mode == "replay" and not self.store_for(item).plan:
-            pytest.fail(NOT_RECORDED, pytrace=False)
+        if self._options.mode == "replay":
+            store = self.store_for(item)
+            if not store.plan or store.design_changed:
+                pytest.fail(DESIGN_CHANGED if store.plan else NOT_RECORDED, pytrace=False)
+            if broken := sum(store.runs[run.id].outcome == "error" for run in store.recorded_results):
+                pytest.skip(f"{broken} recorded runs did not replay")
         return self.runs_of(experiment)
 
     def runs_of(self, experiment: Experiment) -> Runs:
@@ -116,7 +122,8 @@ class Finals:
         fake = store.now["fake"] and f"FAKE study ({store.now['fake']}), no finding about any model"
         notes = "; ".join(filter(None, [fake, label["registered"], *label["reasons"]]))
         said = self._said[item.nodeid] = printable(f"{judgement.verdict}: {judgement.summary} [{notes}]")
-        told = printable(f"{said}\n{judgement.explanation}")
+        more = [line for line in judgement.explanation.splitlines() if line != judgement.summary]
+        told = printable("\n".join([said, *(line.removeprefix(f"{judgement.verdict}: ") for line in more)]))
         if self._options.mode == "live":
             self.unsupported |= judgement.verdict != "supported"
             if judgement.verdict == "inconclusive":
@@ -137,7 +144,7 @@ class Finals:
             return
         stores = [self._desk.stores.get(name) for name in self.consulted]
         if not all(other and len(other.runs) == len(other.design) for other in stores):
-            pytest.skip(f"{told.partition(chr(10))[0]}; some runs were deselected")
+            pytest.skip(f"{told.splitlines()[0]}; some runs were deselected")
         pytest.fail(f"{told}\non_fake expects {expected}.", pytrace=False)
 
 

@@ -82,6 +82,14 @@ class Options:
     def folder_of(self, experiment: Experiment) -> Path:
         return self.records / experiment.name / self.study_of(experiment)
 
+    def stray_folder(self, experiment: Experiment, module: Path) -> Path | None:
+        """The same study under another rootdir. Without an ini file, that depends on where pytest is started."""
+        folder = self.folder_of(experiment)
+        if self.mode == "fake" or self.pilot or self._get("records") or (folder / "plan.json").exists():
+            return None
+        others = (parent / "records" / experiment.name / folder.name for parent in module.resolve().parents)
+        return next((other for other in others if (other / "plan.json").exists()), None)
+
     def project_arguments(self) -> list[str]:
         """The command line's options that a conftest.py defines, which a replay will need again.
 

@@ -18,7 +18,7 @@ _STATUS = "\033D\033[A\0337\033[B\r\033[K\033[?7l{}\033[?7h\0338"
 
 
 class Progress:
-    """On a terminal, a status stands below pytest's dots. It has its own descriptor, since pytest captures the usual one."""
+    """On a terminal, a status below pytest's dots. It has its own descriptor, since pytest captures the usual one."""
 
     def __init__(self, config: pytest.Config, desk: Desk) -> None:
         self._terminal = config.pluginmanager.get_plugin("terminalreporter")

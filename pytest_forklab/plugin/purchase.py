@@ -54,12 +54,14 @@ class Purchase:
         for collected in () if self._options.pilot else studies.selected:
             self._rehearsal.check(collected)
         wanted = {collected: self._unfinished(collected, items) for collected, items in studies.selected.items()}
-        notes = [note for collected in wanted for note in studies.register(collected)]
+        notes = [note for collected in wanted for note in studies.hear_claims(collected)]
         if not any(wanted.values()):
+            studies.register()
             return
         for line in [*self._announcement(wanted), *notes]:
             self.progress.tell(line)
         self._connect([collected for collected, items in wanted.items() if items])
+        studies.register()
         self.progress.start(sum(map(len, studies.selected.values())))
         if self._options.stop_early:
             self._buy_until_settled(wanted)
@@ -77,8 +79,9 @@ class Purchase:
         lines = [f"Live{f' at {host}' if host else ''}, {how}. The cap is USD {options.budget:g}."]
         for collected, items in wanted.items():
             name, store = collected.experiment.name, self._studies.store(collected)
+            what = "to buy where their requests are new" if options.pilot else "to buy"
             lines.append(
-                f"{name}: {len(items)} runs to buy, of {len(store.design)} planned, for the study {store.folder.name}."
+                f"{name}: {len(items)} runs {what}, of {len(store.design)} planned, for the study {store.folder.name}."
             )
             if items and not options.batch and (narrow := collected.narrow_fixtures()):
                 lines.append(

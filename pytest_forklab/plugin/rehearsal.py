@@ -42,7 +42,7 @@ class Rehearsal:
             elif job.attempt.tape.edit() or (was_whole and self._options.rescore):
                 raise ForklabError(why_unrecorded(job))
             elif was_whole:
-                store.withdraw(result.run)
+                store.replace(result.run)
 
         finished = {run.id for run in store.recorded_results}
         ids = ((item, slot_of(item).id) for item in collected.trials)
@@ -75,7 +75,7 @@ class Rehearsal:
         store = self._desk.stores[collected.experiment.name]
         for slot in map(slot_of, items):
             if not store.journal.has_calls(slot.id):
-                store.withdraw(Run(slot.cell, slot.repeat, "not_needed"))
+                store.replace(Run(slot.cell, slot.repeat, "not_needed"))
 
     def _job(self, item: pytest.Function, *, offline: bool) -> Job:
         return Job(item, self._desk, self._options, offline=offline)

@@ -103,6 +103,9 @@ class Results:
         others = ", ".join(f"{count} {outcome}" for outcome, count in facts["outcomes"].items() if outcome != "ok")
         scored = f"{facts['outcomes'].get('ok', 0)} of {planned} runs scored{f' ({others})' if others else ''}"
         yield f"  {scored}, {facts['calls']} calls, {_cost(facts, store)}; in {self._near(store.folder)}", {}
+        if failed := store.journal.tool_errors:
+            listed = ", ".join(f"{name} {count} times" for name, count in failed.most_common(5))
+            yield f"  tools answered with an error: {listed}", {"yellow": True}
         if waiting := self._waiting(store):
             yield f"  waiting for a person ({waiting}): forklab approve {self._near(store.folder)}", {}
 
@@ -130,7 +133,12 @@ class Results:
             texts.append(
                 f"Rate limits slowed it to {ledger.lowest_limit} calls at once, and it ended at {ledger.limit}."
             )
-        if ledger.short_of is not None:
+        if ledger.short_of is not None and not ledger.spent + ledger.doubtful:
+            texts.append(
+                f"The cap is below the {_usd(ledger.short_of)} that one call may cost. "
+                "Raise --forklab-budget, or lower max_tokens."
+            )
+        elif ledger.short_of is not None:
             left = sum(
                 facts["planned"] - facts["finished"] - facts["outcomes"].get("not_needed", 0)
                 for facts in self._studies.facts.values()

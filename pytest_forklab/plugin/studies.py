@@ -18,7 +18,7 @@ from ..stats.judge import Registration, register
 from ..stats.runs import Runs
 from .collection import FIRST, PART, Collected, Collection, phase_of
 from .desk import Desk
-from .finals import Finals
+from .finals import DESIGN_CHANGED, Finals
 from .internals import run_unreported
 from .options import Options
 from .plans import plan_of
@@ -55,11 +55,18 @@ class Studies:
             unseen = [part.name for part in experiment.parts if part not in collected.items]
             if unseen and options.mode != "fake":
                 raise ForklabError(f"pytest did not collect {unseen[0]}, which is part of the plan. Select with -k.")
+            if stray := options.stray_folder(experiment, collected.module.path):
+                raise ForklabError(
+                    f"This study is in {stray}, but pytest's rootdir is {self._config.rootpath}. Put a pytest.ini in "
+                    f"{stray.parents[2]}, or name the records to use with --forklab-records."
+                )
             absent = options.mode == "replay" and not (folder / "plan.json").exists()
             store = Store(folder, experiment.design, plan_of(collected, options), writes=writes and not absent)
             self._desk.stores[experiment.name] = store
             if options.mode == "fake":
                 store.register()
+            elif options.rescore and store.design_changed:
+                raise ForklabError(DESIGN_CHANGED)
 
     def store(self, collected: Collected) -> Store:
         return self._desk.stores[collected.experiment.name]
@@ -68,8 +75,8 @@ class Studies:
         planned = self.store(collected).now["hypotheses"]
         return [items[0] for part, items in collected.items.items() if part.name in planned]
 
-    def register(self, collected: Collected) -> list[str]:
-        """Try each hypothesis on no data, to register its comparison. Gives the ones that can never be supported."""
+    def hear_claims(self, collected: Collected) -> list[str]:
+        """Try each hypothesis on no data, to learn its comparison. Gives the ones that can never be supported."""
         store, warnings = self.store(collected), []
         for item in self.hypotheses(collected):
             try:
@@ -79,11 +86,13 @@ class Studies:
             if registration:
                 store.now["hypotheses"][item.stash[PART].name]["claim"] = registration.claim
                 warnings += [f"{item.name}: {registration.unreachable}"] if registration.unreachable else []
-        if store.now["mode"] == "live" and not store.is_sealed:
-            store.now["git"] = git_state(self._config.rootpath, self._options.records)
-        if store.writes:
-            store.register()
         return warnings
+
+    def register(self) -> None:
+        for store in self._desk.stores.values():
+            if store.now["mode"] == "live" and not store.is_sealed:
+                store.now["git"] = git_state(self._config.rootpath, self._options.records)
+            store.register()
 
     def conclude(self, finals: Finals, *, begun: bool) -> None:
         """Work out the facts. Unless the invocation never got under way, write them and what they rest on."""

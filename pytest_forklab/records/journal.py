@@ -38,6 +38,7 @@ class Journal:
         self.setups: dict[str, Json] = {}
         self.open_batches: dict[str, list[Json]] = {}
         self.kinds: Counter[str] = Counter()
+        self.tool_errors: Counter[str] = Counter()
         self.tokens = dict.fromkeys(TOKENS, 0)
         self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
         self.lines = 0
@@ -182,6 +183,8 @@ class Journal:
             self.open_batches.pop(line["ticket"], None)
         elif kind in ("call", "tool"):
             self._places[run_id(line["cell"], line["repeat"])].append((self._size, size))
+            if kind == "tool" and line["is_error"]:
+                self.tool_errors[line["name"]] += 1
         if kind in ("call", "warm"):
             self.cost_usd["warming" if kind == "warm" else "judges" if line["scorer"] else "runs"] += line["cost_usd"]
             for name, key in TOKENS.items():

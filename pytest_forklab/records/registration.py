@@ -73,6 +73,10 @@ def same_registration(one: Json, other: Json) -> bool:
     return one | incidental == other | incidental
 
 
+def same_runs(design: Json, other: Json) -> bool:
+    return _repeats(design) == _repeats(other)
+
+
 def _repeats(design: Json) -> dict[str, int]:
     return {run_id(entry["cell"], 0): entry["repeats"] for entry in design["cells"]}
 

@@ -9,7 +9,7 @@ from ..errors import ForklabError
 from .call import Json
 from .files import read_json, read_lines, write_atomic, write_json, write_lines
 from .journal import Journal
-from .registration import same_registration, scoring_changes, study_changes
+from .registration import same_registration, same_runs, scoring_changes, study_changes
 from .run import FINISHED, Run
 from .study import read_runs
 
@@ -55,6 +55,10 @@ class Store:
         return bool(self.plan) and self.now["mode"] == "live" and (self.journal.has_data or bool(self.recorded_results))
 
     @property
+    def design_changed(self) -> bool:
+        return bool(self.facts) and not same_runs(self.facts["design"], self.now["design"])
+
+    @property
     def recorded_results(self) -> list[Run]:
         return [run for run in self.recorded.values() if run.outcome in FINISHED]
 
@@ -77,8 +81,8 @@ class Store:
         self.runs[run.id] = run
         self._texts |= texts
 
-    def withdraw(self, run: Run) -> None:
-        """Take an unfinished run in place of a finished one whose calls no longer suffice, as after a rubric's edit."""
+    def replace(self, run: Run) -> None:
+        """Take a run whatever stood before, as when a rubric's edit leaves a finished one short of calls."""
         self.runs[run.id] = run
 
     def counted(self) -> list[Run]:

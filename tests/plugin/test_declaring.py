@@ -69,6 +69,11 @@ def test_a_bad_design_is_refused(make, message):
         ("def test_lift(runs)", "def test_lift(runs, model)", "Only a trial can ask"),
         ("BAR =", "@pytest.fixture\ndef model(): ...\nBAR =", "would get the fixture 'model' of test_quotes"),
         ("fakes=FAKES", "seal=['gone.csv']", "gone.csv, which is not a file"),
+        (
+            "def anchored(request, rng)",
+            "def anchored(request)",
+            "A fake takes (request, rng), but anchored takes (request)",
+        ),
         ("fakes=FAKES", "study='../up'", "becomes a folder"),
     ],
 )
@@ -98,6 +103,22 @@ def test_a_typo_in_a_selection_is_found_before_spending(project, api, old, new):
 def test_a_typo_in_a_measure_is_an_error_and_no_verdict(project):
     project.edit('.rate("above")', '.rate("abov")').run().assert_outcomes(passed=12, errors=1)
     assert "Did you mean 'above'?" in project.cases()["test_lift"][1]
+
+
+def test_a_forgotten_decorator(project, api):
+    result = project.edit("@quotes.hypothesis", "").live()
+    result.stderr.fnmatch_lines(["*test_lift asks for `runs`, so it needs @experiment.hypothesis*"])
+    assert api.attempts == 0
+
+
+def test_a_bug_in_a_tool_is_an_error_and_a_complaint_is_counted(project, api):
+    project.edit("return 100.0", "return PRICES[product]").live().assert_outcomes(errors=12, skipped=1)
+    project.add("PRICES = {}\n").live().stdout.fnmatch_lines(["  tools answered with an error: list_price 24 times"])
+    assert len(api.requests) == 36
+
+
+def test_a_fake_that_submits_where_nothing_can_be(project):
+    project.edit(", submit=Quote", "").run().stdout.fnmatch_lines(["*but the call has no submit=Quote."])
 
 
 def test_an_untyped_tool_is_said_once(project, api):

@@ -46,7 +46,9 @@ def test_lost_replies_count_against_the_cap(project, api):
 
 
 def test_a_cap_below_one_call_buys_nothing(project, api):
-    project.live("--forklab-budget=0.05").stdout.fnmatch_lines(["The cap is reached with 12 runs left*USD 0.08*"])
+    project.live("--forklab-budget=0.05").stdout.fnmatch_lines(
+        ["The cap is below the USD 0.08* that one call may cost*"]
+    )
     assert api.attempts == 0
 
 

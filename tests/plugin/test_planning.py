@@ -69,7 +69,7 @@ def test_a_registration_made_ahead_stands(project, api, plan):
         ('rate("above") >', 'rate("abov") >', "Did you mean 'above'?"),
         ("BAR =", "@quotes_later\nBAR =", "SyntaxError"),
         ("price=quote.price,", "price=quote.prize,", "crashes on the fake 'anchored'"),
-        ("@quotes.", "# ", "collects no experiment"),
+        ("@quotes.", "@lambda _: None  # ", "collects no experiment"),
     ],
 )
 def test_mistakes(project, plan, old, new, message):

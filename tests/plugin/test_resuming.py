@@ -151,11 +151,25 @@ def test_an_edited_prompt_is_a_loud_miss_in_replay_and_fine_in_a_new_study(proje
     project.live()
     result = project.edit("Look up a", "Fetch a").replay()
     result.stdout.fnmatch_lines(["+tools[[]0[]].description: *Fetch a*"])
-    assert result.parseoutcomes()["errors"] == RUNS
+    result.assert_outcomes(errors=RUNS, skipped=1)
     before = project.files()
     assert project.replay("--forklab-rescore").ret == 1
     assert project.files() == before
     assert project.live("--forklab-study=second").ret == 0
+
+
+def test_rescoring_does_not_accept_runs_that_were_never_bought(project, api):
+    project.live()
+    before = project.files()
+    for flags in ([], ["--forklab-rescore"]):
+        project.edit("repeats=6", "repeats=6 + 1").replay(*flags).stdout.fnmatch_lines(["The design differs*-m live."])
+    assert project.files() == before
+
+
+def test_another_rootdir_does_not_buy_the_study_again(project, api):
+    project.live()
+    project.live("--rootdir=..").stdout.fnmatch_lines(["This study is in *, but pytest's rootdir is *"])
+    assert len(api.requests) == CALLS
 
 
 def test_a_crash_in_the_trial_keeps_its_calls_and_never_replaces_a_result(project, api):
