@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     found = _find(args.path)
     if args.answer:
         study, file = _only(found, args.path)
-        _list([(study, record_answer(study, file, args.answer, who=_who(args), note=args.note))])
+        _list([(study, _record(study, file, args.answer, _who(args), args.note))])
         return 0
     _list(found)
     waiting = _waiting(found)
@@ -121,9 +121,18 @@ def _ask(waiting: Found, args: argparse.Namespace) -> None:
                 return
             if reply in REPLIES:
                 note = args.note or input("Note, or Enter for none: ").strip()
-                _list([(study, record_answer(study, file, REPLIES[reply], who=who, note=note))])
+                _list([(study, _record(study, file, REPLIES[reply], who, note))])
     except (EOFError, KeyboardInterrupt):
         _say("\nStopped. Nothing was recorded for this file.")
+
+
+def _record(study: Study, file: Json, state: str, who: str, note: str) -> Json:
+    answered = record_answer(study, file, state, who=who, note=note)
+    if (study.folder / "report.html").exists():  # It shows the state of each approval.
+        from ..report import write_page
+
+        write_page(study)
+    return answered
 
 
 def _who(args: argparse.Namespace) -> str:

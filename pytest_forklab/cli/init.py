@@ -5,7 +5,7 @@ No file is ever overwritten, and a project's own pytest settings stay as they ar
   forklab init                        test_refunds.py, to edit into your own question
   forklab init --example coin_flip    experiments/coin_flip/ with its skill and snapshots
 
-Either passes `pytest -m fake` at once, with no key and at no cost.
+Either passes `pytest PATH -m fake` at once, with no key and at no cost.
 """
 
 import argparse

@@ -169,19 +169,18 @@ class Planner:
             except Exception as error:
                 raise ForklabError(f"{item.nodeid} fails on a simulated study: {error}") from None
 
-        fakes = {}
+        claim, fakes = self._opened.store(collected).now["hypotheses"][part.name]["claim"], {}
         for fake in self._fakes(collected):
             self._tell(f"Judging {experiment.name}: {part.name}, {fake}")
-            fakes[fake] = self._under(verdict, collected, fake)
-        claim = self._opened.store(collected).now["hypotheses"][part.name]["claim"]
+            fakes[fake] = self._under(verdict, collected, fake, has_power=claim is not None)
         return {"name": part.name, "claim": claim, "alpha": part.alpha, "fakes": fakes}
 
-    def _under(self, verdict: Judge, collected: Collected, fake: str) -> Json:
+    def _under(self, verdict: Judge, collected: Collected, fake: str, *, has_power: bool) -> Json:
         experiment = collected.experiment
         counts = verdicts(verdict, self._pools, experiment, fake, self._studies)
         shares = {name: counts[name] / self._studies for name in ("supported", "refuted", "inconclusive")}
         found: Json = {**shares, "no_effect": fake in NO_EFFECT, "power": None}
-        if fake not in NO_EFFECT and shares["refuted"] < 0.5:
+        if has_power and fake not in NO_EFFECT and shares["refuted"] < 0.5:
             enough = shares["supported"] >= POWER
             repeats, runs = repeats_for_power(verdict, self._pools, experiment, fake, self._studies, enough_now=enough)
             found["power"] = {"repeats": repeats, "runs": runs}

@@ -12,6 +12,7 @@ from ..errors import ForklabError, printable
 from ..experiment import Experiment, Part
 from ..records.call import Json
 from ..records.facts import standing
+from ..records.files import read_json
 from ..records.run import FINISHED
 from ..records.store import Store
 from ..records.study import Study
@@ -33,7 +34,7 @@ class Finals:
     def __init__(self, config: pytest.Config, options: Options, desk: Desk) -> None:
         self.judged: defaultdict[str, dict[str, Json]] = defaultdict(dict)
         self.figures: defaultdict[str, Json] = defaultdict(dict)
-        self.consulted: set[str] = set()
+        self.consulted: dict[Experiment, None] = {}
         self.unsupported = False
         self._config, self._options, self._desk = config, options, desk
         self._said: dict[str, str] = {}
@@ -56,7 +57,7 @@ class Finals:
         return self.runs_of(experiment)
 
     def runs_of(self, experiment: Experiment) -> Runs:
-        self.consulted.add(experiment.name)
+        self.consulted[experiment] = None
         if experiment.name in self._desk.stores:
             runs = self._desk.stores[experiment.name].counted()
         else:
@@ -113,12 +114,13 @@ class Finals:
     def _hypothesis(self, item: pytest.Function, part: Part) -> None:
         item.stash[IS_ERROR] = True  # Until it has a verdict, a failure is no refutation.
         runs: Any = item.funcargs["runs"]
-        self.consulted = {part.experiment.name}
+        self.consulted = {part.experiment: None}
         judgement = judge(call_of(item, item.funcargs), runs, part.alpha)
         item.stash[IS_ERROR] = False
         store = self.store_for(item)
-        self.judged[part.experiment.name][part.name] = judgement.to_json()
-        label = standing(store, part.name, judgement.claim, store.post_hoc())
+        read = {other.name: self._about(other) for other in self.consulted if other is not part.experiment}
+        entry = self.judged[part.experiment.name][part.name] = judgement.to_json() | {"read": read}
+        label = standing(store, part.name, entry, store.post_hoc())
         fake = store.now["fake"] and f"FAKE study ({store.now['fake']}), no finding about any model"
         notes = "; ".join(filter(None, [fake, label["registered"], *label["reasons"]]))
         said = self._said[item.nodeid] = printable(f"{judgement.verdict}: {judgement.summary} [{notes}]")
@@ -138,11 +140,17 @@ class Finals:
         else:
             self._expect_of_fake(part, store, judgement, told)
 
+    def _about(self, other: Experiment) -> Json:
+        """Another experiment's study, as a hypothesis has read it. What makes that post-hoc makes the verdict so."""
+        folder, store = self._options.folder_of(other), self._desk.stores.get(other.name)
+        post_hoc = store.post_hoc() if store else read_json(folder / "facts.json").get("post_hoc", [])
+        return {"study": folder.name, "post_hoc": post_hoc}
+
     def _expect_of_fake(self, part: Part, store: Store, judgement: Judgement, told: str) -> None:
         expected = part.on_fake if isinstance(part.on_fake, str | None) else part.on_fake.get(store.now["fake"])
         if expected in (None, judgement.verdict) or not part.experiment.check_on_fake:
             return
-        stores = [self._desk.stores.get(name) for name in self.consulted]
+        stores = [self._desk.stores.get(other.name) for other in self.consulted]
         if not all(other and len(other.runs) == len(other.design) for other in stores):
             pytest.skip(f"{told.splitlines()[0]}; some runs were deselected")
         pytest.fail(f"{told}\non_fake expects {expected}.", pytrace=False)

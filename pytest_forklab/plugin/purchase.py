@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import pytest
 
+from ..errors import ForklabError
+from ..experiment import Experiment
 from ..gateway.prices import Prices
 from ..records.run import FINISHED
 from ..stats.judge import judge
@@ -51,9 +55,16 @@ class Purchase:
             store.runs = {key: run for key, run in store.runs.items() if run.outcome != "not_needed"}
         if journals := [store.journal for store in stores if store.journal.open_batches]:
             self._connect([]).collect_earlier_batches(journals)
-        for collected in () if self._options.pilot else studies.selected:
-            self._rehearsal.check(collected)
+        drifted = {
+            collected: self._rehearsal.check(collected) for collected in studies.selected if not self._options.pilot
+        }
         wanted = {collected: self._unfinished(collected, items) for collected, items in studies.selected.items()}
+        for run in (run for collected, run in drifted.items() if run and wanted[collected]):
+            raise ForklabError(
+                f"A recorded run now scores otherwise, with the same code: {run}. New runs would not be comparable. "
+                "Undo the change to your data, or accept it with -m replay --forklab-rescore. A measure must follow "
+                "from the calls, not from a clock or from a tool's side effects."
+            )
         notes = [note for collected in wanted for note in studies.hear_claims(collected)]
         if not any(wanted.values()):
             studies.register()
@@ -107,34 +118,41 @@ class Purchase:
         return self._desk.gateway
 
     def _buy_until_settled(self, wanted: Wanted) -> None:
-        while any(wanted.values()):
-            needed = self._unsettled()
-            wave = {}
+        """A wave is the next runs, in the design's balanced order, of those that could still change a verdict."""
+        while True:
+            needed, wave = self._needed(), {}
             for collected, items in wanted.items():
-                size = math.ceil(len(collected.trials) / WAVES)
-                if collected.experiment.name in needed:
-                    wave[collected], wanted[collected] = items[:size], items[size:]
+                due = (item for item in items if (collected.experiment.name, slot_of(item).id) in needed)
+                wave[collected] = list(itertools.islice(due, math.ceil(len(collected.trials) / WAVES)))
             if not any(wave.values()):
                 break
             self._rehearsal.buy(wave)
+            bought = {item for items in wave.values() for item in items}
+            wanted = {collected: [item for item in items if item not in bought] for collected, items in wanted.items()}
         for collected, items in wanted.items():
             self._rehearsal.set_aside(collected, items)
 
-    def _unsettled(self) -> set[str]:
-        """The experiments whose remaining runs could still change a verdict, or that have no verdict to stop at."""
-        needed = set()
+    def _needed(self) -> set[tuple[str, str]]:
+        """The runs that an unsettled verdict rests on. An experiment with no hypothesis needs all of its own."""
+        needed: set[tuple[str, str]] = set()
         for collected in self._studies.selected:
             hypotheses = self._studies.hypotheses(collected)
-            needed |= set() if hypotheses else {collected.experiment.name}
+            needed |= set() if hypotheses else _all_runs([collected.experiment])
             for item in hypotheses:
                 self._finals.consulted.clear()
-                if visit(item, partial(_is_settled, item)) is False:
-                    needed |= self._finals.consulted
+                needed |= visit(item, partial(self._awaited, item)) or set()
         return needed
 
+    def _awaited(self, item: pytest.Function, fixtures: dict[str, Any]) -> set[tuple[str, str]]:
+        try:
+            judgement = judge(call_of(item, fixtures), fixtures["runs"], item.stash[PART].alpha)
+        except Exception:  # It may need data that is not in yet. If it is broken, its own test will say so.
+            return _all_runs(self._finals.consulted)
+        if judgement.settled:
+            return set()
+        # A descriptive hypothesis is any code at all, and may go on to read runs that it has not reached yet.
+        return set(judgement.rests_on) if judgement.claim else _all_runs(self._finals.consulted)
 
-def _is_settled(item: pytest.Function, fixtures: dict[str, Any]) -> bool:
-    try:
-        return judge(call_of(item, fixtures), fixtures["runs"], item.stash[PART].alpha).settled
-    except Exception:  # It may need data that is not in yet. If it is broken, its own test will say so.
-        return False
+
+def _all_runs(experiments: Iterable[Experiment]) -> set[tuple[str, str]]:
+    return {(experiment.name, slot.id) for experiment in experiments for slot in experiment.design}

@@ -24,13 +24,21 @@ class Rehearsal:
     def __init__(self, options: Options, desk: Desk, trials: Trials) -> None:
         self._options, self._desk, self._trials = options, desk, trials
 
-    def check(self, collected: Collected) -> None:
-        """Run everything that has records against them, selected or not. Raises if the trial no longer fits them."""
+    def check(self, collected: Collected) -> str | None:
+        """Run everything that has records against them, selected or not. Raises if the trial no longer fits them.
+
+        Gives a run that now scores otherwise although its recorded result stands, beside which nothing may be bought.
+        """
         store = self._desk.stores[collected.experiment.name]
+        drifted: list[str] = []
 
         def inspect(job: Job) -> None:
             result = job.result
-            if result is None or result.run.outcome != "error":
+            if result is None:
+                return
+            if result.run.outcome != "error":
+                if changes := result.run.differences(store.runs[job.slot.id]):
+                    drifted.append(f"{job.item.nodeid} ({changes[0]})")
                 return
             was_whole = job.recorded is not None and job.recorded.outcome in FINISHED
             if not isinstance(result.error, Unrecorded):
@@ -49,6 +57,7 @@ class Rehearsal:
         recorded = [item for item, run in ids if run in finished or store.journal.has_calls(run)]
         recorded.sort(key=lambda item: slot_of(item).id not in finished)  # A whole run shows an edit soonest.
         rehearse(self._trials, collected, recorded, partial(self._job, offline=True), inspect, skipped_too=True)
+        return next(iter(drifted), None)
 
     def buy(self, wanted: dict[Collected, list[pytest.Function]]) -> None:
         """See these runs through. In a batch each is set aside at its first new call, and restarted when that is in."""

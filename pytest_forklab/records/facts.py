@@ -44,11 +44,13 @@ def write_study(store: Store, facts: Json) -> None:
     write_json(store.folder / "facts.json", facts | {"records": records})
 
 
-def standing(store: Store, name: str, claim: str | None, post_hoc: list[str]) -> Json:
+def standing(store: Store, name: str, judgement: Json, post_hoc: list[str]) -> Json:
     """Whether a hypothesis is as it was registered, and if not, why and what it was."""
     now = store.now["hypotheses"][name]
     registered = (store.plan or store.now)["hypotheses"].get(name)
-    changes = hypothesis_changes(registered, now | {"claim": claim or now["claim"]})
+    changes = hypothesis_changes(registered, now | {"claim": judgement.get("claim") or now["claim"]})
+    read = judgement.get("read", {}).items()
+    post_hoc = post_hoc + [f"in {other}: {reason}" for other, study in read for reason in study["post_hoc"]]
     return {
         "description": now["description"],
         "registered": POST_HOC if changes or post_hoc else PRE_REGISTERED,
@@ -61,12 +63,11 @@ def standing(store: Store, name: str, claim: str | None, post_hoc: list[str]) ->
 def _hypotheses(store: Store, judged: dict[str, Json], earlier: dict[str, Json], post_hoc: list[str]) -> Json:
     entries = {}
     for name in store.now["hypotheses"]:
-        judgement = judged.get(name)
-        label = standing(store, name, judgement["claim"] if judgement else None, post_hoc)
-        unchanged = label["reasons"] == post_hoc and name in earlier and not earlier[name]["original"]
+        judgement = judged.get(name, {})
+        unchanged = name in earlier and not earlier[name]["original"] and not standing(store, name, {}, [])["reasons"]
         if not judgement and unchanged:
             judgement = {key: value for key, value in earlier[name].items() if key not in _JUDGED_ANEW}
-        entries[name] = label | (judgement or {"verdict": None})
+        entries[name] = standing(store, name, judgement, post_hoc) | (judgement or {"verdict": None})
     for name, registered in store.plan.get("hypotheses", {}).items():
         if name not in entries:
             entries[name] = {

@@ -59,8 +59,8 @@ def hypothesis_changes(registered: Json | None, now: Json) -> list[str]:
     if registered is None:
         return ["it was added after the data came in"]
     reasons = []
-    if registered["claim"] and now["claim"] and registered["claim"] != now["claim"]:
-        reasons.append(f"its comparison changed; registered: {registered['claim']}")
+    if registered["code"] and now["claim"] and registered["claim"] != now["claim"]:
+        reasons.append(f"its comparison changed; registered: {registered['claim'] or 'none'}")
     if registered["alpha"] != now["alpha"]:
         reasons.append(f"its alpha changed from {registered['alpha']} to {now['alpha']}")
     if changed := _differing(registered["code"] or {}, now["code"] or {}):

@@ -65,6 +65,11 @@ class Estimate:
             raise ForklabError(f"Only an estimate can be taken from an estimate. Move {other!r} into the bar.")
         return Estimate(*self.terms, *(replace(term, sign=-term.sign) for term in other.terms))
 
+    def __add__(self, other: object) -> NoReturn:
+        raise ForklabError("Estimates can only be subtracted. Put a margin into the bar, as in a - b > 0.1.")
+
+    __radd__ = __mul__ = __rmul__ = __truediv__ = __add__
+
     def __eq__(self, other: object) -> NoReturn:
         raise ForklabError("Runs cannot prove an exact figure. Use .within(low, high), or .value for the plain number.")
 
@@ -106,7 +111,7 @@ class Estimate:
         return f"{value} [{low}, {high}], {self.tally}, unit {unit}{notes}"
 
     def _read(self, part: str, number: float) -> float:
-        note_read(f"{part}{self.source} is {shown(number, 3)}", self.tally)
+        note_read(f"{part}{self.source} is {shown(number, 3)}", self.tally, of=self.source)
         return number
 
     def _compare(self, op: str, bar: float | Estimate) -> Verdict:
@@ -123,9 +128,9 @@ class Comparison(Verdict):
         self.bar = [start, end] if op == "within" else start if op[0] == ">" else end
         if isinstance(self.bar, list):
             source = f"({estimate.source})" if len(estimate.terms) > 1 else estimate.source
-            super().__init__(f"{source}.within({exact(start)}, {exact(end)})")
+            super().__init__(f"{source}.within({exact(start)}, {exact(end)})", estimate.source)
         else:
-            super().__init__(f"{estimate.source} {op} {exact(self.bar)}")
+            super().__init__(f"{estimate.source} {op} {exact(self.bar)}", estimate.source)
         limits = estimate.method.limits
         if (foregone := self._decide(limits)) != "inconclusive":
             raise ForklabError(

@@ -28,6 +28,8 @@ class Hearing:
     """Whether a plain figure was read from one."""
     read: dict[str, Tally] = field(default_factory=dict)
     """Each plain figure that was read, in words, with the runs behind it."""
+    about: dict[str, str] = field(default_factory=dict)
+    """The estimate or movement that each of those came from, if any."""
     lacking: dict[tuple[str, str], str] = field(default_factory=dict)
     """The outcome of each unanswered run that was asked for a measure that it lacks."""
     unseen: set[str] = field(default_factory=set)
@@ -74,7 +76,7 @@ def note_made(source: str) -> None:
         hearing.made = source
 
 
-def note_read(figure: str, tally: Tally, *, estimated: bool = True) -> None:
+def note_read(figure: str, tally: Tally, *, of: str = "") -> None:
     if hearing := HEARING.get():
-        hearing.used |= estimated
-        hearing.read[figure] = tally
+        hearing.used |= bool(of)
+        hearing.read[figure], hearing.about[figure] = tally, of

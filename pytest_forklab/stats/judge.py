@@ -31,7 +31,10 @@ _UNSEEN = "A value that never came up may be misspelt. To count what never happe
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
-    """`settled` says that the verdict stays the same however the missing runs turn out."""
+    """`settled` says that the verdict stays the same however the missing runs turn out.
+
+    `rests_on` has the experiment and id of each planned run that could bear on it.
+    """
 
     verdict: str
     claim: str | None
@@ -39,6 +42,7 @@ class Judgement:
     explanation: str
     value: float | None
     settled: bool
+    rests_on: frozenset[tuple[str, str]]
     facts: dict[str, Any]
 
     def to_json(self) -> dict[str, Any]:
@@ -74,7 +78,7 @@ def judge(call: Callable[[], object], runs: Runs, alpha: float) -> Judgement:
     facts = _facts(alpha, found.tally) | found.facts(negated)
     lines = [f"{verdict}: {claim}", found.summary, *found.reasons(), *_missing(found.tally)]
     value = facts["estimate"]["value"] if facts["estimate"] else None
-    return Judgement(verdict, claim, found.summary, "\n".join(lines), value, found.settled, facts)
+    return Judgement(verdict, claim, found.summary, "\n".join(lines), value, found.settled, found.tally.planned, facts)
 
 
 def register(call: Callable[[], object], runs: Runs, alpha: float) -> Registration:
@@ -87,6 +91,7 @@ def register(call: Callable[[], object], runs: Runs, alpha: float) -> Registrati
             f"The hypothesis cannot be registered: without runs it stops at {_headline(failure)}. {_OTHER_CHECK}"
         ) from failure
     if hearing.verdict is None:
+        _require_a_count(hearing, failure)
         return Registration(None, None)
     reached = [_progress(failure), _progress(_hear(call, alpha, False)[1])]
     if reached[0] == reached[1]:
@@ -127,6 +132,11 @@ def _hear(call: Callable[[], object], alpha: float, truth: bool) -> tuple[Hearin
     return hearing, None
 
 
+def _require_a_count(hearing: Hearing, failure: Exception | None) -> None:
+    if failure is None and not hearing.read:
+        raise ForklabError("The hypothesis makes no comparison, and counts no runs. Assert something of `runs`.")
+
+
 def _no_claim(verdict: Verdict) -> ForklabError:
     return ForklabError(f"The hypothesis ends the same way whether or not {verdict.claim}. {_OTHER_CHECK}")
 
@@ -144,12 +154,15 @@ def _describe(hearing: Hearing, failure: Exception | None, runs: Runs) -> Judgem
         )
         if not excused or _before_comparison(hearing, failure):
             raise failure
+    _require_a_count(hearing, failure)
     verdict = "inconclusive" if unsure else "refuted" if failure else "supported"
     figures = [*(f"no run has {value}" for value in unseen), *hearing.read]
     summary = "descriptive: " + "; ".join([*figures[:2], *["..."] * (len(figures) > 2), f"{tally}, unit run"])
     lines = [f"{verdict}, as a count of these runs that says nothing of further ones", *figures[:10], str(tally)]
     lines += _missing(tally) or [_UNSEEN] * bool(unseen) or ([str(failure)] if failure else [])
-    return Judgement(verdict, None, summary, "\n".join(lines), None, not tally.missing, _facts(hearing.alpha, tally))
+    return Judgement(
+        verdict, None, summary, "\n".join(lines), None, not tally.missing, tally.planned, _facts(hearing.alpha, tally)
+    )
 
 
 def _claim(verdict: Verdict, negated: bool) -> str:

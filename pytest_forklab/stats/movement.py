@@ -87,7 +87,7 @@ class Movement:
     @property
     def strata(self) -> dict[Hashable, Sets]:
         """The three sets for each level of `within`, or for each tuple of levels if it is several factors."""
-        note_read(f"{self.source} by stratum", self.tally)
+        note_read(f"{self.source} by stratum", self.tally, of=self.source)
         blocks = self._blocks(lambda slot: tuple(slot.cell[factor] for factor in self._within))
         return {key[0] if len(key) == 1 else key: self._sets_of(runs) for key, runs in blocks.items()}
 
@@ -95,7 +95,7 @@ class Movement:
     def p(self) -> float:
         """The share of shuffles of the scored runs that move the items at least as much."""
         p, _ = self._test(current_alpha())
-        note_read(f"{self.source}.p is {p:.2g}", self.tally)
+        note_read(f"{self.source}.p is {p:.2g}", self.tally, of=self.source)
         return p
 
     @property
@@ -117,7 +117,7 @@ class Movement:
         return f"<movement across {self._across}: {len(moved)} moved, {len(noise)} noisy, {self.tally}>"
 
     def _read(self, name: str, items: frozenset[str]) -> frozenset[str]:
-        note_read(f"{self.source}.{name} holds {len(items)}", self.tally)
+        note_read(f"{self.source}.{name} holds {len(items)}", self.tally, of=self.source)
         return items
 
     @cached_property
@@ -187,7 +187,7 @@ class BeyondNoise(Verdict):
 
     def __init__(self, movement: Movement) -> None:
         self.movement = movement
-        super().__init__(f"{movement.source}.beyond_noise")
+        super().__init__(f"{movement.source}.beyond_noise", movement.source)
 
     @property
     def verdict(self) -> str:

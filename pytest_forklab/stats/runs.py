@@ -128,7 +128,7 @@ class Runs:
         name = self._selection.experiment
         # A count also rests on the runs that `having` has ruled out.
         counted = Tally(frozenset((name, row.slot.id) for row in self._selection.rows), self.tally.missing)
-        note_read(f"{self._selection} holds {len(runs)}", counted, estimated=False)
+        note_read(f"{self._selection} holds {len(runs)}", counted)
         hearing.unseen.update(self._selection.unseen)
         return [r if r.outcome == "ok" else replace(r, measures=WatchedMeasures(r, name, hearing)) for r in runs]
 

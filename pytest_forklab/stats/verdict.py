@@ -20,7 +20,7 @@ class Inconclusive(AssertionError):
 class Verdict(ABC):
     """True if supported and false if refuted. An inconclusive one is neither, so `not` cannot turn it into a pass."""
 
-    def __init__(self, claim: str) -> None:
+    def __init__(self, claim: str, subject: str) -> None:
         self.claim = claim
         self.alpha = current_alpha()
         if hearing := HEARING.get():
@@ -29,9 +29,9 @@ class Verdict(ABC):
                     f"A hypothesis makes exactly one comparison, and this one makes a second: {hearing.verdict.claim}, "
                     f"then {claim}. Split it into two hypotheses, or use .within(low, high) for a range."
                 )
-            if hearing.read:
+            if looked := [figure for figure, source in hearing.about.items() if source != subject]:
                 raise ForklabError(
-                    f"The hypothesis looks at the runs ({next(iter(hearing.read))}) before it compares {claim}. "
+                    f"The hypothesis looks at the runs ({looked[0]}) before it compares {claim}. "
                     "A claim must not depend on them: fix the bar and the selection in advance, "
                     "move checks into an @experiment.invariant, and print after the assert."
                 )

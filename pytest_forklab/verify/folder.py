@@ -85,10 +85,12 @@ class Folder:
         return {key: run for key, run in runs.items() if key in self.slots}
 
     def of(self, experiment: str) -> Folder | None:
-        """The study of an experiment that a hypothesis reads: this one, or its namesake in that experiment's folder."""
+        """The study of an experiment that a hypothesis reads: this one, or the one that facts.json names."""
         if experiment == self.plan["experiment"]:
             return self
-        other = self._others.setdefault(experiment, Folder(self.home.parent.parent / experiment / self.home.name))
+        read = (stated.get("read", {}).get(experiment) for stated in self.facts["hypotheses"].values())
+        name = next((other["study"] for other in read if other), self.home.name)
+        other = self._others.setdefault(experiment, Folder(self.home.parent.parent / experiment / name))
         return other if (other.path / "facts.json").is_file() else None
 
     def declares_change(self, sealed: str) -> bool:

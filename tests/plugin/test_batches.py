@@ -152,3 +152,16 @@ def test_a_map_with_tools_takes_one_batch_a_turn_and_runs_each_tool_once(project
     api.answer = tool_loop
     assert project.live("--forklab-batch").ret == 0
     assert [len(batch.requests) for batch in api.batches] == [5, 5, 5]
+
+
+def test_an_arm_whose_verdict_is_settled_is_left_while_another_goes_on(project, api):
+    project.edit("repeats=6", "repeats=40").edit("@quotes.hypothesis\ndef test_lift", "def _unused").add("""
+        @quotes.hypothesis
+        def test_easy(runs): assert runs.where(anchor=150).rate("above") > 0.1
+
+        @quotes.hypothesis
+        def test_hard(runs): assert runs.where(anchor=50).rate("above") < 0.08
+    """)
+    assert project.live("--forklab-stop-early").ret == 0
+    bought = [run["cell"]["anchor"] for run in project.lines("runs") if run["outcome"] == "ok"]
+    assert (bought.count(150), bought.count(50)) == (8, 40)

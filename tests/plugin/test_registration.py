@@ -132,3 +132,62 @@ def test_a_deselected_hypothesis_keeps_its_verdict_only_while_the_runs_stand(rec
 
 def test_a_design_that_can_never_reach_its_alpha_is_named_before_the_first_call(project, api):
     project.edit("repeats=6", "repeats=1").live().stdout.fnmatch_lines(["forklab: test_lift: *", "test_quotes.py *"])
+
+
+def test_post_hoc_follows_the_runs_of_another_experiment(project, api):
+    api.answer = anchored
+    project.edit("fakes=FAKES", "study='v2'").add("""
+        later = Experiment("later", Design(repeats=2))
+
+        @later.trial
+        def test_again(model): model.run("Again.", submit=Quote)
+
+        @later.hypothesis
+        def test_borrowed(runs): assert runs.of(quotes).rate("above") > 0.1
+    """)
+    assert project.live().ret == 0
+    assert project.properties()["test_borrowed.registered"] == "pre-registered"
+    project.edit("repeats=6", "repeats=7").live().stdout.fnmatch_lines(["*in quotes: repeats were added*"])
+    assert project.properties()["test_borrowed.registered"] == "post-hoc"
+    assert main(["verify", str(project.path / "records")]) == 0
+
+
+def test_a_changed_answer_key_is_not_mixed_with_the_old_one(project, api, monkeypatch):
+    api.answer = anchored
+    project.edit("price > 100", "price > float(os.environ.get('KEY', 100))").live("-k", "150")
+    monkeypatch.setenv("KEY", "130")
+    project.live().stdout.fnmatch_lines(["A recorded run now scores otherwise*measure 'above': True -> False*"])
+    assert len(api.requests) == CALLS / 2
+    project.replay("--forklab-rescore")
+    project.live().stdout.fnmatch_lines(["  post-hoc: 6 runs were scored again after the data came in"])
+
+
+def test_a_hypothesis_may_print_its_own_estimate_but_not_choose_its_claim_by_it(project, api):
+    api.answer = anchored
+    project.add("""
+        @quotes.hypothesis
+        def test_printed(runs):
+            rate = runs.rate("above")
+            print(rate.value, rate.low, rate.high)
+            assert rate > 0.1
+
+        @quotes.hypothesis
+        def test_chosen(runs):
+            rate = runs.rate("above")
+            assert rate > (0.1 if rate.value > 0.3 else 0.01)
+    """).live()
+    assert labels(project) == {
+        "test_lift": "pre-registered",
+        "test_printed": "pre-registered",
+        "test_chosen": "post-hoc",
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "said"), [("pass", "makes no comparison"), ("assert runs.rate('above') + 0.1 > 0.5", "only be subtracted")]
+)
+def test_a_hypothesis_that_is_none_spends_nothing(project, api, body, said):
+    project.add(f"@quotes.hypothesis\ndef test_odd(runs): {body}\n").live().stdout.fnmatch_lines(
+        [f"*test_odd: *{said}*"]
+    )
+    assert api.attempts == 0
