@@ -25,6 +25,12 @@ def pytester(pytester, monkeypatch):
     return pytester
 
 
+@pytest.fixture(scope="session", autouse=True)
+def inner_runs_are_no_workers():
+    """syrupy takes this variable to mean that it is in an xdist worker, and then reports nothing."""
+    os.environ.pop("PYTEST_XDIST_WORKER", None)
+
+
 @pytest.fixture(autouse=True)
 def no_real_api(monkeypatch):
     """Whatever the machine is logged in to, a test that goes live without the stand-in reaches nothing."""

@@ -314,8 +314,8 @@ def counted_bar(runs):
 
 
 def best_arm(runs):
-    best = max(["a"], key=lambda arm: runs.where(arm=arm).rate("x").value)
-    assert runs.where(arm=best).rate("x") > 0.5
+    best = max([runs, runs.where(arm="a")], key=lambda some: some.rate("x").value)
+    assert best.rate("x") > 0.5
 
 
 @pytest.mark.parametrize("hypothesis", [only_with_runs, guarded_helper, counted_bar, best_arm])
