@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import json
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +18,7 @@ from pydantic_core import to_json
 
 from ..errors import ForklabError
 from ..records.call import Json
+from ..records.files import compact
 
 # These say that the tool is broken, not that the model misused it. Shown to the model, they would spoil the run unseen.
 BUGS = (AssertionError, AttributeError, ForklabError, ImportError, NameError, SyntaxError, TypeError)
@@ -90,7 +90,7 @@ class Tool:
 def validate(form: type[BaseModel], given: Json) -> Any:
     """`given` as an instance of `form`, or a ValueError whose words do not change with pydantic's links."""
     try:
-        return form.model_validate_json(json.dumps(given, ensure_ascii=False).encode(errors="replace"))
+        return form.model_validate_json(compact(given).encode(errors="replace"))
     except ValidationError as error:
         faults = [(".".join(map(str, fault["loc"])), fault["msg"]) for fault in error.errors()]
         raise ValueError("\n".join(f"{place}: {why}" if place else why for place, why in faults)) from None

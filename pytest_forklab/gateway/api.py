@@ -16,6 +16,7 @@ from anthropic.lib.credentials import WorkloadIdentityCredentials
 
 from ..errors import ForklabError
 from ..records.call import Json
+from ..records.files import compact
 from ..streams import assemble
 from .faults import Fault, classify
 
@@ -72,7 +73,9 @@ class Api:
         calls, so the first request that got through is the pattern for the rest, over the SDK's own connections."""
         if self._http and self._pattern and not options:
             like = self._pattern
-            request = httpx2.Request("POST", like.url, headers=like.headers, json=body, extensions=like.extensions)
+            request = httpx2.Request(
+                "POST", like.url, headers=like.headers, content=compact(body).encode(), extensions=like.extensions
+            )
             response = await self._http.send(request)
             if not response.is_success:
                 is_json = "json" in response.headers.get("content-type", "")

@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..records.call import Json
-from ..records.files import now
+from ..records.files import compact, now
 from ..records.journal import Journal
 from ..records.packing import setup_id, setup_of
 from .caching import SHORT, Part, Warmer, marked
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from .api import Api
 
 OUTAGE = 3
-
-_compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 @dataclass(slots=True)
@@ -42,7 +40,7 @@ class Order:
 
     def sendable(self) -> tuple[Json, str]:
         """The request and its JSON. The API refuses a lone surrogate, even its own, so one goes out as `?`."""
-        text = _compact(self.request)
+        text = compact(self.request)
         clean = text.encode(errors="replace").decode()
         return (self.request if clean == text else json.loads(clean)), clean
 

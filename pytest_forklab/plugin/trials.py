@@ -65,6 +65,13 @@ class Trials:
             raise pytest.fail.Exception(f"Not run. {stop}", pytrace=False) from None
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """A job supplies the run's own arguments. Setting them up as fixtures too is a third of an item's cost."""
+        if isinstance(item, pytest.Function) and phase_of(item) == TRIAL:
+            factors = item.stash[PART].experiment.design.levels
+            item.funcargs.update(dict.fromkeys([*factors, "cell", "repeat", "model", "recorder"]))
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         if phase_of(pyfuncitem) != TRIAL or VISITOR in pyfuncitem.stash:
             return None

@@ -13,6 +13,7 @@ FORMAT = 1
 
 # ASCII escapes let any string through, lone surrogates included.
 dumps = json.JSONEncoder(separators=(",", ":")).encode
+compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 def now() -> str:
