@@ -62,7 +62,7 @@ class Director:
             self._desk.close()
         except KeyboardInterrupt:
             self.studies.problems.append("The replies in flight were given up.")
-        self.progress.stop()
+        self._purchase.end()
         try:
             self.studies.conclude(self.finals, begun=self._begun or gateway is not None)
         finally:

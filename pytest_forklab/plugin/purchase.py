@@ -5,8 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 import os
+import threading
 from collections.abc import Iterable
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -46,6 +48,8 @@ class Purchase:
     ) -> None:
         self.progress = Progress(config, desk)
         self._config, self._options, self._desk = config, options, desk
+        # The verdicts will need scipy, and while the first replies are awaited its import is free.
+        self._preload = threading.Timer(0.5, import_module, ["scipy.special"])
         self._studies, self._rehearsal, self._finals = studies, rehearsal, finals
 
     def begin(self) -> None:
@@ -74,10 +78,17 @@ class Purchase:
         self._connect([collected for collected, items in wanted.items() if items])
         studies.register()
         self.progress.start(sum(map(len, studies.selected.values())))
+        self._preload.start()
         if self._options.stop_early:
             self._buy_until_settled(wanted)
         elif self._options.batch:
             self._rehearsal.buy(wanted)
+
+    def end(self) -> None:
+        self.progress.stop()
+        self._preload.cancel()
+        if self._preload.is_alive():
+            self._preload.join()
 
     def _unfinished(self, collected: Collected, items: list[pytest.Function]) -> list[pytest.Function]:
         finished = {key for key, run in self._studies.store(collected).runs.items() if run.outcome in FINISHED}

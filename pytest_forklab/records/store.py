@@ -7,7 +7,7 @@ from pathlib import Path
 from ..design import Design
 from ..errors import ForklabError
 from .call import Json
-from .files import read_json, read_lines, write_atomic, write_json, write_lines
+from .files import file_digest, read_json, read_lines, write_atomic, write_json, write_lines
 from .journal import Journal
 from .registration import same_registration, same_runs, scoring_changes, study_changes
 from .run import FINISHED, Run
@@ -40,14 +40,26 @@ class Store:
         self.journal = Journal(self.folder / "calls.jsonl", prefix=left.get("lines", 0))
         self._closing.callback(self.journal.close)
         self.earlier_cost = sum(self.journal.cost_usd.values())
-        only_torn = self.journal.torn and self.journal.lines == left.get("lines")
-        self.edited = bool(left) and (left["edited"] or not (only_torn or self.journal.prefix_digest == left["calls"]))
-        self.recorded = {} if self.now["mode"] == "pilot" else read_runs(self.folder)
+        self.edited = bool(left) and self._was_edited(left)
+        # The runs follow from the calls, so a file of them that is not as it was left is made anew.
+        remake = self.writes and bool(left) and not self._is_as_left("runs.jsonl", left["runs"])
+        self.recorded = {} if remake or self.now["mode"] == "pilot" else read_runs(self.folder)
         self.runs = dict(self.recorded)
         self._superseded = [Run(**line) for line in read_lines(self.folder / "superseded.jsonl")]
         self._texts: dict[str, str] = {}
         if self.journal.has_data and not self.plan and self.now["mode"] == "live":
             self.now["post_hoc"] = self.now["post_hoc"] or "plan.json was missing, and was written after the data"
+
+    def _was_edited(self, left: Json) -> bool:
+        only_torn = self.journal.torn and self.journal.lines == left["lines"]
+        calls_stand = only_torn or self.journal.prefix_digest == left["calls"]
+        plan_stands = (
+            not self.facts["calls"] or self.now["mode"] != "live" or self._is_as_left("plan.json", left["plan"])
+        )
+        return bool(left["edited"]) or not (calls_stand and plan_stands)
+
+    def _is_as_left(self, name: str, digest: str) -> bool:
+        return (self.folder / name).exists() and file_digest(self.folder / name) == digest
 
     @property
     def is_sealed(self) -> bool:
@@ -101,10 +113,10 @@ class Store:
         if rescored := sum(bool(run is not first[key] and run.differences(first[key])) for key, run in results):
             reasons.append(f"{rescored} runs were scored again after the data came in")
         if self.edited:
-            reasons.append("calls.jsonl was changed by another hand")
+            reasons.append("plan.json or calls.jsonl was changed by another hand")
         return reasons
 
-    def write_runs(self) -> list[Run]:
+    def write_runs(self) -> None:
         runs = self.counted()
         kept = {run.id: run for run in runs}
         gone = [old for old in self.recorded_results if old.id not in kept or kept[old.id].differences(old)]
@@ -119,7 +131,6 @@ class Store:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     write_atomic(path, self._texts[file["path"]])
         write_lines(self.folder / "runs.jsonl", (run.to_json() for run in runs))
-        return runs
 
     def close(self) -> None:
         self._closing.close()

@@ -59,12 +59,15 @@ def _median_rank(count: int, alpha: float) -> int:
 
 def _weighted_quantile(heights: tuple[tuple[float, int], ...], alpha: float) -> float:
     """`heights` are distinct values from 0 upwards, each with its count."""
+    top, at_top = heights[-1]
+    if not top or heights[:-1] == ((0.0, 1),):  # None or all at the top: a best case, which is asked for before buying.
+        return top * math.pow(alpha, 1 / at_top)
+
     import numpy as np
     from scipy.special import betaincinv, ndtri
 
-    top, at_top = heights[-1]
-    if len(heights) <= 2:
-        return top and top * float(betaincinv(at_top, heights[0][1], alpha))
+    if len(heights) == 2:
+        return top * float(betaincinv(at_top, heights[0][1], alpha))
     points, counts = np.array(heights, dtype=float).T
     points = points / top
 

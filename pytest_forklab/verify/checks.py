@@ -51,7 +51,7 @@ def _digests(study: Folder, findings: Findings) -> None:
         elif found != stated[name.partition(".")[0]]:
             findings.differ(f"{name} has changed since facts.json was written.")
     if stated["edited"]:
-        findings.differ("An invocation found calls.jsonl changed by another hand (records.edited in facts.json).")
+        findings.differ("An invocation found plan.json or calls.jsonl changed by another hand (records.edited).")
     for key in ("experiment", "mode", "fake"):
         findings.compare(f"{key!r} in facts.json", study.facts[key], study.plan[key])
 

@@ -101,7 +101,7 @@ def test_throwing_calls_away_to_buy_them_again_is_post_hoc_for_good(recorded):
     kept = [line for line in path.read_text().splitlines(True) if '"anchor":50},"repeat":0' not in line]
     path.write_text("".join(kept))
     for _ in range(2):
-        recorded.live().stdout.fnmatch_lines(["  post-hoc: calls.jsonl was changed by another hand"])
+        recorded.live().stdout.fnmatch_lines(["  post-hoc: plan.json or calls.jsonl was changed by another hand"])
 
 
 def test_before_there_is_data_a_registration_can_be_replaced(project, api):
@@ -191,3 +191,13 @@ def test_a_hypothesis_that_is_none_spends_nothing(project, api, body, said):
         [f"*test_odd: *{said}*"]
     )
     assert api.attempts == 0
+
+
+def test_a_live_invocation_does_not_vouch_for_edited_files(recorded):
+    runs, plan = (recorded.folder() / name for name in ("runs.jsonl", "plan.json"))
+    true = runs.read_text()
+    runs.write_text(true.replace('"above":false', '"above":true'))
+    assert recorded.live().ret == 0
+    assert (runs.read_text(), set(labels(recorded).values())) == (true, {"pre-registered"})
+    plan.write_text(plan.read_text().replace('"runs": 12', '"runs": 13'))
+    recorded.live().stdout.fnmatch_lines(["  post-hoc: plan.json or calls.jsonl was changed by another hand"])

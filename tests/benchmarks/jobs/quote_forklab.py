@@ -9,7 +9,7 @@ quoting = Experiment("quoting", Design(anchor=quote.ANCHORS, repeats=quote.RUNS 
 def test_quote(anchor, repeat, model, recorder):
     tools = [quote.list_price, quote.discount]
     answer = model.run(quote.prompt(anchor, repeat), system=quote.SYSTEM, tools=tools, submit=quote.Quote)
-    recorder.measure(price=answer.price, priced=True)
+    recorder.measure(price=answer.price, priced=repeat % 4 > 0)
 
 
 @quoting.hypothesis
