@@ -28,7 +28,9 @@ def pytester(pytester, monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def inner_runs_are_no_workers():
     """syrupy takes this variable to mean that it is in an xdist worker, and then reports nothing."""
-    os.environ.pop("PYTEST_XDIST_WORKER", None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTEST_XDIST_WORKER", raising=False)
+        yield
 
 
 @pytest.fixture(autouse=True)
