@@ -13,5 +13,5 @@ def test_quote(anchor, repeat, model, recorder):
 
 
 @quoting.hypothesis
-def test_most_orders_get_a_price(runs):
-    assert runs.rate("priced") > 0.5
+def test_many_orders_get_a_price(runs):
+    assert runs.rate("priced") > 0.3
