@@ -1,6 +1,7 @@
 """The SDK client, and single attempts through it. Importing this module imports the SDK."""
 
 import asyncio
+import inspect
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -36,7 +37,7 @@ class Api:
             client = _default_client(http)
             self._http = None if client.credentials else http
         self._client = client.with_options(max_retries=0, timeout=TIMEOUT)
-        self._threads = None if asyncio.iscoroutinefunction(client.request) else ThreadPoolExecutor(concurrency)
+        self._threads = None if inspect.iscoroutinefunction(client.request) else ThreadPoolExecutor(concurrency)
 
     async def message(self, request: Json, *, stream: bool) -> Json:
         """The reply to one request, or a Fault."""

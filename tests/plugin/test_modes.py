@@ -51,6 +51,7 @@ def test_a_fake_study_is_the_same_under_xdist(project):
         ["-m", "not fake"],
         ["-m", "not live"],
         ["-m", "not (slow or live)"],
+        ["-m", "not (slow and live)"],
         ["-m", "live and slow"],
         ["-k", "live"],
         ["-m", "live", "--collect-only"],
