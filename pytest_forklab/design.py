@@ -30,9 +30,9 @@ def run_id(cell: Mapping[str, Level], repeat: int) -> str:
     return json.dumps([sorted(pair for pair in cell.items() if pair[1] is not None), repeat])
 
 
-def run_label(cell: Mapping[str, Level], repeat: int) -> str:
-    """A run as people read it, in test ids and messages."""
-    return "-".join([*(str(level) for level in cell.values() if level is not None), str(repeat)])
+def run_label(cell: Mapping[str, Level], repeat: int, width: int | None = None) -> str:
+    """A run as people read it, in test ids and messages. Each level is cut at `width`."""
+    return "-".join([*(str(level)[:width] for level in cell.values() if level is not None), str(repeat)])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -181,17 +181,25 @@ def _levels(name: str, given: Iterable[Level] | Mapping[Any, Any]) -> dict[Level
         raise ForklabError(f"The factor {name!r} is named like a fixture. Rename it.{hint.get(name, '')}")
     if not name.isidentifier() or keyword.iskeyword(name):
         raise ForklabError(f"The factor {name!r} cannot be a trial's argument. Give it a Python name.")
-    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
-        raise ForklabError(f"The factor {name!r} needs a list of levels or a mapping of labels, not {given!r}.")
-    labels = list(itertools.islice(given, MAX_RUNS + 1))
-    if not labels:
+    levels = labelled("factor", "level", name, given, MAX_RUNS, if_twice=" Use repeats= for more runs.")
+    if not levels:
         raise ForklabError(f"The design is empty: the factor {name!r} has no levels.")
+    return levels
+
+
+def labelled(
+    kind: str, member: str, name: str, given: Iterable[Level] | Mapping[Any, Any], most: int, *, if_twice: str = ""
+) -> dict[Any, Any]:
+    """A factor's levels or a fork's options, by label. Of a list, no more is read than shows that it is past `most`."""
+    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
+        raise ForklabError(f"The {kind} {name!r} needs a list of {member}s or a mapping of labels, not {given!r}.")
+    labels = list(itertools.islice(given, most + 1))
     for label in labels:
         if not isinstance(label, Level) or (isinstance(label, float) and not math.isfinite(label)):
             raise ForklabError(
-                f"The level {label!r} of {name!r} is not a JSON scalar. Label it: {name}={{'a label': the_object}}."
+                f"The {member} {label!r} of {name!r} is not a JSON scalar. Label it: {name}={{'a label': the_object}}."
             )
     repeated = [label for label, count in Counter(labels).items() if count > 1]
     if repeated:
-        raise ForklabError(f"The factor {name!r} has the level {repeated[0]!r} twice. Use repeats= for more runs.")
+        raise ForklabError(f"The {kind} {name!r} has the {member} {repeated[0]!r} twice.{if_twice}")
     return dict(given) if isinstance(given, Mapping) else {label: label for label in labels}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, SupportsFloat
 
-from .design import Level
+from .design import Level, labelled
 from .errors import ForklabError
 
 MAX_READINGS = 100_000
@@ -165,17 +165,7 @@ def _finite(value: object, what: str, fix: str) -> float:
 
 
 def _options(name: str, given: Iterable[Level] | Mapping[Any, Any]) -> dict[Any, Any]:
-    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
-        raise ForklabError(f"The fork {name!r} needs a list of options or a mapping of labels, not {given!r}.")
-    labels = list(itertools.islice(given, MAX_READINGS + 1))
-    if not labels:
+    options = labelled("fork", "option", name, given, MAX_READINGS)
+    if not options:
         raise ForklabError(f"The fork {name!r} has no options.")
-    for label in labels:
-        if not isinstance(label, Level) or (isinstance(label, float) and not math.isfinite(label)):
-            raise ForklabError(
-                f"The option {label!r} of {name!r} is not a JSON scalar. Label it: {name}={{'a label': the_object}}."
-            )
-    repeated = [label for label, count in Counter(labels).items() if count > 1]
-    if repeated:
-        raise ForklabError(f"The fork {name!r} has the option {repeated[0]!r} twice.")
-    return dict(given) if isinstance(given, Mapping) else {label: label for label in labels}
+    return options

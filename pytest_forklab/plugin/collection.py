@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from ..agent.attempt import fake_named
-from ..design import Slot
+from ..design import Slot, run_label
 from ..errors import ForklabError, unknown
 from ..experiment import Experiment, Part
 from .internals import arguments_of, fixture_named, fixtures_of, keep_other_snapshots
@@ -94,10 +94,7 @@ class Collection:
         with _collection_errors():
             _check(part, items, collector)
         mode = getattr(pytest.mark, self._options.mode)
-        declared = {mark.name for mark in items[0].iter_markers()} & set(MODES)
-        wanted = self._wants(part) and (not declared or self._options.mode in declared)
-        if self._options.pilot and "runs" in items[0].fixturenames:
-            wanted = False
+        wanted = self._wants(part, items[0])
         for item in items:
             item.stash[PART] = part
             item.add_marker(mode)
@@ -154,12 +151,15 @@ class Collection:
         self._unwanted.update(by_slot.values())
         self._rank |= {item: rank for rank, item in enumerate(collected.trials, len(self._rank))}
 
-    def _wants(self, part: Part) -> bool:
+    def _wants(self, part: Part, item: pytest.Function) -> bool:
         experiment, options = part.experiment, self._options
+        modes = {mark.name for mark in item.iter_markers()} & set(MODES)
         return (
             options.experiment in (None, experiment.name)
             and (options.mode != "fake" or options.fake in (None, "default", *experiment.fakes))
             and (part.kind != "hypothesis" or experiment.judged)
+            and (not modes or options.mode in modes)
+            and not (options.pilot and "runs" in item.fixturenames)
         )
 
     def _check_names(self) -> None:
@@ -195,9 +195,7 @@ def _parametrize(metafunc: pytest.Metafunc, experiment: Experiment) -> None:
         cell = design.objects(slot.cell) if names else {}
         own = {**cell, "cell": cell, "repeat": slot.repeat}
         rows.append((slot, *(own[name] for name in names)))
-        ids.append(
-            "-".join([*(str(level)[:40] for level in slot.cell.values() if level is not None), str(slot.repeat)])
-        )
+        ids.append(run_label(slot.cell, slot.repeat, width=40))
     metafunc.fixturenames.append("forklab_slot")
     metafunc.parametrize(["forklab_slot", *names], rows, ids=ids)
 
