@@ -4,22 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .agent.attempt import Recorder
-    from .agent.conversation import Conversation
-    from .agent.fakes import tool_call
-    from .agent.model import Model
-    from .agent.skills import Skill
+    from .api.conversation import Conversation
+    from .api.model import Model
+    from .api.skills import Skill
+    from .calls.fakes import tool_call
     from .design import Design
+    from .engine.run import Recorder
     from .errors import ForklabError, Unanswered
     from .experiment import Experiment
-    from .figures import find_figures
-    from .forks import Forks
-    from .quotes import pinned_quotes
     from .records.call import Call, Request
     from .records.run import Run
     from .stats.runs import Runs
-    from .tables import read_table
-    from .text import read_text
+    from .toolkit.figures import find_figures
+    from .toolkit.forks import Forks
+    from .toolkit.quotes import pinned_quotes
+    from .toolkit.tables import read_table
+    from .toolkit.text import read_text
 
 __all__ = [
     "Call",
@@ -45,23 +45,23 @@ __all__ = [
 # pytest imports this package in every test run on the machine, so each name loads on first use.
 _HOMES = {
     "Call": "records.call",
-    "Conversation": "agent.conversation",
+    "Conversation": "api.conversation",
     "Design": "design",
     "Experiment": "experiment",
     "ForklabError": "errors",
-    "Forks": "forks",
-    "Model": "agent.model",
-    "Recorder": "agent.attempt",
+    "Forks": "toolkit.forks",
+    "Model": "api.model",
+    "Recorder": "engine.run",
     "Request": "records.call",
     "Run": "records.run",
     "Runs": "stats.runs",
-    "Skill": "agent.skills",
+    "Skill": "api.skills",
     "Unanswered": "errors",
-    "find_figures": "figures",
-    "pinned_quotes": "quotes",
-    "read_table": "tables",
-    "read_text": "text",
-    "tool_call": "agent.fakes",
+    "find_figures": "toolkit.figures",
+    "pinned_quotes": "toolkit.quotes",
+    "read_table": "toolkit.tables",
+    "read_text": "toolkit.text",
+    "tool_call": "calls.fakes",
 }
 
 if not TYPE_CHECKING:

@@ -2,9 +2,9 @@
 
 import inspect
 
-from pytest_forklab.agent.attempt import Attempt, fake_named, fake_source, own_arguments
-from pytest_forklab.agent.model import DEFAULT_MODEL
-from pytest_forklab.agent.tape import Tape
+from pytest_forklab.api.model import DEFAULT_MODEL
+from pytest_forklab.calls.log import CallLog
+from pytest_forklab.engine.run import Attempt, fake_named, fake_source, own_arguments
 
 
 def simulate(experiment, fake_name, fixtures, *, seed, design=None):
@@ -15,8 +15,8 @@ def simulate(experiment, fake_name, fixtures, *, seed, design=None):
     fake = fake_named(experiment, fake_name)[1]
     runs = []
     for slot in design:
-        tape = Tape(slot, fake_source(experiment, fake, slot, seed))
-        attempt = Attempt(experiment, slot, tape, experiment.model or DEFAULT_MODEL)
+        log = CallLog(slot, fake_source(experiment, fake, slot, seed))
+        attempt = Attempt(experiment, slot, log, experiment.model or DEFAULT_MODEL)
         result = attempt.carry_out(trial, given | own_arguments(names, design, attempt))
         if result.error and result.run.outcome == "error":
             raise result.error

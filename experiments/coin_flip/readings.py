@@ -14,7 +14,7 @@ from .data import Deal
 from .estimator import CHOICES, GROUPS, Tallies, Tally, by_products, effect, group_rates, total
 
 if TYPE_CHECKING:
-    from pytest_forklab.forks import Readings
+    from pytest_forklab.toolkit.forks import Readings
 
 
 def label(choice: Mapping[str, Any]) -> str:

@@ -27,7 +27,7 @@ from typing import Any
 from unicodedata import combining, east_asian_width
 
 from ..errors import ForklabError, printable, unknown
-from ..forks import Readings
+from ..toolkit.forks import Readings
 
 PLOT_WIDTH = 31
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from ..agent.attempt import fake_named
+from ..engine.run import fake_named
 from ..errors import ForklabError
 from ..gateway.prices import Prices
 from ..plugin import LAB

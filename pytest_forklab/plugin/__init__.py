@@ -11,8 +11,8 @@ import pytest
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from ..agent.attempt import Recorder
-    from ..agent.model import Model
+    from ..api.model import Model
+    from ..engine.run import Recorder
     from ..stats.runs import Runs
     from .lab import Lab
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import pytest
 
-from ..agent.attempt import fake_named
 from ..design import Slot, run_label
+from ..engine.run import fake_named
 from ..errors import ForklabError, unknown
 from ..experiment import Experiment, Part
 from .internals import arguments_of, fixture_named, fixtures_of, keep_other_snapshots

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from ..agent.attempt import as_json
+from ..engine.run import as_json
 from ..errors import ForklabError, printable
 from ..experiment import Experiment, Part
 from ..records.call import Json

@@ -8,9 +8,9 @@ from typing import Any
 
 import pytest
 
-from ..agent.attempt import Attempt, Result, fake_named, fake_source, own_arguments
-from ..agent.fakes import FakeSource
-from ..agent.tape import Source, Stop, Tape, Unrecorded
+from ..calls.fakes import FakeSource
+from ..calls.log import CallLog, Source, Stop, Unrecorded
+from ..engine.run import Attempt, Result, fake_named, fake_source, own_arguments
 from ..records.call import Json
 from ..records.run import Run
 from .collection import PART, slot_of
@@ -112,6 +112,6 @@ class Job:
         # Only a run that was cut off can lack one call and hold a later one.
         whole = self.recorded and self.recorded.outcome != "error"
         patience = PATIENCE if self._offline and not whole else 0.0
-        tape = Tape(self.slot, self._source, opened["lines"], opened["setups"], patience)
-        tape.overlaps = isinstance(self._source, Bought) and not options.batch
-        return Attempt(experiment, self.slot, tape, opened["model"], FAILURES)
+        log = CallLog(self.slot, self._source, opened["lines"], opened["setups"], patience)
+        log.overlaps = isinstance(self._source, Bought) and not options.batch
+        return Attempt(experiment, self.slot, log, opened["model"], FAILURES)

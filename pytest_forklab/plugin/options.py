@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import pytest
 
-from ..agent.model import DEFAULT_MODEL
+from ..api.model import DEFAULT_MODEL
 from ..errors import ForklabError
 from ..experiment import Experiment, folder_name
 from ..gateway.prices import stated_prices

@@ -8,9 +8,9 @@ from typing import Any
 
 import pytest
 
-from ..agent.attempt import as_json, fake_named
-from ..agent.model import DEFAULT_EFFORT
-from ..agent.rules import takes_effort
+from ..api.model import DEFAULT_EFFORT
+from ..calls.rules import takes_effort
+from ..engine.run import as_json, fake_named
 from ..experiment import Part
 from ..records.call import Json
 from ..records.files import FORMAT, file_digest, now, read_json

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from ..agent.tape import Unrecorded
+from ..calls.log import Unrecorded
 from ..errors import ForklabError
 from ..records.run import FINISHED, Run
 from .collection import Collected, slot_of
@@ -42,12 +42,12 @@ class Rehearsal:
                 return
             was_whole = job.recorded is not None and job.recorded.outcome in FINISHED
             if not isinstance(result.error, Unrecorded):
-                if was_whole or job.attempt.tape.unused():
+                if was_whole or job.attempt.log.unused():
                     raise ForklabError(
                         f"{job.item.nodeid} now fails on its recorded calls, so they cannot be checked. "
                         f"{result.run.detail} (-m replay shows where.)"
                     )
-            elif job.attempt.tape.edit() or (was_whole and self._options.rescore):
+            elif job.attempt.log.edit() or (was_whole and self._options.rescore):
                 raise ForklabError(why_unrecorded(job))
             elif was_whole:
                 store.replace(result.run)
@@ -134,7 +134,7 @@ def rehearse(
         try:
             visit(item, partial(all_of, host, group))
         except SetupFailed:
-            if not (host.result and host.attempt.tape.stop):  # A fixture that calls the model can be set aside too.
+            if not (host.result and host.attempt.log.stop):  # A fixture that calls the model can be set aside too.
                 raise
             then(host)
         finally:

@@ -11,8 +11,8 @@ from typing import Any, cast
 
 import pytest
 
-from ..agent.attempt import Attempt, Result
-from ..agent.tape import Stop, Tape, Unrecorded
+from ..calls.log import CallLog, Stop, Unrecorded
+from ..engine.run import Attempt, Result
 from ..errors import ForklabError, printable
 from ..records.run import UNANSWERED
 from .collection import PART, TRIAL, Collection, phase_of, slot_of
@@ -58,7 +58,7 @@ class Trials:
             pytest.fail(f"The fixture {request.fixturename!r} is for a test marked @experiment.trial.", pytrace=False)
         if self._config.getoption("setuponly"):
             slot = slot_of(request.node)
-            return Attempt(request.node.stash[PART].experiment, slot, Tape(slot, None), "none")
+            return Attempt(request.node.stash[PART].experiment, slot, CallLog(slot, None), "none")
         try:
             return self.job_of(request.node).attempt
         except Stop as stop:
@@ -157,7 +157,7 @@ class Trials:
 
 
 def why_unrecorded(job: Job) -> str:
-    if edit := job.attempt.tape.edit():
+    if edit := job.attempt.log.edit():
         return (
             f"A request of {job.experiment.name}[{job.slot}] differs from the recorded one:\n{printable(edit)}\n"
             "A study never mixes two versions of a prompt. Undo the edit, or start a new study with "

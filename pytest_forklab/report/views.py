@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import ForklabError
 from ..records.study import Study
-from ..text import read_text
+from ..toolkit.text import read_text
 
 SIBLINGS = "// forklab: with siblings"
 

@@ -4,8 +4,8 @@ from experiments.lesson_class import test_lesson_class as study
 from experiments.lesson_class.course import load
 from experiments.lesson_class.forms import Card, Draft, Fixes, Guesses, Quiz, Report
 from pytest_forklab import Design, Experiment
-from pytest_forklab.agent.attempt import Attempt, fake_source
-from pytest_forklab.agent.tape import Tape
+from pytest_forklab.calls.log import CallLog
+from pytest_forklab.engine.run import Attempt, fake_source
 
 KEY = "ABCDA"
 COURSE = load(["Folding a map"])
@@ -55,7 +55,7 @@ def hold(fake, course=COURSE):
     """The run, and its files by name."""
     experiment = Experiment("scripted", Design(topic=course.topics))
     (slot,) = experiment.design
-    attempt = Attempt(experiment, slot, Tape(slot, fake_source(experiment, fake, slot, 0)), "claude-sonnet-5-5")
+    attempt = Attempt(experiment, slot, CallLog(slot, fake_source(experiment, fake, slot, 0)), "claude-sonnet-5-5")
     own = {"topic": course.topics[slot.cell["topic"]], "model": attempt.model, "recorder": attempt.recorder}
     result = attempt.carry_out(study.test_class, own | {"course": course})
     if result.run.outcome == "error":

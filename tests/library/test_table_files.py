@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel, Field, create_model, model_validator
 
 from pytest_forklab import ForklabError, read_table
-from pytest_forklab.tables import files
+from pytest_forklab.toolkit.tables import files
 
 from ..docs_examples import blocks
 

@@ -11,11 +11,11 @@ import pytest
 from pydantic import BaseModel, Field
 
 from pytest_forklab import Design, ForklabError, Model, Request, Unanswered, tool_call
-from pytest_forklab.agent.fakes import FakeSource
-from pytest_forklab.agent.filler import filler
-from pytest_forklab.agent.rules import fault_in
-from pytest_forklab.agent.tape import Tape
-from pytest_forklab.agent.tools import Tool, submit_name
+from pytest_forklab.api.tools import Tool, submit_name
+from pytest_forklab.calls.fakes import FakeSource
+from pytest_forklab.calls.filler import filler
+from pytest_forklab.calls.log import CallLog
+from pytest_forklab.calls.rules import fault_in
 
 from ..standin.wire import ApiError
 from .project import text, use
@@ -27,7 +27,7 @@ class Quote(BaseModel):
 
 def model_of(fake):
     [slot] = Design(a=[1])
-    return Model(Tape(slot, FakeSource(fake, "seed")), "claude-sonnet-5-5", None, 8192)
+    return Model(CallLog(slot, FakeSource(fake, "seed")), "claude-sonnet-5-5", None, 8192)
 
 
 def scripted(*replies):

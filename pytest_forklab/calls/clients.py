@@ -1,4 +1,4 @@
-"""Real SDK clients whose transport is one run's tape. They hold no credentials and open no socket."""
+"""Real SDK clients whose transport is one run's log. They hold no credentials and open no socket."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ import httpx2
 from anthropic import Anthropic, AsyncAnthropic
 
 from ..streams import spell_out
-from .tape import Tape
+from .log import CallLog
 
 _UNCONNECTED: dict[str, Any] = {"api_key": "forklab", "base_url": "http://127.0.0.1:9", "max_retries": 0}
 _UNBOUNDED = {
@@ -27,17 +27,17 @@ class _AsyncClient(AsyncAnthropic):
     _supports_message_threads = False
 
 
-def bound_client(tape: Tape, scorer: str | None) -> Anthropic:
-    transport = httpx2.MockTransport(lambda request: _prepare(tape, scorer, request)())
+def bound_client(log: CallLog, scorer: str | None) -> Anthropic:
+    transport = httpx2.MockTransport(lambda request: _prepare(log, scorer, request)())
     return _Client(**_UNCONNECTED, http_client=httpx2.Client(transport=transport, trust_env=False))
 
 
-def bound_async_client(tape: Tape, scorer: str | None) -> AsyncAnthropic:
+def bound_async_client(log: CallLog, scorer: str | None) -> AsyncAnthropic:
     async def respond(request: httpx2.Request) -> httpx2.Response:
         # A thread of its own, since the loop's pool would let only a handful of calls overlap.
         apart = ThreadPoolExecutor(1)
         try:
-            return await asyncio.wrap_future(apart.submit(_prepare(tape, scorer, request)))
+            return await asyncio.wrap_future(apart.submit(_prepare(log, scorer, request)))
         finally:
             apart.shutdown(wait=False)
 
@@ -45,17 +45,17 @@ def bound_async_client(tape: Tape, scorer: str | None) -> AsyncAnthropic:
     return _AsyncClient(**_UNCONNECTED, http_client=httpx2.AsyncClient(transport=transport, trust_env=False))
 
 
-def _prepare(tape: Tape, scorer: str | None, request: httpx2.Request) -> Callable[[], httpx2.Response]:
+def _prepare(log: CallLog, scorer: str | None, request: httpx2.Request) -> Callable[[], httpx2.Response]:
     if (request.method, request.url.path) != ("POST", "/v1/messages"):
-        tape.refuse(f"model.client carries only Messages calls, not {request.method} {request.url.path}.")
+        log.refuse(f"model.client carries only Messages calls, not {request.method} {request.url.path}.")
     body = json.loads(request.content)
     for field in filter(body.get, _UNBOUNDED):
-        tape.refuse(f"model.client does not carry `{field}`: {_UNBOUNDED[field]}.")
+        log.refuse(f"model.client does not carry `{field}`: {_UNBOUNDED[field]}.")
     stream = bool(body.pop("stream", False))
     betas = sorted({beta.strip() for beta in request.headers.get("anthropic-beta", "").split(",")} - {""})
     if betas or "beta" in request.url.params:
         body["betas"] = betas
-    wait = tape.prepare(body, None, scorer, stream=stream)
+    wait = log.prepare(body, None, scorer, stream=stream)
 
     def respond() -> httpx2.Response:
         reply = wait().reply

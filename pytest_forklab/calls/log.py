@@ -36,7 +36,7 @@ class Source(Protocol):
         """Store a `tool` line."""
 
 
-class Tape:
+class CallLog:
     """Safe for calls that overlap. Without a source it only replays.
 
     When calls overlap, one that was in flight at a kill can miss before its recorded siblings are asked for. So a miss

@@ -12,7 +12,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from ..errors import ForklabError, unknown
+from ...errors import ForklabError, unknown
 from ..text import decode
 from .cells import Cell
 

@@ -8,10 +8,10 @@ from contextvars import copy_context
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
+from ..calls.log import BRANCH, CallLog, Unrecorded
+from ..calls.rules import takes_effort
 from ..records.call import Call, Json
 from .conversation import Conversation, Options
-from .rules import takes_effort
-from .tape import BRANCH, Tape, Unrecorded
 
 if TYPE_CHECKING:
     from anthropic import Anthropic, AsyncAnthropic
@@ -29,9 +29,9 @@ MAX_OVERLAP = 64
 class Model:
     """The model as one run sees it. `id` is its name, for an agent that has to state one."""
 
-    def __init__(self, tape: Tape, id: str, effort: str | None, max_tokens: int, scorer: str | None = None) -> None:
+    def __init__(self, log: CallLog, id: str, effort: str | None, max_tokens: int, scorer: str | None = None) -> None:
         self.id = id
-        self._tape, self._effort, self._max_tokens, self._scorer = tape, effort, max_tokens, scorer
+        self._log, self._effort, self._max_tokens, self._scorer = log, effort, max_tokens, scorer
 
     def __repr__(self) -> str:
         return f"<Model {self.id}>"
@@ -54,7 +54,7 @@ class Model:
         base: Json = {"model": model, "max_tokens": options.get("max_tokens", self._max_tokens)}
         if effort := options.get("effort") or (takes_effort(model) and (self._effort or DEFAULT_EFFORT)):
             base["output_config"] = {"effort": effort}
-        return Conversation(self._tape, self._scorer, base, submit, **options)
+        return Conversation(self._log, self._scorer, base, submit, **options)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """`function` of each item. The calls overlap when live. Every item has its turn before an error is raised."""
@@ -64,7 +64,7 @@ class Model:
             return function(item)
 
         branches = [partial(copy_context().run, branch, index, item) for index, item in enumerate(items)]
-        if self._tape.overlaps:
+        if self._log.overlaps:
             with ThreadPoolExecutor(MAX_OVERLAP) as pool:
                 futures = [pool.submit(work) for work in branches]
         else:
@@ -74,21 +74,21 @@ class Model:
     @property
     def calls(self) -> list[Call]:
         """The calls that this run has made so far, replayed ones included."""
-        return [call for call in self._tape.calls if call.scorer == self._scorer]
+        return [call for call in self._log.calls if call.scorer == self._scorer]
 
     @cached_property
     def client(self) -> Anthropic:
         """A real SDK client whose Messages calls are this run's: faked, recorded, capped and replayed."""
-        from .clients import bound_client
+        from ..calls.clients import bound_client
 
-        return bound_client(self._tape, self._scorer)
+        return bound_client(self._log, self._scorer)
 
     @cached_property
     def async_client(self) -> AsyncAnthropic:
         """`client`, for an async agent."""
-        from .clients import bound_async_client
+        from ..calls.clients import bound_async_client
 
-        return bound_async_client(self._tape, self._scorer)
+        return bound_async_client(self._log, self._scorer)
 
 
 def _in_turn(work: Callable[[], R]) -> Future[R]:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, SupportsFloat
 
-from .design import Level, labelled
-from .errors import ForklabError
+from ..design import Level, labelled
+from ..errors import ForklabError
 
 MAX_READINGS = 100_000
 

@@ -9,10 +9,10 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel
 
+from ..calls.log import CallLog
 from ..errors import ForklabError, Unanswered, unknown
 from ..records.call import Call, Json
 from .skills import Skill, system_prompt
-from .tape import Tape
 from .tools import Tool, submit_definition, validate
 
 T = TypeVar("T")
@@ -45,13 +45,13 @@ class Conversation(Generic[T]):
     """One history with the model. It only ever grows, since thinking blocks are signed over all that came before."""
 
     def __init__(
-        self, tape: Tape, scorer: str | None, base: Json, submit: type[BaseModel] | None, **options: Unpack[Options]
+        self, log: CallLog, scorer: str | None, base: Json, submit: type[BaseModel] | None, **options: Unpack[Options]
     ) -> None:
         for name in options.keys() - Options.__optional_keys__:
             raise unknown("option", name, sorted({"submit", *Options.__optional_keys__}))
         if submit is not None and not (isinstance(submit, type) and issubclass(submit, BaseModel)):
             raise ForklabError(f"submit takes a pydantic model class, not {submit!r}.")
-        self._tape, self._scorer, self._submit = tape, scorer, submit
+        self._log, self._scorer, self._submit = log, scorer, submit
         self._role, self._check = options.get("role"), options.get("check")
         self._max_turns, self._max_send_backs = options.get("max_turns", 20), options.get("max_send_backs", 2)
         self._messages: list[Json] = []
@@ -107,7 +107,7 @@ class Conversation(Generic[T]):
             blocks, self._unsent = self._unsent, []
             plain = len(blocks) == 1 and blocks[0]["type"] == "text"
             self._messages.append({"role": "user", "content": blocks[0]["text"] if plain else blocks})
-        call = self._tape.call({**self._setup, "messages": list(self._messages)}, self._role, self._scorer)
+        call = self._log.call({**self._setup, "messages": list(self._messages)}, self._role, self._scorer)
         if unanswered := why_unanswered(call.reply):
             raise unanswered
         if call.reply["stop_reason"] == "schema_enforcement_failed":
@@ -136,7 +136,7 @@ class Conversation(Generic[T]):
             elif tool is None:
                 result = {"content": NO_SUCH_TOOL, "is_error": True}
             elif tool.recorded:
-                result = self._tape.tool(call, use, partial(tool.execute, use["input"]))
+                result = self._log.tool(call, use, partial(tool.execute, use["input"]))
             else:
                 result = tool.execute(use["input"])
             block = {"type": "tool_result", "tool_use_id": use["id"], "content": result["content"]}
@@ -158,8 +158,8 @@ class Conversation(Generic[T]):
 
     def _measure_skills(self) -> None:
         if self._on_demand and self._scorer is None:
-            opened = sorted({*self._tape.measures.get("skills_opened", ()), *self._opened})
-            self._tape.measure({"skill_opened": bool(opened), "skills_opened": opened})
+            opened = sorted({*self._log.measures.get("skills_opened", ()), *self._opened})
+            self._log.measure({"skill_opened": bool(opened), "skills_opened": opened})
 
 
 def why_unanswered(reply: Json) -> Unanswered | None:

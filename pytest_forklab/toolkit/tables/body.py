@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from ..errors import ForklabError
+from ...errors import ForklabError
 from .cells import Cell, as_text, shown
 from .fields import Field
 from .header import Header

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+from ..errors import ForklabError, unknown
 from . import figure_cues as cues
-from .errors import ForklabError, unknown
 
 K = TypeVar("K")
 

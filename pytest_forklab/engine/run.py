@@ -12,6 +12,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from ..api.conversation import why_unanswered
+from ..api.model import Model
+from ..calls.fakes import FakeSource
+from ..calls.filler import filler
+from ..calls.log import CallLog, Stop
 from ..design import Design, Slot
 from ..errors import ForklabError, Unanswered, printable, unknown
 from ..experiment import Experiment, Fake
@@ -19,18 +24,13 @@ from ..records.call import Json
 from ..records.files import dumps
 from ..records.packing import short_hash
 from ..records.run import Run
-from .conversation import why_unanswered
-from .fakes import FakeSource
-from .filler import filler
-from .model import Model
-from .tape import Stop, Tape
 
 
 class Recorder:
     """The `recorder` fixture: what a run keeps besides its calls."""
 
-    def __init__(self, tape: Tape, slot: Slot) -> None:
-        self._tape, self._slot = tape, slot
+    def __init__(self, log: CallLog, slot: Slot) -> None:
+        self._log, self._slot = log, slot
         self._files: dict[str, Json] = {}
         self._texts: dict[str, str] = {}
 
@@ -39,13 +39,13 @@ class Recorder:
 
     def measure(self, /, **values: object) -> None:
         """Keep JSON values with the run. None counts as not measured."""
-        self._tape.measure({name: as_json(f"The measure {name!r}", value) for name, value in values.items()})
+        self._log.measure({name: as_json(f"The measure {name!r}", value) for name, value in values.items()})
 
     def save(self, name: str, text: str, *, approval: bool = False) -> None:
         """Keep a text file with the run. With `approval`, it waits for a person's `forklab approve`."""
         if not re.fullmatch(r"(\w[\w. -]{0,99}/){0,8}\w[\w. -]{0,99}", name):
             raise ForklabError(f"{name!r} is not a file name: use letters, digits, '_', '-', '.', and '/' for folders.")
-        if self._tape.in_tool:
+        if self._log.in_tool:
             raise ForklabError("A tool does not run again on replay, so it cannot save a file. Save it in the trial.")
         label = re.sub(r"[^A-Za-z0-9]+", "-", repr(self._slot))[:60].strip("-")
         path = f"files/{label}-{short_hash(self._slot.id)[:8]}/{name}"
@@ -70,13 +70,13 @@ class Attempt:
         self,
         experiment: Experiment,
         slot: Slot,
-        tape: Tape,
+        log: CallLog,
         model: str,
         failures: tuple[type[BaseException], ...] = (AssertionError,),
     ) -> None:
-        self.slot, self.tape = slot, tape
-        self.model = Model(tape, str(slot.cell.get("model_id") or model), experiment.effort, experiment.max_tokens)
-        self.recorder = Recorder(tape, slot)
+        self.slot, self.log = slot, log
+        self.model = Model(log, str(slot.cell.get("model_id") or model), experiment.effort, experiment.max_tokens)
+        self.recorder = Recorder(log, slot)
         self._experiment, self._judge, self._failures = experiment, model, failures
         self._endings: tuple[type[BaseException], ...] = (Exception, BaseExceptionGroup, Stop, *failures)
 
@@ -104,12 +104,12 @@ class Attempt:
 
     def _meaning(self, error: BaseException | None) -> BaseException | None:
         """What really ended the trial, which an agent's own error handling may have hidden."""
-        if self.tape.stop:
-            return self.tape.stop
+        if self.log.stop:
+            return self.log.stop
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         on_own_client = {"client", "async_client"} & vars(self.model).keys()
-        unanswered = why_unanswered(self.tape.calls[-1].reply) if on_own_client and self.tape.calls else None
+        unanswered = why_unanswered(self.log.calls[-1].reply) if on_own_client and self.log.calls else None
         return unanswered if unanswered and (error or unanswered.outcome == "refused") else error
 
     def _outcome(self, error: BaseException | None) -> str:
@@ -119,25 +119,25 @@ class Attempt:
 
     def _score(self, scorer: Callable[..., Any]) -> BaseException | None:
         # A judge is the experiment's model even where the cell names another: it must not vary with the cell.
-        judge = Model(self.tape, self._judge, self._experiment.effort, self._experiment.max_tokens, scorer.__name__)
+        judge = Model(self.log, self._judge, self._experiment.effort, self._experiment.max_tokens, scorer.__name__)
         try:
             measures = scorer(self._run("ok", ""), judge)
             if not isinstance(measures, Mapping):
                 raise ForklabError(f"The scorer {scorer.__name__} must return a dict of measures, not {measures!r}.")
             self.recorder.measure(**measures)
         except Unanswered as error:
-            return self.tape.stop or AssertionError(f"The judge in {scorer.__name__} gave no grade. {error}")
+            return self.log.stop or AssertionError(f"The judge in {scorer.__name__} gave no grade. {error}")
         except self._endings as error:
-            return self.tape.stop or error
-        return self.tape.stop
+            return self.log.stop or error
+        return self.log.stop
 
     def _run(self, outcome: str, detail: str) -> Run:
-        calls, counts = list(self.tape.calls), outcome != "error"
+        calls, counts = list(self.log.calls), outcome != "error"
         return Run(
             self.slot.cell,
             self.slot.repeat,
             outcome,
-            dict(self.tape.measures) if counts else {},
+            dict(self.log.measures) if counts else {},
             cost_usd=round(sum((call.cost_usd for call in calls if call.scorer is None), 0.0), 10),
             judge_cost_usd=round(sum((call.cost_usd for call in calls if call.scorer is not None), 0.0), 10),
             detail=detail,

@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from .errors import ForklabError, printable, unknown
-from .records.run import Run
+from ..errors import ForklabError, printable, unknown
+from ..records.run import Run
 
 
 def pinned_quotes(

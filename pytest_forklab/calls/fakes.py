@@ -8,14 +8,14 @@ from random import Random
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ..api.tools import submit_name
 from ..errors import ForklabError
 from ..experiment import Fake
 from ..records.call import Json, Request, ToolUse
 from ..records.files import dumps, now
 from ..records.packing import setup_of
+from .log import Stop
 from .rules import fault_in
-from .tape import Stop
-from .tools import submit_name
 
 BYTES_PER_TOKEN = 4
 

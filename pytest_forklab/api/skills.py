@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..errors import ForklabError
-from ..text import read_text
+from ..toolkit.text import read_text
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from ..errors import ForklabError, printable, unknown
+from ...errors import ForklabError, printable, unknown
 from .body import CHUNK, Body, read_body
 from .cells import Cell, ColumnError, as_text, shown
 from .dates import ORDERS

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from .errors import ForklabError
+from ..errors import ForklabError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Left to choose from all, the library reads a Danish file's ø as ř.
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 
-from ..errors import ForklabError
+from ...errors import ForklabError
 from .cells import Cell, as_text, folded, shown
 from .fields import Field
 from .files import Grid

@@ -1,0 +1,1 @@
+"""What a trial touches: the model, conversations, tools, skills and the recorder."""

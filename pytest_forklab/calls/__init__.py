@@ -1,0 +1,1 @@
+"""One run's calls, and the sources that answer them."""

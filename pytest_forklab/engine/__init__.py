@@ -1,0 +1,1 @@
+"""Carrying out runs: the order, the checks before spending, and the lanes."""

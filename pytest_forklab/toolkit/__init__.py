@@ -1,0 +1,1 @@
+"""Helpers for writing experiments: tables, text files, forks, figures and quotes."""
