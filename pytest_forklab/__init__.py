@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .calls.fakes import tool_call
     from .design import Design
     from .engine.run import Recorder
-    from .errors import ForklabError, Unanswered
+    from .errors import ForklabError, ToolError, Unanswered
     from .experiment import Experiment
     from .records.call import Call, Request
     from .records.run import Run
@@ -34,6 +34,7 @@ __all__ = [
     "Run",
     "Runs",
     "Skill",
+    "ToolError",
     "Unanswered",
     "find_figures",
     "pinned_quotes",
@@ -56,6 +57,7 @@ _HOMES = {
     "Run": "records.run",
     "Runs": "stats.runs",
     "Skill": "api.skills",
+    "ToolError": "errors",
     "Unanswered": "errors",
     "find_figures": "toolkit.figures",
     "pinned_quotes": "toolkit.quotes",

@@ -18,6 +18,10 @@ class Unanswered(ForklabError):
         self.detail = detail
 
 
+class ToolError(Exception):
+    """Raise it in a tool to tell the model of an expected failure, such as an order that does not exist."""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> ForklabError:
     """The error for a misspelt factor, level, measure or the like, with the nearest real one."""
     choices = [repr(choice) for choice in known]

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from ..calls.log import CallLog
 from ..errors import ForklabError, Unanswered, unknown
+from ..providers import Provider
 from ..records.call import Call, Json
 from .skills import Skill, system_prompt
 from .tools import Tool, submit_definition, validate
@@ -26,35 +27,49 @@ ACCEPTED = "Received."
 NO_SUCH_TOOL = "There is no such tool."
 
 
-class Options(TypedDict, total=False):
-    """The options of `model.run` and `model.conversation`, besides `submit`."""
+class LoopOptions(TypedDict, total=False):
+    """The options that `model.run` and `model.conversation` pass on to the tool loop unchanged."""
 
     system: str | None
     tools: Iterable[Callable[..., Any]]
     check: Callable[[Any], object] | None
     skills: Iterable[Skill | str | PathLike[str]] | Skill | str | PathLike[str] | None
     role: str | None
+    max_turns: int
+    max_send_backs: int
+
+
+class Options(LoopOptions, total=False):
+    """The options of `model.run` and `model.conversation`, besides `submit`."""
+
     model: str | None
     effort: str | None
     max_tokens: int
-    max_turns: int
-    max_send_backs: int
 
 
 class Conversation(Generic[T]):
     """One history with the model. It only ever grows, since thinking blocks are signed over all that came before."""
 
     def __init__(
-        self, log: CallLog, scorer: str | None, base: Json, submit: type[BaseModel] | None, **options: Unpack[Options]
+        self,
+        log: CallLog,
+        provider: Provider,
+        model: str,
+        *,
+        scorer: str | None,
+        effort: str | None,
+        max_tokens: int,
+        submit: type[BaseModel] | None,
+        **options: Unpack[LoopOptions],
     ) -> None:
         for name in options.keys() - Options.__optional_keys__:
             raise unknown("option", name, sorted({"submit", *Options.__optional_keys__}))
         if submit is not None and not (isinstance(submit, type) and issubclass(submit, BaseModel)):
             raise ForklabError(f"submit takes a pydantic model class, not {submit!r}.")
-        self._log, self._scorer, self._submit = log, scorer, submit
+        self._log, self._provider, self._scorer, self._submit = log, provider, scorer, submit
         self._role, self._check = options.get("role"), options.get("check")
         self._max_turns, self._max_send_backs = options.get("max_turns", 20), options.get("max_send_backs", 2)
-        self._messages: list[Json] = []
+        self._history: list[Json] = []
         self._unsent: list[Json] = []
 
         given = options.get("skills") or ()
@@ -76,7 +91,7 @@ class Conversation(Generic[T]):
         if len(set(names)) < len(names):
             raise ForklabError(f"Two tools share a name among {', '.join(names)}. Rename one.")
         system = system_prompt(options.get("system"), skills)
-        self._setup = base | ({"system": system} if system else {}) | ({"tools": definitions} if definitions else {})
+        self._setup = provider.wire.setup(model, max_tokens=max_tokens, effort=effort, system=system, tools=definitions)
 
     def say(self, text: str) -> T:
         """Say `text`, and return the validated submission, or the reply's text where nothing is to be submitted."""
@@ -103,22 +118,20 @@ class Conversation(Generic[T]):
 
     def _turn(self) -> tuple[Any, str | None]:
         """One call. Gives the answer if there is one, or else why the reply is sent back, if it is."""
+        wire = self._provider.wire
         if self._unsent:
-            blocks, self._unsent = self._unsent, []
-            plain = len(blocks) == 1 and blocks[0]["type"] == "text"
-            self._messages.append({"role": "user", "content": blocks[0]["text"] if plain else blocks})
-        call = self._log.call({**self._setup, "messages": list(self._messages)}, self._role, self._scorer)
-        if unanswered := why_unanswered(call.reply):
+            self._history += wire.user_items(self._unsent)
+            self._unsent = []
+        request = wire.join(self._setup, list(self._history))
+        call = self._log.call(self._provider, request, role=self._role, scorer=self._scorer)
+        if unanswered := why_unanswered(call.message):
             raise unanswered
-        if call.reply["stop_reason"] == "schema_enforcement_failed":
+        if call.message["stop_reason"] == "schema_enforcement_failed":
             return None, "the reply did not follow the schema"
-        # The API may give an empty text block, and refuses to take one back.
-        content = [block for block in call.reply["content"] if block["type"] != "text" or block["text"].strip()]
-        if content:
-            self._messages.append({"role": "assistant", "content": content})
-        if uses := [block for block in content if block["type"] == "tool_use"]:
+        self._history += wire.resend(call.reply)
+        if uses := [block for block in call.message["content"] if block["type"] == "tool_use"]:
             return self._answer_tools(call, uses)
-        if call.reply["stop_reason"] == "pause_turn":
+        if call.message["stop_reason"] == "pause_turn":
             return None, None
         if call.text.strip() and not self._submit:
             return call.text, None
@@ -162,11 +175,11 @@ class Conversation(Generic[T]):
             self._log.measure({"skill_opened": bool(opened), "skills_opened": opened})
 
 
-def why_unanswered(reply: Json) -> Unanswered | None:
-    """Read `stop_reason` before anything else: a cut-off tool call looks like a whole one."""
-    reason = reply["stop_reason"]
+def why_unanswered(message: Json) -> Unanswered | None:
+    """Why `Call.message` is no answer, if it was refused or cut off. A cut-off tool call can look like a whole one."""
+    reason = message["stop_reason"]
     if reason in ("end_turn", "tool_use", "stop_sequence", "pause_turn", "schema_enforcement_failed"):
         return None
     if reason == "refusal":
-        return Unanswered("refused", (reply.get("stop_details") or {}).get("explanation") or "the model declined")
+        return Unanswered("refused", (message.get("stop_details") or {}).get("explanation") or "the model declined")
     return Unanswered("truncated", f"the reply was cut off by {reason}")

@@ -9,8 +9,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from ..calls.log import BRANCH, CallLog, Unrecorded
-from ..calls.rules import takes_effort
-from ..records.call import Call, Json
+from ..providers import known_providers, resolve
+from ..records.call import Call
 from .conversation import Conversation, Options
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ R = TypeVar("R")
 Form = TypeVar("Form", bound="BaseModel")
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
-DEFAULT_EFFORT = "medium"
 MAX_OVERLAP = 64
 
 
@@ -50,11 +49,13 @@ class Model:
     def conversation(self, *, submit: None = None, **options: Unpack[Options]) -> Conversation[str]: ...
     def conversation(self, *, submit: Any = None, **options: Unpack[Options]) -> Conversation[Any]:
         """A history with the model: each `say(text)` returns what `run` returns."""
-        model = options.get("model") or self.id
-        base: Json = {"model": model, "max_tokens": options.get("max_tokens", self._max_tokens)}
-        if effort := options.get("effort") or (takes_effort(model) and (self._effort or DEFAULT_EFFORT)):
-            base["output_config"] = {"effort": effort}
-        return Conversation(self._log, self._scorer, base, submit, **options)
+        provider, model = resolve(options.pop("model", None) or self.id, known_providers({}))
+        effort = options.pop("effort", None) or provider.wire.effort_for(model, self._effort)
+        max_tokens = options.pop("max_tokens", self._max_tokens)
+        rest: Any = options
+        return Conversation(
+            self._log, provider, model, scorer=self._scorer, effort=effort, max_tokens=max_tokens, submit=submit, **rest
+        )
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """`function` of each item. The calls overlap when live. Every item has its turn before an error is raised."""

@@ -16,7 +16,8 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from ..errors import ForklabError
+from ..errors import ForklabError, ToolError
+from ..providers.neutral import submit_name
 from ..records.call import Json
 from ..records.files import compact
 
@@ -63,7 +64,10 @@ class Tool:
         return cls(function, *_describe(*signature), recorded)
 
     def execute(self, arguments: Json) -> Json:
-        """The `content` and `is_error` of the tool's result. A bug or a failed assert in it is raised."""
+        """The result's `content` and `is_error`, and `raised` if the function raised anything but a ToolError.
+
+        A programming error or a failed assert in the function is raised, not shown to the model.
+        """
         try:
             valid = validate(self.arguments, arguments)
         except ValueError as error:
@@ -73,10 +77,12 @@ class Tool:
             if inspect.iscoroutine(value):
                 with ThreadPoolExecutor(1) as apart:  # The trial's own thread may be running a loop already.
                     value = apart.submit(copy_context().run, asyncio.run, value).result()
+        except ToolError as error:
+            return {"content": str(error) or "The tool failed.", "is_error": True}
         except BUGS:
             raise
         except Exception as error:
-            return {"content": f"{type(error).__name__}: {error}", "is_error": True}
+            return {"content": f"{type(error).__name__}: {error}", "is_error": True, "raised": True}
         return {"content": value if isinstance(value, str) else self._as_json(value), "is_error": False}
 
     def _as_json(self, value: object) -> str:
@@ -94,11 +100,6 @@ def validate(form: type[BaseModel], given: Json) -> Any:
     except ValidationError as error:
         faults = [(".".join(map(str, fault["loc"])), fault["msg"]) for fault in error.errors()]
         raise ValueError("\n".join(f"{place}: {why}" if place else why for place, why in faults)) from None
-
-
-def submit_name(form: type[BaseModel]) -> str:
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", form.__name__)
-    return "submit_" + re.sub(r"[^a-z0-9]+", "_", words.lower()).strip("_")[:57]
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 from anthropic import Anthropic, AsyncAnthropic
 
-from ..streams import spell_out
+from ..providers.anthropic_streams import spell_out
 from .log import CallLog
 
 _UNCONNECTED: dict[str, Any] = {"api_key": "forklab", "base_url": "http://127.0.0.1:9", "max_retries": 0}

@@ -8,14 +8,14 @@ from random import Random
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from ..api.tools import submit_name
 from ..errors import ForklabError
 from ..experiment import Fake
+from ..providers import WIRES, Wire
+from ..providers.neutral import submit_name
 from ..records.call import Json, Request, ToolUse
 from ..records.files import dumps, now
 from ..records.packing import setup_of
 from .log import Stop
-from .rules import fault_in
 
 BYTES_PER_TOKEN = 4
 
@@ -25,10 +25,11 @@ def tool_call(name: str, /, **input: object) -> ToolUse:
     return ToolUse(name, to_jsonable_python(input))
 
 
-def answer(fake: Fake, request: Json, rng: Random) -> Json:
-    """The fake's reply as a message. Its token counts are estimates."""
-    said = fake(Request(request), rng)
-    if isinstance(said, BaseModel) and submit_name(type(said)) not in Request(request).tools:
+def fake_reply(fake: Fake, wire: Wire, request: Json, rng: Random) -> Json:
+    """What `fake` says to `request`, as a reply in the format of `wire`. Its token counts are estimates."""
+    view = Request.of(wire, request)
+    said = fake(view, rng)
+    if isinstance(said, BaseModel) and submit_name(type(said)) not in view.tools:
         raise ForklabError(
             f"The fake submits a {type(said).__name__}, but the call has no submit={type(said).__name__}."
         )
@@ -37,19 +38,22 @@ def answer(fake: Fake, request: Json, rng: Random) -> Json:
         raise ForklabError(f"A fake's dict is a whole message, with a list as its 'content', not {said!r}.")
     written = len(dumps(given["content"])) // BYTES_PER_TOKEN
     reason = "tool_use" if any(block["type"] == "tool_use" for block in given["content"]) else "end_turn"
-    return {
+    limit = wire.max_output(request)
+    allowed = written if limit is None else min(written, limit)
+    message = {
         "id": f"msg_fake_{rng.getrandbits(64):016x}",
         "type": "message",
         "role": "assistant",
         "model": request["model"],
-        "stop_reason": "max_tokens" if written > request["max_tokens"] else reason,
+        "stop_reason": "max_tokens" if written > allowed else reason,
         "stop_sequence": None,
         "usage": {
             "input_tokens": len(dumps(request)) // BYTES_PER_TOKEN,
-            "output_tokens": min(written, request["max_tokens"]),
+            "output_tokens": allowed,
         },
         **given,
     }
+    return wire.reply_from(message, request)
 
 
 class FakeSource:
@@ -60,12 +64,13 @@ class FakeSource:
         self._fake, self._seed = fake, seed
 
     def answer(self, line: Json, request: Json, chain: str, stream: bool) -> Json:
-        if fault := fault_in(request):
+        if fault := WIRES["anthropic"].fault_in(request):
             raise Stop(f"The API would refuse this request: {fault}.")
         # Tool schemas stay out of the seed, so that a new pydantic does not reshuffle a pinned study.
         seed = [self._seed, line["role"], line["scorer"], chain, request.get("system"), line["id"].rpartition("-")[2]]
         seed += line.get("branch", [])
-        line = {**line, "reply": answer(self._fake, request, Random(dumps(seed))), "cost_usd": 0.0, "at": now()}
+        reply = fake_reply(self._fake, WIRES["anthropic"], request, Random(dumps(seed)))
+        line = {**line, "reply": reply, "cost_usd": 0.0, "at": now()}
         self.lines += [{"kind": "setup", "id": line["setup"], "request": setup_of(request)}, line]
         return line
 

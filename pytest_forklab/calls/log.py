@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, NoReturn, Protocol
 
 from ..design import Slot
+from ..providers import Provider
 from ..records.call import Call, Json
 from ..records.packing import Packed, Packer, call_of, setup_of, unpack
 
@@ -67,7 +68,7 @@ class CallLog:
         self._packer = Packer()
         self._changed = threading.Condition()
 
-    def call(self, request: Json, role: str | None, scorer: str | None) -> Call:
+    def call(self, provider: Provider, request: Json, *, role: str | None, scorer: str | None) -> Call:
         return self.prepare(request, role, scorer)()
 
     def prepare(

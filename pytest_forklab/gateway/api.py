@@ -16,9 +16,9 @@ import httpx2
 from anthropic.lib.credentials import WorkloadIdentityCredentials
 
 from ..errors import ForklabError
+from ..providers.anthropic_streams import assemble
 from ..records.call import Json
 from ..records.files import compact
-from ..streams import assemble
 from .faults import Fault, classify
 
 LONGEST_UNSTREAMED = 21_333

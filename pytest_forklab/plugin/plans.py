@@ -8,10 +8,10 @@ from typing import Any
 
 import pytest
 
-from ..api.model import DEFAULT_EFFORT
-from ..calls.rules import takes_effort
 from ..engine.run import as_json, fake_named
 from ..experiment import Part
+from ..providers import DEFAULT_EFFORT
+from ..providers.anthropic_rules import takes_effort
 from ..records.call import Json
 from ..records.files import FORMAT, file_digest, now, read_json
 from ..records.registration import describe

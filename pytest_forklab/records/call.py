@@ -5,9 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-Json = dict[str, Any]
+from ..providers import WIRES, Wire
+from ..providers.neutral import Json as Json
+from ..providers.neutral import blocks_of as blocks_of
+from ..providers.neutral import text_of as text_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +30,21 @@ class ToolUse:
 
 
 class Request(dict[str, Any]):
-    """The body of a Messages API request, with short ways to read it."""
+    """A request to any provider, in the shape of Anthropic's Messages API, with short ways to read it."""
+
+    _raw: Json | None = None
+
+    @classmethod
+    def of(cls, wire: Wire, body: Json) -> Request:
+        """The view of a request whose `body` is in the format of `wire`."""
+        request = cls(wire.view_request(body))
+        request._raw = body
+        return request
+
+    @property
+    def raw(self) -> Json:
+        """The body in the provider's own format."""
+        return self._raw or self
 
     @property
     def system(self) -> str:
@@ -65,37 +83,46 @@ class Request(dict[str, Any]):
         return "\n".join(_strings([self.get("tools"), self.get("system"), self["messages"]]))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
-    """One request with its reply. `scorer` names the scorer that made it, if the trial did not."""
+    """One request with its reply. `scorer` names the scorer that made it, if the trial did not.
+
+    `raw_request` and `reply` are the bodies in the format that `wire` names. `request`, `message`, `text` and
+    `tool_uses` read the same for every provider.
+    """
 
     id: str
     role: str | None
     scorer: str | None
-    request: Request
+    raw_request: Json
     reply: Json
     cost_usd: float
+    wire: str = "anthropic"
+    provider: str = "anthropic"
+    seconds: float = 0.0
+
+    @cached_property
+    def request(self) -> Request:
+        """The request, in the shape of Anthropic's Messages API."""
+        return Request.of(WIRES[self.wire], self.raw_request)
+
+    @cached_property
+    def message(self) -> Json:
+        """The reply, in the shape of Anthropic's Messages API: `content`, `stop_reason`, `model` and `usage`."""
+        return WIRES[self.wire].view_reply(self.reply)
 
     @property
     def text(self) -> str:
         """The reply's text."""
-        return text_of(self.reply["content"])
+        return text_of(self.message["content"])
 
     @property
     def tool_uses(self) -> list[ToolUse]:
         """The tool calls that the reply makes."""
-        return [ToolUse(b["name"], b["input"]) for b in self.reply["content"] if b["type"] == "tool_use"]
+        return [ToolUse(b["name"], b["input"]) for b in self.message["content"] if b["type"] == "tool_use"]
 
     def __repr__(self) -> str:
         return f"<Call {self.id}{f' as {self.role}' if self.role else ''}>"
-
-
-def blocks_of(content: str | list[Json] | None) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-
-
-def text_of(content: str | list[Json] | None) -> str:
-    return "\n".join(block["text"] for block in blocks_of(content) if block["type"] == "text")
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from .call import Call, Json, Request
+from .call import Call, Json
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -73,7 +73,7 @@ def unpack(lines: Iterable[Json], setups: Mapping[str, Json]) -> dict[str, Call]
 
 
 def call_of(line: Json, request: Json) -> Call:
-    return Call(line["id"], line["role"], line["scorer"], Request(request), line["reply"], line["cost_usd"])
+    return Call(line["id"], line["role"], line["scorer"], request, line["reply"], line["cost_usd"])
 
 
 def _turn(reply: Json) -> Json:

@@ -15,7 +15,7 @@ from pytest_forklab.api.tools import Tool, submit_name
 from pytest_forklab.calls.fakes import FakeSource
 from pytest_forklab.calls.filler import filler
 from pytest_forklab.calls.log import CallLog
-from pytest_forklab.calls.rules import fault_in
+from pytest_forklab.providers.anthropic_rules import fault_in
 
 from ..standin.wire import ApiError
 from .project import text, use

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
-Json = dict[str, Any]
+from .neutral import Json
 
 _TEXT_DELTAS = {"text": ["text"], "thinking": ["thinking", "signature"]}
 

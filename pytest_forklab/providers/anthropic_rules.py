@@ -1,8 +1,8 @@
-"""What the Messages API refuses, so that a fake refuses it too and a push finds the mistake before money does."""
+"""What the Messages API refuses, so that a fake refuses it too."""
 
 import re
 
-from ..records.call import Json, blocks_of
+from .neutral import Json, blocks_of
 
 FIELDS = {"model", "max_tokens", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "metadata"}
 FIELDS |= {"cache_control", "container", "diagnostics", "inference_geo", "service_tier", "speed", "stop_sequences"}
