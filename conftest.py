@@ -1,6 +1,5 @@
 """The studies' own options and their data. Each study is imported only when it is used."""
 
-import re
 import shlex
 from functools import partial
 from importlib import import_module
@@ -80,32 +79,23 @@ def cannot_read(study: str, config: pytest.Config) -> str | None:
 
 def read_deals(config: pytest.Config, path: Path, row: Any, values: Any = None) -> list[Any]:
     """`read_table`, as the options say."""
-    from pytest_forklab import ForklabError, read_table
+    from pytest_forklab import ForklabError, TableError, read_table
 
     how = dict(config.option.how_to_read)
     try:
         return read_table(path, row, columns=how.pop("column"), values=values, **how)
-    except ForklabError as error:
-        raise ForklabError(with_flags(str(error))) from None
+    except TableError as error:
+        raise ForklabError(error.text(as_flag)) from None
 
 
-def with_flags(message: str) -> str:
-    """The errors of `read_table` advise its keywords. These are the options that set them."""
-    advice: dict[str, Any] = {
-        r"\b(encoding|decimal|date_order)='([^']*)'": lambda m: f"--{m[1].replace('_', '-')}={shlex.quote(m[2])}",
-        r"Give (decimal|date_order)\.": lambda m: f"Give --{m[1].replace('_', '-')}.",
-        r"skip_rows=\[([\d, ]*)\]": lambda m: f"--skip-rows={m[1].replace(' ', '')}",
-        r"with sheet=": "with --sheet=NAME",
-        r"in columns, as in ": "with --column, as in --column=",
-        r"one in columns": "one with --column=OURS=YOURS",
-        r", or make the field optional": "",
-        r"String should have at least 1 character": "the cell is blank. Fill it in",
-        r"values=\{'won': .*": "--won=LABEL or --lost=LABEL. Leave open deals out of the export.",
-        r", or say what it means with values=.*": ".",
-    }
-    for keyword, flag in advice.items():
-        message = re.sub(keyword, flag, message)
-    return message
+def as_flag(option: str, value: Any) -> str | None:
+    """The flag that sets a keyword of `read_table`."""
+    if option == "values":
+        return "--won=LABEL or --lost=LABEL" if "won" in value else None
+    if option == "columns":
+        return " ".join(f"--column='{field}={header}'" for field, header in value.items())
+    text = ",".join(map(str, value)) if option == "skip_rows" else value
+    return f"--{option.replace('_', '-')}={shlex.quote(text)}"
 
 
 @pytest.fixture(scope="session")

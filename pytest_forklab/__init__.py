@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .toolkit.figures import find_figures
     from .toolkit.forks import Forks
     from .toolkit.quotes import pinned_quotes
-    from .toolkit.tables import read_table
+    from .toolkit.tables import TableError, read_table
     from .toolkit.text import read_text
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "Run",
     "Runs",
     "Skill",
+    "TableError",
     "ToolError",
     "Unanswered",
     "find_figures",
@@ -58,6 +59,7 @@ _HOMES = {
     "Runs": "stats.runs",
     "Skill": "api.skills",
     "ToolError": "errors",
+    "TableError": "toolkit.tables",
     "Unanswered": "errors",
     "find_figures": "toolkit.figures",
     "pinned_quotes": "toolkit.quotes",

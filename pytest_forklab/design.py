@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import json
 import keyword
@@ -9,10 +10,15 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 from .errors import ForklabError, unknown
 
@@ -54,11 +60,21 @@ class _Arm:
     repeats: int
 
 
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """A level that was given as a row."""
+
+    row: Any
+
+
 class Design:
     """The full cross of the factors' levels, `repeats` times. `a + b` joins unequal arms.
 
-    Levels are a list of JSON scalars, or a mapping from label to any object. `exclude` takes a cell of labels and
-    says whether to drop it. `unit` names a factor whose levels are a sample, such as questions or tasks.
+    :param factors: Each factor's levels: a list of JSON scalars, a list of rows (dicts or pydantic models), or a
+        mapping from label to any object. A row's label is its `id`, or else a digest of its content.
+    :param repeats: Runs of each cell.
+    :param exclude: Takes a cell of labels, and says whether to drop it.
+    :param unit: A factor whose levels are a sample of a larger population, about which the claims then are.
     """
 
     def __init__(
@@ -67,7 +83,7 @@ class Design:
         repeats: int = 1,
         exclude: Callable[[dict[str, Any]], object] | None = None,
         unit: str | None = None,
-        **factors: Iterable[Level] | Mapping[Any, Any],
+        **factors: Iterable[Any],
     ) -> None:
         if type(repeats) is not int or repeats < 1:
             raise ForklabError(f"The design is empty: repeats must be a whole number from 1, not {repeats!r}.")
@@ -155,7 +171,9 @@ class Design:
     def objects(self, cell: Cell) -> dict[str, Any]:
         """The cell as a trial gets it: each label replaced by its object."""
         arm = self._arms[0] if len(self._arms) == 1 else self._arm_of[run_id(cell, 0)]
-        return {name: arm.levels[name][label] if name in arm.levels else None for name, label in cell.items()}
+        found = {name: arm.levels[name][label] if name in arm.levels else None for name, label in cell.items()}
+        # A trial may change its row, and the next run of that case must not see it.
+        return {name: deepcopy(level.row) if isinstance(level, _Row) else level for name, level in found.items()}
 
     @cached_property
     def _arm_of(self) -> dict[str, _Arm]:
@@ -175,16 +193,58 @@ def _check_size(runs: int) -> None:
         raise ForklabError(f"The design has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
 
 
-def _levels(name: str, given: Iterable[Level] | Mapping[Any, Any]) -> dict[Level, Any]:
+def _levels(name: str, given: Iterable[Any]) -> dict[Level, Any]:
     if name in RESERVED:
         hint = {"model": " To compare models, use model_id.", "repeat": " For several repeats, use repeats=."}
         raise ForklabError(f"The factor {name!r} is named like a fixture. Rename it.{hint.get(name, '')}")
     if not name.isidentifier() or keyword.iskeyword(name):
         raise ForklabError(f"The factor {name!r} cannot be a trial's argument. Give it a Python name.")
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes | set | frozenset | Mapping):
+        source, given = given, list(itertools.islice(given, MAX_RUNS + 1))
+        if given and all(isinstance(row, Mapping) or hasattr(type(row), "model_fields") for row in given):
+            return _by_label(name, given, getattr(source, "number_of", lambda row: None))
     levels = labelled("factor", "level", name, given, MAX_RUNS, if_twice=" Use repeats= for more runs.")
     if not levels:
         raise ForklabError(f"The design is empty: the factor {name!r} has no levels.")
     return levels
+
+
+def _by_label(name: str, rows: list[Any], number_of: Callable[[Any], int | None]) -> dict[Level, Any]:
+    """Rows by a label that does not depend on their order. `number_of` gives a row's number in its file, if known."""
+
+    def place(index: int) -> str:
+        number = number_of(rows[index])
+        return f"row {number} of the file" if number else f"item {index + 1} of the list"
+
+    indices: dict[str, int] = {}
+    levels: dict[Level, Any] = {}
+    for index, row in enumerate(rows):
+        fields = row if isinstance(row, Mapping) else dict(row)
+        key = next((key for key in ("id", "ID", "Id") if key in fields), None)
+        try:
+            label = fields[key] if key else _digest(row)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ForklabError(f"In {name!r}, {place(index)} is not JSON ({error}). Give each row an id.") from None
+        if label is None or not str(label).strip():
+            raise ForklabError(f"In {name!r}, the id of {place(index)} is blank. Give every row one.")
+        label = label if type(label) is int else str(label)
+        if (first := indices.setdefault(str(label), index)) != index:
+            alike = f"have the same id, {label!r}. Change one" if key else "are the same. Delete one"
+            raise ForklabError(f"In {name!r}, {place(first)} and {place(index)} {alike}.")
+        levels[label] = _Row(row)
+    return levels
+
+
+def _digest(row: Any) -> str:
+    def spelt(value: object) -> str:
+        if isinstance(value, date | time | Decimal | PurePath | Enum | UUID):
+            return str(value)
+        if isinstance(value, set | frozenset):
+            return str(sorted(map(repr, value)))
+        raise TypeError(f"it holds a {type(value).__name__}")
+
+    fields = dict(row) if isinstance(row, Mapping) else row.model_dump()
+    return hashlib.sha256(json.dumps(fields, sort_keys=True, default=spelt).encode()).hexdigest()[:12]
 
 
 def labelled(

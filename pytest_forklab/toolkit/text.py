@@ -5,27 +5,31 @@ from pathlib import Path
 
 from ..errors import ForklabError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Left to choose from all, the library reads a Danish file's ø as ř.
-
 
 def decode(data: bytes, encoding: str | None = None) -> str:
-    """UTF-8, UTF-16 or Windows-1252 (or `encoding`) as text, without byte-order mark."""
+    """UTF-8, Windows-1252, whatever a byte-order mark names, or `encoding`, as text without that mark."""
     if encoding:
         try:
             return data.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeError) as error:
-            raise ForklabError(f"The file cannot be read with encoding={encoding!r}: {error}.") from None
-    from charset_normalizer import from_bytes
+            raise ForklabError(f"The file cannot be read as {encoding!r}: {error}.") from None
+    if not data:
+        return ""
+    from bs4.dammit import UnicodeDammit
 
-    # The library ranks by how much a text looks like prose, which turns a table's € into â‚¬. So our order decides.
-    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
-    if not matches:
+    read = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    known = (read.original_encoding or "").startswith(("utf-", "cp1252")) and not read.contains_replacement_characters
+    if not known:
         raise ForklabError("The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(min(matches, key=lambda match: ENCODINGS.index(match.encoding))).removeprefix("\ufeff")
+    return read.unicode_markup or ""
 
 
 def read_text(path: str | PathLike[str], encoding: str | None = None) -> str:
-    """A file in UTF-8, UTF-16 or Windows-1252 (or `encoding`), without byte-order mark and with LF line ends."""
+    """A text file, without byte-order mark and with LF line ends.
+
+    :param path: The file.
+    :param encoding: Needed only for one other than UTF-8, UTF-16 with a byte-order mark, and Windows-1252.
+    """
     try:
         text = decode(Path(path).read_bytes(), encoding)
     except ForklabError as error:

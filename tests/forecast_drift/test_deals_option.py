@@ -70,5 +70,5 @@ def test_a_workbook_with_two_sheets_of_deals(run, studies):
         for row in csv.reader(OPEN.read_text(encoding="utf-8").splitlines()):
             sheet.append(row)
     book.save(studies.path / "export.xlsx")
-    assert "with --sheet=NAME" in str(run(*FIRST_CHECK, "--deals=export.xlsx").stdout)
+    assert "--sheet=South" in str(run(*FIRST_CHECK, "--deals=export.xlsx").stdout)
     assert run(*FIRST_CHECK, "--deals=export.xlsx", "--sheet=South").ret == 0

@@ -7,8 +7,8 @@ from pytest_forklab import read_table
 def read(tmp_path):
     """Save text or bytes, and read it as a table."""
 
-    def saved(content, row, **options):
-        path = tmp_path / "export.csv"
+    def saved(content, row=None, name="export.csv", **options):
+        path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return read_table(path, row, **options)
 

@@ -90,14 +90,14 @@ def test_every_spelling_of_one_day(column):
 @pytest.mark.parametrize(
     ("kind", "cells", "message"),
     [
-        (float, "17|1.234", r"Row 3, column 'x': '1.234' may be 1.234 \(decimal='.'\) or 1234.0 .* Give decimal"),
+        (float, "17|1.234", r"Row 3, column 'x': '1.234' may be 1.234 or 1234.0, .* Give decimal='.' or decimal=','"),
         (int, "1,000|2,000", "Give decimal"),
         (
             date,
             "03/04/2026|05/06/2026",
-            r"column 'x': .* 2026-04-03 \(date_order='dmy'\) or 2026-03-04 .* Give date_order",
+            r"column 'x': .* 2026-04-03 or 2026-03-04, .* Give date_order='dmy' or date_order='mdy'",
         ),
-        (date, "26-04-13", "2013-04-26 .* or 2026-04-13"),
+        (date, "26-04-13", "2013-04-26 or 2026-04-13"),
         (float, "1,5|2|2.5", "Row 4, .* does not fit '1,5' in row 2"),
         (date, "13/04/2026|04/13/2026", "Row 3, .* does not fit '13/04/2026' in row 2"),
         (float, "€5|$5", "Row 3, .* another unit than '€5' in row 2"),
@@ -113,7 +113,6 @@ def test_every_spelling_of_one_day(column):
         (bool, "yes|Closed Won", r"not yes or no.*values=\{'x': \{'Closed Won': ...\}\}"),
         (Literal["won", "lost"], "open", "not one of 'won', 'lost'"),
         (Literal["ab", "AB"], "Ab", "not one of"),
-        (str, "1,23457E+11", "has lost digits"),
         (PositiveFloat, "1|-2", r"Row 3, column 'x' \('-2'\): Input should be greater than 0"),
     ],
 )
@@ -128,7 +127,7 @@ def test_options_settle_a_column(column):
     assert column(date, "03/04/2026|2026-01-02", date_order="mdy") == [date(2026, 3, 4), date(2026, 1, 2)]
     assert column(date, "26-04-13", date_order="ymd") == [date(2026, 4, 13)]
     assert column(bool, "closed won||no", values={"x": {"Closed Won": True, "": False}}) == [True, False, False]
-    with pytest.raises(ForklabError, match="not a number with decimal=','"):
+    with pytest.raises(ForklabError, match="not a number with the decimal mark ','"):
         column(float, "1.5", decimal=",")
 
 

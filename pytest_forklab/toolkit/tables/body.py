@@ -1,76 +1,120 @@
-"""The rows under the header, as columns. A row that is not part of the table is an error, and is never left out."""
+"""The rows under the header, as columns. A row that is not part of the table is never left out in silence."""
 
 import csv
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import accumulate, compress, islice, pairwise
 
-from ...errors import ForklabError
 from .cells import Cell, as_text, shown
-from .fields import Field
+from .faults import Fault, Kind
 from .header import Header
 
 CHUNK = 200  # Rows handled at a time: few enough to stay in the processor's cache.
 
 _TOTAL_WORD = r"(?:grand |sub-?)?(?:totals?|totalt|sum|summe|i ?alt|hovedtotal|gesamt|average|gennemsnit)"
 _TOTAL = re.compile(rf"{_TOTAL_WORD} ?(?:[:(].*)?", re.IGNORECASE)
+_AGGREGATE = re.compile(r"sum|count|avg|average|min|max|antal", re.IGNORECASE)
 _SUBTOTAL = re.compile(rf"{_TOTAL_WORD}\b.{{0,40}}|.{{0,40}} {_TOTAL_WORD}:?", re.IGNORECASE)
 _AMOUNT = re.compile(r"[^\d]{0,5}\d[\d.,'\s]*[^\d]{0,5}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Body:
     numbers: list[int]
     """Each row's number in the user's spreadsheet."""
-    columns: dict[str, list[Cell]]
-    distinct: dict[str, dict[Cell, Cell]]
-    """Each column's cells without repeats. Equal cells share one object, and are converted once."""
+    columns: dict[int, list[Cell]]
+    """The wanted columns, by their place."""
+    misfits: dict[tuple[Kind, str], list[tuple[int, str]]] = field(default_factory=dict)
+    """The rows that are not data, by what they are: each one's number and a sentence about it."""
+
+    def keep(self, kept: list[bool]) -> None:
+        self.numbers = list(compress(self.numbers, kept))
+        self.columns = {place: list(compress(cells, kept)) for place, cells in self.columns.items()}
+
+    def note(self, kind: Kind, number: int, row: list[Cell], what: str) -> None:
+        sentence = f"Row {number} ({shown(_filled(row)[0])}) looks like {what}."
+        self.misfits.setdefault((kind, what), []).append((number, sentence))
+
+    def take(self, kind: Kind) -> list[int]:
+        """The numbers of the misfits of one kind, which are then no longer faults."""
+        return sorted(number for key in list(self.misfits) if key[0] == kind for number, _ in self.misfits.pop(key))
+
+    def faults(self) -> Iterator[Fault]:
+        for (kind, _), rows in self.misfits.items():
+            numbers, advice = sorted(number for number, _ in rows), "Delete it, or leave it out with {}."
+            choices = [numbers] if kind in ("total", "footer", "stray") and len(numbers) <= 50 else []
+            yield Fault(kind, min(rows)[1], numbers, option="skip_rows", choices=choices, advice=advice)
 
 
-def read_body(header: Header, fields: list[Field], skip: Collection[int]) -> Body:
-    places = {name: place for name, (place,) in header.places.items()}
-    body = Body([], {name: [] for name in places}, {name: {} for name in places})
-    optional = {places[field.name] for field in fields if field.name in places and field.optional}
-    _check_above(header, skip)
-    rows = _rows(header, optional, skip, body.numbers)
-    last: list[Cell] = []
+def read_body(header: Header, wanted: Mapping[int, bool], skip: Collection[int], padded: bool) -> Body:
+    """The columns at the places of `wanted`, which says of each whether a row may lack it."""
+    body = Body([], {place: [] for place in wanted})
+    distinct: dict[int, dict[Cell, Cell]] = {place: {} for place in wanted}  # Equal cells share one object.
+    _note_data_above(header, skip, body)
+    rows = _rows(header, {place for place, optional in wanted.items() if optional}, skip, padded, body)
+    last: list[list[Cell]] = []
     while chunk := list(islice(rows, CHUNK)):
-        last = chunk[-1]
-        for name, place in places.items():
+        last = [*last[-CHUNK:], *chunk]
+        for place, column in body.columns.items():
             cells = [row[place] for row in chunk]
-            body.columns[name] += map(body.distinct[name].setdefault, cells, cells)
-    if len(body.numbers) > 2:
-        _check_last(body, last)
+            column += map(distinct[place].setdefault, cells, cells)
+    _cut_end(body, last)
     return body
 
 
-def _rows(header: Header, optional: set[int], skip: Collection[int], numbers: list[int]) -> Iterator[list[Cell]]:
-    """The rows that hold data, each as wide as the header. Their numbers are appended to `numbers`."""
+def fill_groups(body: Body, totals: Collection[int]) -> None:
+    """A grouped report writes each group's label once, in its leftmost columns. Give it to all rows of the group."""
+    subtotals = set(totals)
+    after = (subtotals.intersection(range(one, other)) for one, other in pairwise(body.numbers))
+    starts = {0} | {index for index, between in enumerate(after, 1) if between}
+    labels, complete = [], 0
+    for place in sorted(body.columns):
+        filled = {index for index, cell in enumerate(body.columns[place]) if cell != ""}
+        if not (0 in filled and filled <= starts):
+            break
+        labels.append(place)
+        complete = len(labels) if filled == starts else complete
+    for place in labels[:complete] if len(totals) > 1 else ():
+        body.columns[place] = list(accumulate(body.columns[place], lambda above, cell: above if cell == "" else cell))
+
+
+def _rows(header: Header, optional: set[int], skip: Collection[int], padded: bool, body: Body) -> Iterator[list[Cell]]:
+    """The rows that hold data, each as wide as the header. Their numbers and all other rows are noted in `body`."""
     width = len(header.cells)
-    named = [place for place, cell in enumerate(header.cells) if as_text(cell)]
+    titles = list(map(as_text, header.cells))
+    named = [place for place, title in enumerate(titles) if title]
     shortest = 1 + max((place for place in named if place not in optional), default=0)
-    first, title = named[0], as_text(header.cells[named[0]])
-    number = header.number
+    first, title = named[0], titles[named[0]]
+    number, notes = header.number, []
     try:
-        for number, row in enumerate(islice(header.grid.rows(), header.number, None), header.number + 1):
+        for number, row in enumerate(islice(header.grid.rows(padded), header.number, None), header.number + 1):
             if number in skip:
                 continue
             if len(row) != width or "" in row or as_text(row[first]) in ("", title):
                 filled = _filled(row)
-                if not filled or (width > 1 and row == header.cells):
+                if not filled or (width > 1 and list(map(as_text, row)) == titles):
                     continue
-                if len(filled) <= len(named) / 2 and _SUBTOTAL.fullmatch(filled[0]) and _amounts(filled[1:]):
-                    raise _stray(number, row, "a total")
+                if _is_subtotal(filled, len(named), body, number):
+                    body.note("total", number, row, "a total")
+                    continue
+                if len(row) == 1 < shortest:
+                    notes.append((number, row))
+                    continue
                 if len(row) < shortest or any(map(as_text, row[width:])):
-                    raise _ragged(number, row, width)
+                    _note_ragged(number, row, width, body)
+                    continue
                 row += [""] * (width - len(row))
-            numbers.append(number)
+            body.numbers.append(number)
             yield row
     except csv.Error as error:
-        raise ForklabError(
-            f'Row {number + 1} cannot be split into cells ({error}). Look for a " that is not closed or not doubled.'
-        ) from None
+        problem = f'cannot be split into cells ({error}). Look for a " that is not closed or not doubled.'
+        body.misfits["shape", "split"] = [(number + 1, f"Row {number + 1} {problem}")]
+    end = body.numbers[-1] if body.numbers else 0
+    in_words = any(" " in as_text(row[0]) for number, row in notes if number > end)
+    for number, row in notes:
+        kind: Kind = "footer" if number > end and in_words else "stray"
+        body.note(kind, number, row, f"a note, as it has one cell and the header has {width}")
 
 
 def _filled(row: list[Cell]) -> list[str]:
@@ -81,37 +125,49 @@ def _amounts(texts: list[str]) -> bool:
     return bool(texts) and all(map(_AMOUNT.fullmatch, texts))
 
 
-def _check_above(header: Header, skip: Collection[int]) -> None:
+def _is_subtotal(filled: list[str], named: int, body: Body, number: int) -> bool:
+    if _SUBTOTAL.fullmatch(filled[0]):
+        if filled[1:] and _AGGREGATE.fullmatch(filled[1]):  # "Subtotal, Sum, 1200"
+            return _amounts(filled[2:])
+        return len(filled) <= named / 2 and _amounts(filled[1:])
+    totals = body.misfits.get(("total", "a total"))  # A total may go on in the next row: "Count, 30".
+    return bool(totals and totals[-1][0] == number - 1 and _AGGREGATE.fullmatch(filled[0]) and _amounts(filled[1:]))
+
+
+def _note_data_above(header: Header, skip: Collection[int], body: Body) -> None:
     for number, row in enumerate(header.above, 1):
         filled = _filled(row)
         wide = len(filled) >= max(2, len(_filled(header.cells)) - 1)
         if number not in skip and wide and any(re.fullmatch(r"-?[\d.,]+", text) for text in filled):
-            raise _stray(number, row, f"data above the header in row {header.number}")
+            body.note("stray", number, row, f"data above the header in row {header.number}")
 
 
-def _check_last(body: Body, row: list[Cell]) -> None:
-    """A footer or a total may fit the row model, and would then pass as data."""
-    filled = _filled(row)
-    if _TOTAL.fullmatch(filled[0]) and _amounts(filled[1:]):
-        raise _stray(body.numbers[-1], row, "a total")
-    # Columns that are filled in every row but the last few.
-    open_ended = (cells for cells in body.columns.values() if cells[-1] == "")
-    ends = [end for cells in open_ended if (end := cells.index("")) > 1 and set(cells[end:]) == {""}]
-    if ends and len(filled) == 1 and len(row) > 2 and " " in filled[0]:
-        raise _stray(body.numbers[-1], row, "a footer", body.numbers[max(ends) :])
-    if len(body.numbers) - 1 in ends and not as_text(row[0]) and _amounts(filled):
-        raise _stray(body.numbers[-1], row, "a total")
-
-
-def _stray(number: int, row: list[Cell], what: str, together: list[int] | None = None) -> ForklabError:
-    skip = together if together and len(together) < 10 else [number]
-    return ForklabError(
-        f"Row {number} ({shown(_filled(row)[0])}) looks like {what}. Delete it, or leave it out with skip_rows={skip}."
-    )
-
-
-def _ragged(number: int, row: list[Cell], width: int) -> ForklabError:
-    if len(row) == 1:
-        return _stray(number, row, f"a note, as it has one cell and the header has {width}")
+def _note_ragged(number: int, row: list[Cell], width: int, body: Body) -> None:
     fix = "Put quotes around a cell that holds the separator." if len(row) > width else "Is the row cut short?"
-    return ForklabError(f"Row {number} has {len(row)} cells, and the header has {width}. {fix}")
+    sentence = f"Row {number} has {len(row)} cells, and the header has {width}. {fix}"
+    body.misfits.setdefault(("shape", fix), []).append((number, sentence))
+
+
+def _cut_end(body: Body, last: list[list[Cell]]) -> None:
+    """A footer or a total may fit the row model, and would then pass as data. `last` are the last rows, whole."""
+
+    def cut(count: int, kind: Kind) -> None:
+        for _ in range(count):
+            body.note(kind, body.numbers.pop(), last.pop(), f"a {kind}")
+            for cells in body.columns.values():
+                cells.pop()
+
+    def ends() -> list[int]:
+        """Where each column ends that is filled in every row but the last few."""
+        open_ended = (cells for cells in body.columns.values() if cells[-1] == "")
+        return [end for cells in open_ended if (end := cells.index("")) > 1 and set(cells[end:]) == {""}]
+
+    if len(body.numbers) > 2 and len(last[-1]) > 2 and (found := ends()):
+        lone = next((count for count, row in enumerate(reversed(last)) if len(_filled(row)) > 1), 0)
+        lone = min(lone, len(body.numbers) - min(found))
+        if lone and any(" " in _filled(row)[0] for row in last[-lone:]):
+            cut(lone, "footer")
+    if len(body.numbers) > 2 and (filled := _filled(last[-1])):
+        unlabelled = not as_text(last[-1][0]) and _amounts(filled) and len(body.numbers) - 1 in ends()
+        if unlabelled or (_TOTAL.fullmatch(filled[0]) and _amounts(filled[1:])):
+            cut(1, "total")

@@ -5,17 +5,19 @@ from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
 
+from .faults import Fault
+
 Cell = Any
 """Text, or from a spreadsheet also a number, date or time."""
 
 
 class ColumnError(Exception):
-    """A column that cannot be read. The first `{}` in `reason` stands for the row of `other`."""
+    """Cells that cannot be read. `fault.problem` goes on from the first; "row {}" in it is the row of `other`."""
 
-    def __init__(self, cell: Cell, reason: str, other: Cell = None) -> None:
-        super().__init__(reason)
-        self.cell = cell
-        self.reason = reason
+    def __init__(self, cells: list[Cell], fault: Fault, other: Cell = None) -> None:
+        super().__init__(fault.problem)
+        self.cells = cells
+        self.fault = fault
         self.other = other
 
 
@@ -24,7 +26,7 @@ def as_text(cell: Cell) -> str:
     if isinstance(cell, str):
         return cell.strip()
     if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else f"{cell:.15G}"
     return str(cell)
 
 
@@ -48,12 +50,13 @@ def settle(fits: Mapping[Cell, Mapping[str, object]], option: str) -> str:
     for cell, forms in fits.items():
         left = [form for form in fitting or forms if form in forms]
         if not left:
-            reason = f"needs {option}={next(iter(forms))!r}, which does not fit {shown(witness)} in row {{}}"
-            raise ColumnError(cell, f"{reason}. Write the whole column one way.", witness)
+            reason = f"is written as {next(iter(forms))!r}, which does not fit {shown(witness)} in row {{}}"
+            raise ColumnError([cell], Fault("mixed", f"{reason}. Write the whole column one way."), witness)
         if left != fitting:
             fitting, witness = left, cell
     for cell, forms in fits.items() if len(fitting) > 1 else ():
         if len({forms[form] for form in fitting}) > 1:
-            ways = " or ".join(f"{forms[form]} ({option}={form!r})" for form in fitting)
-            raise ColumnError(cell, f"may be {ways}, and nothing in the column settles it. Give {option}.")
+            ways = " or ".join(str(forms[form]) for form in fitting)
+            reason = f"may be {ways}, and nothing in the column settles it."
+            raise ColumnError([cell], Fault("ambiguous", reason, option=option, choices=fitting))
     return fitting[0] if fitting else ""

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from .cells import Cell, ColumnError, as_text, settle
+from .faults import Fault
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -40,8 +41,7 @@ _EXCEL_EPOCH = datetime(1899, 12, 30)
 
 def read_dates(cells: list[Cell], kind: type, order: str | None) -> dict[Cell, Any]:
     """Each cell as a date or datetime. A date field takes the day as written, and leaves out the time."""
-    how = f" with date_order={order!r}" if order else ""
-    wanted = f"is not a date{how}. Write it like 2026-04-23."
+    unreadable = []
     dates: dict[Cell, Any] = {}
     days: dict[str, list[Cell]] = defaultdict(list)  # A million timestamps fall on a few hundred days.
     clocks: dict[Cell, time] = {}
@@ -56,13 +56,17 @@ def read_dates(cells: list[Cell], kind: type, order: str | None) -> dict[Cell, A
             try:
                 clocks[cell] = read_time(clock.groups())
             except ValueError:
-                raise ColumnError(cell, wanted) from None
+                unreadable.append(cell)
+                continue
         days[text].append(cell)
     fits = {}
-    for text, (first, *_) in days.items():
-        fits[first] = _days(text, order)
-        if not fits[first]:
-            raise ColumnError(first, wanted)
+    for text, alike in days.items():
+        fits[alike[0]] = _days(text, order)
+        if not fits[alike[0]]:
+            unreadable += alike
+    if unreadable:
+        how = f" in the order {order}" if order else ""
+        raise ColumnError(unreadable, Fault("unreadable", f"is not a date{how}. Write it like 2026-04-23."))
     chosen = settle(fits, "date_order")
     _check_not_half_converted(dates, {cell: forms[chosen] for cell, forms in fits.items()})
     for alike in days.values():
@@ -125,9 +129,8 @@ def _check_not_half_converted(plain: Iterable[Cell], typed: dict[Cell, date]) ->
         return
     swappable = [cell for cell in converted if cell.day != cell.month]
     if swappable and all(day.day > 12 and re.match(r"\d\d?\D\d\d?\D", as_text(cell)) for cell, day in typed.items()):
-        raise ColumnError(
-            next(iter(typed)),
+        reason = (
             "is text, while the dates up to the 12th, as in row {}, are stored as dates. Excel does that when it "
-            "swaps day and month on opening a file. Read the original export instead.",
-            swappable[0],
+            "swaps day and month on opening a file. Read the original export instead."
         )
+        raise ColumnError(list(typed), Fault("damaged", reason), swappable[0])

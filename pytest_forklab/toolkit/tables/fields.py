@@ -15,6 +15,7 @@ from pydantic.fields import FieldInfo
 
 from .cells import Cell, ColumnError, as_text
 from .dates import read_dates
+from .faults import Fault
 from .numbers import read_numbers
 
 DEFAULT = object()
@@ -26,6 +27,8 @@ _YES_NO = {
 }
 _NOTHING = {"-", "–", "—", "n/a", "#n/a", "#i/t", "na", "nan", "nat", "none", "null", "\\n"}
 _LOST_DIGITS = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_ID = re.compile(r"(?i:(?:^|[_ ])(?:id|key|no|nr|sku|ean|isbn|iban|phone)|[_ ]number)$|[a-z]I[dD]$")
+_INDENTED = re.compile(r"\s*?^(?=(?:  |\t)\s*+\S)", re.MULTILINE)
 _PYDANTIC_KINDS: dict[Any, type] = {
     **dict.fromkeys([pydantic.PastDate, pydantic.FutureDate], date),
     **dict.fromkeys(
@@ -33,6 +36,19 @@ _PYDANTIC_KINDS: dict[Any, type] = {
     ),
 }
 _OWN_READERS = (pydantic.BeforeValidator, pydantic.PlainValidator, pydantic.WrapValidator)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the caller and the file say about how to read a column."""
+
+    labels: Mapping[Any, Any]
+    """The user's own, which go first."""
+    decimal: str | None
+    date_order: str | None
+    any_currency: bool
+    padded: bool
+    """Whether the file has spaces around its separators, which are then no part of any cell."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +62,8 @@ class Field:
     aliases: list[str]
     reads_text: bool
     """Whether the model has a validator of its own for the raw value, which then gets what we cannot read."""
+    verbatim: bool = False
+    """Whether it is a column of a table without a row model, whose text stays as typed."""
 
     @classmethod
     def of(cls, model: type[pydantic.BaseModel], name: str, info: FieldInfo) -> "Field":
@@ -65,52 +83,53 @@ class Field:
     def optional(self) -> bool:
         return self.nullable or not self.required
 
-    def read(
-        self, cells: dict[Cell, Cell], labels: Mapping[Any, Any], decimal: str | None, order: str | None
-    ) -> dict[Cell, Any]:
-        """The value of each distinct cell. `cells` maps each to itself. `labels` are the user's own, and go first."""
-        if self.kind is str and not labels and _is_plain_text(cells):
-            return cells
+    def read(self, cells: dict[Cell, Cell], how: Reading) -> tuple[dict[Cell, Any], list[ColumnError]]:
+        """The value of each distinct cell, and what is wrong with the column. `cells` maps each to itself."""
+        if self.kind is str and not how.labels and _is_plain_text(cells):
+            return cells, []
         values: dict[Cell, Any] = {}
-        own, choices = _Labels(labels), _Labels(self._choices())
+        own, choices = Labels(how.labels), Labels(self._choices())
         nothing = _NOTHING if self.optional and self.kind is not str else set()
-        left = []
+        left, blank, errors = [], [], []
         for cell in cells:
             text = as_text(cell)
-            if labels and text in own:
+            if how.labels and text in own:
                 values[cell] = own[text]
-            elif not text or (nothing and text.lower() in nothing and text not in choices):
-                values[cell] = self._blank(cell, choices)
-            else:
+            elif self.verbatim or (text and not (nothing and text.lower() in nothing and text not in choices)):
                 left.append(cell)
+            elif self.optional:
+                values[cell] = None if self.required else DEFAULT
+            elif self.kind is str or self.reads_text or "" in choices:
+                values[cell] = ""
+            else:
+                blank.append(cell)
+        if blank:
+            errors.append(ColumnError(blank, Fault("blank", f"is blank, and {self.name} needs a value. Fill it in.")))
         try:
-            converted = self._convert(left, choices, decimal, order)
-        except ColumnError:
+            converted = self._convert(left, choices, how)
+        except ColumnError as error:
             if not self.reads_text:
-                raise
+                return {}, [*errors, error]
             converted = {cell: as_text(cell) for cell in left}
         converted.update(values)
-        return converted
+        return converted, errors
 
-    def _blank(self, cell: Cell, choices: "_Labels") -> Any:
-        if self.optional:
-            return None if self.required else DEFAULT
-        if self.kind is str or self.reads_text or "" in choices:
-            return ""
-        raise ColumnError(cell, f"is blank, and {self.name} needs a value. Fill it in, or make the field optional.")
-
-    def _convert(
-        self, cells: list[Cell], choices: "_Labels", decimal: str | None, order: str | None
-    ) -> dict[Cell, Any]:
+    def _convert(self, cells: list[Cell], choices: "Labels", how: Reading) -> dict[Cell, Any]:
         if self.kind in (int, float, Decimal):
-            return read_numbers(cells, self.kind, decimal)
+            return read_numbers(cells, self.kind, how.decimal, how.any_currency)
         if self.kind in (date, datetime):
-            return read_dates(cells, self.kind, order)
+            return read_dates(cells, self.kind, how.date_order)
         if choices.exact:
-            return {cell: self._choose(cell, choices) for cell in cells}
-        if self.kind is str:
-            return {cell: _text(cell) for cell in cells}
-        return {cell: cell.strip() if isinstance(cell, str) else cell for cell in cells}
+            self._check_labels(cells, choices)
+            return {cell: choices[as_text(cell)] for cell in cells}
+        if self.kind is not str:
+            return {cell: cell.strip() if isinstance(cell, str) else cell for cell in cells}
+        is_id = bool(_ID.search(self.name))
+        if is_id and (lost := [cell for cell in cells if _LOST_DIGITS.fullmatch(as_text(cell))]):
+            reason = "has lost digits, as a spreadsheet took it for a number. Export the column as text."
+            raise ColumnError(lost, Fault("damaged", reason))
+        text = _stripped if is_id or how.padded else _as_typed if self.verbatim else _indented
+        return {cell: text(cell).replace("\r\n", "\n") for cell in cells}
 
     def _choices(self) -> Mapping[Any, Any]:
         if self.kind is bool:
@@ -121,16 +140,16 @@ class Field:
             return {member.value: member for member in self.kind}
         return {}
 
-    def _choose(self, cell: Cell, choices: "_Labels") -> Any:
-        text = as_text(cell)
-        if text in choices:
-            return choices[text]
-        wanted = "yes or no" if self.kind is bool else f"one of {', '.join(map(repr, choices.exact))}"
-        example = f"values={{{self.name!r}: {{{text[:60]!r}: ...}}}}"
-        raise ColumnError(cell, f"is not {wanted}. Correct it, or say what it means with {example}.")
+    def _check_labels(self, cells: list[Cell], choices: "Labels") -> None:
+        if unknown := [cell for cell in cells if as_text(cell) not in choices]:
+            wanted = "yes or no" if self.kind is bool else f"one of {', '.join(map(repr, choices.exact))}"
+            example = {self.name: {as_text(cell)[:60]: ... for cell in unknown[:8]}}
+            advice = "Correct it, or say what it means with {}."
+            fault = Fault("label", f"is not {wanted}.", option="values", choices=[example], advice=advice)
+            raise ColumnError(unknown, fault)
 
 
-class _Labels:
+class Labels:
     """Values by label. A label in another case or spacing counts too, unless it then fits two values."""
 
     def __init__(self, labels: Mapping[Any, Any]) -> None:
@@ -163,17 +182,24 @@ def _members(annotation: Any) -> list[Any]:
 
 
 def _is_plain_text(cells: dict[Cell, Cell]) -> bool:
-    """Whether `_text` would leave every cell as it is. For a million ids, this is much the quicker way to know."""
+    """Whether every cell is to stay as it is. For a million ids, this is much the quicker way to know."""
     if "" in cells or set(map(type, cells)) != {str} or list(map(str.strip, cells)) != list(cells):
         return False
     joined = "\n".join(cells)
     return not any(mark in joined for mark in ("E+", '="', "\r"))
 
 
-def _text(cell: Cell) -> str:
+def _stripped(cell: Cell) -> str:
     text = as_text(cell)
-    if ("E+" in text and _LOST_DIGITS.fullmatch(text)) or (isinstance(cell, float) and abs(cell) >= 1e15):
-        raise ColumnError(cell, "has lost digits, as a spreadsheet took it for a number. Export the column as text.")
-    if text.startswith('="') and text.endswith('"'):  # How exports keep Excel from dropping an id's zeros.
-        return text[2:-1]
-    return text.replace("\r\n", "\n") if "\r" in text else text
+    # ="007" is how exports keep Excel from dropping an id's zeros.
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text
+
+
+def _as_typed(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else as_text(cell)
+
+
+def _indented(cell: Cell) -> str:
+    """Without the spaces around it, but for indentation: a tab or two spaces before a text that ends in none."""
+    indent = _INDENTED.match(cell) if isinstance(cell, str) and ("\n" in cell or cell == cell.rstrip()) else None
+    return cell[indent.end() :].rstrip() if indent else _stripped(cell)

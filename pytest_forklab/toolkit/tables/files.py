@@ -1,4 +1,4 @@
-"""From a file to grids of cells: one for each sheet of a workbook, or for each way to split a text file."""
+"""From a file to its text or its sheets, and to grids of cells: one for each sheet, or for each way to split a text."""
 
 import csv
 import io
@@ -12,9 +12,10 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from ...errors import ForklabError, unknown
+from ...errors import unknown
 from ..text import decode
 from .cells import Cell
+from .faults import unusable
 
 MAX_BYTES = 250_000_000
 MAX_LINES = 2_000_000
@@ -29,38 +30,53 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
 @dataclass(frozen=True, slots=True)
 class Grid:
     sheet: str | None
-    rows: Callable[[], Iterator[list[Cell]]]
-    """Every row from the first, empty ones too, so that counting them gives the spreadsheet's row numbers."""
+    rows: Callable[[bool], Iterator[list[Cell]]]
+    """Every row from the first, empty ones too, so that counting them gives the spreadsheet's row numbers.
+
+    The argument says whether to pass over the spaces after a separator.
+    """
+    spaced_quotes: Callable[[], object] = bool
+    """Whether some quoted cell has spaces before its opening quote."""
 
 
-def grids(path: Path, encoding: str | None, sheet: str | None) -> list[Grid]:
+def content(path: Path, encoding: str | None, sheet: str | None) -> str | list[Grid]:
+    """A text file's text, or a workbook's sheets."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1) if path.stat().st_size <= MAX_BYTES else None
     except OSError as error:
-        raise ForklabError(f"The file cannot be opened: {error.strerror}.") from None
+        raise unusable(f"The file cannot be opened: {error.strerror}.") from None
     if data is None or len(data) > MAX_BYTES:
-        raise ForklabError(f"The file is over the limit of {MAX_BYTES // 10**6} MB. Export fewer columns or rows.")
+        raise unusable(f"The file is over the limit of {MAX_BYTES // 10**6} MB. Export fewer columns or rows.")
     if data.startswith(_WORKBOOKS):
         return _sheets(data, sheet)
     if sheet is not None:
-        raise ForklabError(f"The file is text, so it has no sheet {sheet!r}.")
+        raise unusable(f"The file is text, so it has no sheet {sheet!r}.")
     text = decode(data, encoding).removesuffix("\x1a")
     if "\0" in text:
-        raise ForklabError(
-            f"Line {text.count(chr(10), 0, text.index(chr(0))) + 1} has a NUL character, so this is not plain text. "
-            "Save it as CSV or xlsx. For UTF-16 without a byte-order mark, give encoding='utf-16-le'."
-        )
+        line = text.count("\n", 0, text.index("\0")) + 1
+        problem = f"Line {line} has a NUL character, so this is not plain text. Save it as UTF-8."
+        raise unusable(problem, "encoding", "utf-16-le", advice="For UTF-16 without a byte-order mark, give {}.")
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
-        raise ForklabError(f"The file is over the limit of {MAX_LINES:,} lines. Export fewer rows.")
+        raise unusable(f"The file is over the limit of {MAX_LINES:,} lines. Export fewer rows.")
+    return text
+
+
+def grids(text: str) -> list[Grid]:
     declared = _SEPARATOR_LINE.match(text)  # Excel hides this line, so it has no row number.
     data = text[declared.end() if declared else 0 :].encode(errors="replace")
-    return [Grid(None, partial(_split, data, separator)) for separator in (declared[1] if declared else "\t;|,")]
+    separators = declared[1] if declared else "\t;|,"
+    return [Grid(None, partial(_split, data, one), partial(_spaced_quotes, data, one)) for one in separators]
 
 
-def _split(data: bytes, separator: str) -> Iterator[list[Cell]]:
+def _split(data: bytes, separator: str, skip_spaces: bool) -> Iterator[list[Cell]]:
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")  # StringIO takes four bytes a character.
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces, strict=True)
+
+
+def _spaced_quotes(data: bytes, separator: str) -> object:
+    mark = re.escape(separator).encode()
+    return re.search(rb'%s "[^"%s\r\n]' % (mark, mark), data)
 
 
 def _sheets(data: bytes, wanted: str | None) -> list[Grid]:
@@ -76,7 +92,7 @@ def _sheets(data: bytes, wanted: str | None) -> list[Grid]:
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names if wanted in (None, name)]
         return [Grid(sheet.name, partial(_cells, sheet)) for sheet in sheets]
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
-        raise ForklabError(f"The file is not a workbook that can be read ({error}). Save it as xlsx or CSV.") from None
+        raise unusable(f"The file is not a workbook that can be read ({error}). Save it as xlsx or CSV.") from None
 
 
 def _check_archive(data: bytes) -> None:
@@ -84,19 +100,19 @@ def _check_archive(data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             limit = MAX_UNPACKED_BYTES // 10**6
-            raise ForklabError(f"The workbook unpacks to over the limit of {limit:,} MB. Save it as CSV.")
+            raise unusable(f"The workbook unpacks to over the limit of {limit:,} MB. Save it as CSV.")
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
             with archive.open(name) as member:
                 corner = _LAST_CELL.search(member.read(4096).decode(errors="replace"))
             width = reduce(lambda left, letter: left * 26 + ord(letter) - ord("@"), corner[1] if corner else "", 0)
             if corner and width * int(corner[2]) > MAX_SHEET_CELLS:
-                raise ForklabError(
+                raise unusable(
                     f"A sheet reaches to cell {corner[1]}{corner[2]}, which is over the limit of {MAX_SHEET_CELLS:,} "
                     "cells. Delete the rows and columns beyond the table, or save it as CSV."
                 )
 
 
-def _cells(sheet: Any) -> Iterator[list[Cell]]:
+def _cells(sheet: Any, _skip_spaces: bool) -> Iterator[list[Cell]]:
     """Errors and truth values come as the text that a CSV has. As a key, True would be the same cell as 1."""
     from python_calamine import CellError
 

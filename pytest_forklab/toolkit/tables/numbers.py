@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from .cells import Cell, ColumnError, as_text, settle, shown
+from .faults import Fault
 
 _CURRENCY = (
     r"(?:[A-Z]{1,2})?[$€£¥₹₩₽₺₪]|(?i:d?kr\.?|kroner|zł|kč|"
@@ -49,10 +50,10 @@ class _Layout(NamedTuple):
         return self.sign + digits.replace(",", ".") + self.power
 
 
-def read_numbers(cells: list[Cell], kind: type, decimal: str | None) -> dict[Cell, Any]:
+def read_numbers(cells: list[Cell], kind: type, decimal: str | None, any_currency: bool) -> dict[Cell, Any]:
     """Each cell as an int, float or Decimal."""
     parse = {int: _whole, float: _finite}.get(kind, Decimal)
-    wanted = f"is not a {'whole ' * (kind is int)}number{f' with decimal={decimal!r}' if decimal else ''}."
+    unreadable = []
     numbers = {}
     shapes: dict[bytes | str, list[str]] = defaultdict(list)
     for cell in cells:
@@ -61,23 +62,35 @@ def read_numbers(cells: list[Cell], kind: type, decimal: str | None) -> dict[Cel
                 parse(repr(cell) if kind is float else as_text(cell)) if type(cell) in (int, float) else None
             )
             if numbers[cell] is None:
-                raise ColumnError(cell, wanted)
+                unreadable.append(cell)
         else:  # Cells of one shape fit the same marks, so only the first of each is taken apart.
             shapes[_shape(cell)].append(cell)
     layouts, fits = {}, {}
-    for first, *_ in shapes.values():
+    for alike in shapes.values():
+        first = alike[0]
         layout = _layout(first)
         values = {mark: parse(layout.spelt(first, mark)) for mark in layout.marks} if layout else {}
         fits[first] = {mark: value for mark, value in values.items() if value is not None and decimal in (None, mark)}
-        if not (layout and fits[first]):
-            raise ColumnError(first, wanted)
-        layouts[first] = layout
-    _check_units(layouts)
+        if layout and fits[first]:
+            layouts[first] = layout
+        else:
+            unreadable += alike
+    if unreadable:
+        how = f" with the decimal mark {decimal!r}" if decimal else ""
+        raise ColumnError(unreadable, Fault("unreadable", f"is not a {'whole ' * (kind is int)}number{how}."))
+    _check_units(layouts, any_currency)
     mark = settle(fits, "decimal")
     for alike in shapes.values():
         spelt = layouts[alike[0]].spelt
         numbers.update({cell: parse(spelt(cell, mark)) for cell in alike})
     return numbers
+
+
+def currency_of(cell: Cell) -> str:
+    """The sign or code that is written in an amount's cell, such as "USD", "€" or "kr". Empty if there is none."""
+    layout = _layout(cell) if isinstance(cell, str) else None
+    unit = layout.unit if layout and layout.unit != "%" else ""
+    return {"kr": "kr", "kroner": "kr", "dkr": "DKK"}.get(unit, unit.upper())
 
 
 def _shape(cell: str) -> bytes | str:
@@ -97,16 +110,19 @@ def _layout(cell: str) -> _Layout | None:
     return _Layout(sign, digits, power, unit, separators, marks)
 
 
-def _check_units(layouts: dict[str, _Layout]) -> None:
+def _check_units(layouts: dict[str, _Layout], any_currency: bool) -> None:
     """Amounts in two currencies cannot be added, and 12 beside 12% may be either. A bare 12 beside $12 is fine."""
     units: dict[str, str] = {}
     for cell, layout in layouts.items():
         units.setdefault(layout.unit, cell)
     if "%" not in units:
         units.pop("", None)
+        if any_currency:
+            return
     for (unit, cell), (other, later) in combinations(units.items(), 2):
         if _SAME_UNIT.get(unit) != other and _SAME_UNIT.get(other) != unit:
-            raise ColumnError(later, f"is in another unit than {shown(cell)} in row {{}}. Convert them to one.", cell)
+            reason = f"is in another unit than {shown(cell)} in row {{}}. Convert them to one."
+            raise ColumnError([later], Fault("mixed", reason), cell)
 
 
 def _finite(text: str) -> float | None:
