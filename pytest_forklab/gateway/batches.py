@@ -104,7 +104,7 @@ class Batches:
         async def mark(queued: _Queued) -> None:
             prefixes = self._warmer.count(queued.request, queued.order.line["setup"])
             await asyncio.sleep(0)  # Every request is counted before any is judged.
-            await self._warmer.warm(queued.request, prefixes, partial(self._buyer.warm, queued.order.journal))
+            await self._warmer.warm(queued.request, prefixes, partial(self._buyer.warm, queued.order))
             marks: dict[Part, Json] = dict.fromkeys(self._warmer.warmed(prefixes), LONG)
             queued.request = marked(queued.request, marks | ({"all": SHORT} if self._quick else {}))
 

@@ -22,6 +22,7 @@ from .ledger import Ledger, Refusal
 from .prices import Prices
 
 if TYPE_CHECKING:
+    from ..providers import Provider
     from .api import Api
 
 OUTAGE = 3
@@ -34,6 +35,7 @@ class Order:
     journal: Journal
     run: Hashable
     line: Json
+    provider: Provider
     request: Json
     stream: bool = False
     begun: bool = False
@@ -46,8 +48,10 @@ class Order:
 
 
 class Buyer:
-    def __init__(self, api: Api, ledger: Ledger, prices: Prices, *, cache: bool) -> None:
-        self.api, self.ledger, self.prices = api, ledger, prices
+    api: Api
+
+    def __init__(self, ledger: Ledger, prices: Prices, *, cache: bool) -> None:
+        self.ledger, self.prices = ledger, prices
         self.faults: Counter[str] = Counter()
         self.bought = self._given_up = 0
         self._cache = cache
@@ -66,9 +70,9 @@ class Buyer:
         """An agent that places its own cache marks is left to it."""
         return self._cache and '"cache_control":' not in text
 
-    async def warm(self, journal: Journal, request: Json) -> None:
+    async def warm(self, like: Order, request: Json) -> None:
         """A warming that fails costs the runs a cache write and nothing else."""
-        order = Order(journal, None, {"kind": "warm", "setup": setup_id(request)}, request)
+        order = Order(like.journal, None, {"kind": "warm", "setup": setup_id(request)}, like.provider, request)
         worst = self.prices.worst_case(*order.sendable())
         with suppress(Refusal):
             if worst <= self.ledger.left:
@@ -90,7 +94,7 @@ class Buyer:
         read_again = not first_turn or bool(request.get("tools"))
         if first_turn and worst <= self.ledger.left:
             prefixes = self._warmer.count(request, order.line["setup"])
-            await self._warmer.warm(request, prefixes, partial(self.warm, order.journal))
+            await self._warmer.warm(request, prefixes, partial(self.warm, order))
             read_again = read_again or "prompt" in self._warmer.shared(prefixes)
         # A write costs more than plain input, so a lone prompt that nothing will build on is left unmarked.
         parts: list[Part] = ["tools", "system", "all"] if read_again else ["tools", "system"]
@@ -129,9 +133,10 @@ class Buyer:
         sent_at = time.monotonic()
         try:
             if self.ledger.halted:
-                raise Refusal(self.ledger.halted)
+                raise self.ledger.refusal()
             reply = await self.api.message(request, stream=order.stream)
             line = {**order.line, **self.prices.bill(request["model"], reply), "at": now()}
+            line |= {"seconds": round(time.monotonic() - sent_at, 3), "endpoint": order.provider.address}
             cost = line["cost_usd"]
             self.record(order.journal, [setup_line(order), line])
             self.bought, self._given_up = self.bought + 1, 0

@@ -1,110 +1,149 @@
-"""The gateway's face to the rest of the process: safe to call from any thread, with the work on one event loop."""
+"""The one object through which an invocation buys calls."""
+
+from __future__ import annotations
 
 import asyncio
-import gc
-import threading
-from collections.abc import Callable, Coroutine, Hashable
-from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
 
 from ..errors import ForklabError
 from ..records.call import Json
 from ..records.journal import Journal
 from .batches import Batches
 from .buyer import Buyer, Order
-from .ledger import Ledger, Refusal
+from .ledger import Cause, Ledger, Refusal
 from .prices import Prices
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from ..providers import Provider
 
 
 class Gateway:
-    """Making one imports the SDK, so it is made only where there is something to buy."""
+    """Made and used inside one running event loop. Making one imports nothing heavy and reads no credential."""
 
     def __init__(
-        self, ledger: Ledger, prices: Prices, client: Callable[[], Any], *, cache: bool, tell: Callable[[str], None]
+        self,
+        *,
+        cap: float,
+        concurrency: int,
+        prices: Prices,
+        client: Callable[[], Any],
+        cache: bool,
+        tell: Callable[[str], None],
     ) -> None:
-        self.ledger = ledger
-        self.buyer = Buyer(_connect(client, ledger.concurrency), ledger, prices, cache=cache)
-        self._batches = Batches(self.buyer, tell)
-        self._orders: dict[Hashable, dict[str, asyncio.Task[Json]]] = {}
-        self._under_way: set[Future[Any]] = set()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="forklab gateway", daemon=True)
-        self._thread.start()
+        self.cap = cap
+        self.secrets: set[str] = set()
+        self._ledger = Ledger(cap, concurrency)
+        self._client = client
+        self._buyer = Buyer(self._ledger, prices, cache=cache)
+        self._batches = Batches(self._buyer, tell)
+        self._connected = False
+        self._orders: dict[tuple[Hashable, str], asyncio.Task[Json]] = {}
 
-    def buy(self, order: Order) -> Future[Json]:
-        """The order's line with its reply, or `{"refused": why}`."""
-        return self._soon(self._answer(self._buy_once(order)))
+    @property
+    def halted(self) -> str | None:
+        return self._ledger.halted
 
-    def queue(self, order: Order) -> Future[Json]:
-        """`{"queued": True}` once the order waits for the next batch, or `{"refused": why}`."""
-        return self._soon(self._answer(self._queue(order)))
+    @property
+    def in_flight(self) -> int:
+        return self._ledger.in_flight
 
-    def batch_turn(self) -> list[Hashable]:
-        return self._soon(self._batches.turn()).result()
+    @property
+    def spent(self) -> float:
+        return self._ledger.spent
 
-    def collect_earlier_batches(self, journals: list[Journal]) -> None:
-        self._soon(self._batches.collect_earlier(journals)).result()
+    @property
+    def failed_attempts(self) -> Counter[str]:
+        return self._buyer.faults
 
-    def end(self, run: Hashable, *, crashed: bool = False) -> None:
-        """Release a run's claim. After a crash or a timeout its calls stay known, lest a rerun buy them again."""
+    def prepare(self, provider: Provider, model: str, *, batch: bool) -> None:
+        self._buyer.prices.require(model)
+        self._connect()
 
-        def end() -> None:
-            self.ledger.end(run)
-            if not crashed and all(task.done() for task in self._orders.get(run, {}).values()):
-                self._orders.pop(run, None)
+    def address(self, provider: Provider) -> str:
+        return provider.address
 
-        self._loop.call_soon_threadsafe(end)
+    def can_batch(self, provider: Provider) -> bool:
+        return provider.wire.name == "anthropic"
 
-    def halt(self, reason: str) -> None:
-        self._loop.call_soon_threadsafe(self.ledger.halt, reason)
+    async def buy(self, order: Order) -> Json:
+        key = (order.run, order.line["id"])
+        if key not in self._orders:
+            self._orders[key] = asyncio.create_task(self._buy(order))
+            self._orders[key].add_done_callback(lambda _: self._orders.pop(key))
+        return await asyncio.shield(self._orders[key])
 
-    def close(self) -> None:
-        """After a halt: wait until the replies in flight are recorded."""
-        wait(list(self._under_way))
-        self._soon(self.buyer.api.close()).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    def _soon(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        self._under_way.add(future)
-        future.add_done_callback(self._under_way.discard)
-        return future
-
-    async def _buy_once(self, order: Order) -> Json:
-        orders = self._orders.setdefault(order.run, {})
-        earlier = orders.get(order.line["id"])
-        if earlier is None or (earlier.done() and earlier.exception()):
-            orders[order.line["id"]] = asyncio.create_task(self.buyer.buy(order))
-        return await orders[order.line["id"]]
-
-    async def _queue(self, order: Order) -> Json:
-        self._batches.queue(order)
-        return {"queued": True}
-
-    async def _answer(self, work: Coroutine[Any, Any, Json]) -> Json:
+    def queue(self, order: Order) -> None:
         try:
-            return await work
-        except Refusal as refusal:
-            return {"refused": str(refusal)}
+            self._connect()
+            self._batches.queue(order)
+        except ForklabError as error:
+            self.halt(str(error), "api")
+            raise Refusal(str(error)) from None
+
+    async def batch_turn(self) -> list[Hashable]:
+        return await self._batches.turn()
+
+    async def collect_earlier_batches(self, journals: list[Journal]) -> None:
+        self._connect()
+        await self._batches.collect_earlier(journals)
+
+    def end(self, run: Hashable) -> None:
+        self._ledger.end(run)
+
+    def halt(self, reason: str, cause: Cause = "stopped") -> None:
+        self._ledger.halt(reason, cause)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._orders.values(), return_exceptions=True)
+        if self._connected:
+            await self._buyer.api.close()
+
+    def summary(self, runs_left: int) -> list[str]:
+        ledger, faults = self._ledger, self.failed_attempts
+        texts = [f"This invocation spent {_usd(ledger.spent)} of its cap of USD {ledger.cap:g}."]
+        if ledger.doubtful:
+            texts.append(f"Up to {_usd(ledger.doubtful)} more was held for lost replies, which may have been billed.")
+        if faults:
+            texts.append(f"Failed attempts: {', '.join(f'{count} {kind}' for kind, count in faults.most_common())}.")
+        if ledger.lowest_limit < ledger.concurrency:
+            texts.append(
+                f"Rate limits slowed it to {ledger.lowest_limit} calls at once, and it ended at {ledger.limit}."
+            )
+        if ledger.short_of is not None and not ledger.spent + ledger.doubtful:
+            texts.append(
+                f"The cap is below the {_usd(ledger.short_of)} that one call may cost. "
+                "Raise --forklab-budget, or lower max_tokens."
+            )
+        elif ledger.short_of is not None:
+            texts.append(
+                f"The cap is reached with {runs_left} runs left: the next needs {_usd(ledger.short_of)} of room. "
+                "Everything is kept. Run the same command to buy the rest, or raise --forklab-budget."
+            )
+        elif ledger.held_back:
+            texts.append(
+                "The cap held concurrency back, since each call reserves its max_tokens. See --forklab-budget."
+            )
+        return texts
+
+    def _connect(self) -> None:
+        if not self._connected:
+            from .api import Api
+
+            self._buyer.api = Api(self._client(), self._ledger.concurrency)
+            self._connected = True
+
+    async def _buy(self, order: Order) -> Json:
+        try:
+            self._connect()
+            return await self._buyer.buy(order)
+        except Refusal:
+            raise
         except Exception as error:  # No price, or a fault of ours: either way the cap cannot be vouched for.
-            self.ledger.halt(str(error) if isinstance(error, ForklabError) else f"The gateway failed: {error!r}")
-            return {"refused": self.ledger.halted}
+            self.halt(str(error) if isinstance(error, ForklabError) else f"The gateway failed: {error!r}", "api")
+            raise self._ledger.refusal() from None
 
 
-def _connect(client: Callable[[], Any], concurrency: int) -> Any:
-    # The SDK builds some thousand classes. Sparing the collector from walking them saves a third of the import,
-    # and freezing them spares every later collection.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        from .api import Api
-
-        return Api(client(), concurrency)
-    finally:
-        gc.freeze()
-        if collecting:
-            gc.enable()
+def _usd(amount: float) -> str:
+    return f"USD {amount:.4f}" if 0 < amount < 0.1 else f"USD {amount:.2f}"

@@ -6,10 +6,17 @@ import itertools
 import time
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Literal
+
+Cause = Literal["cap", "api", "stopped"]
 
 
 class Refusal(Exception):
     """A call will not be bought in this invocation. The message says why."""
+
+    def __init__(self, reason: str | None, cause: Cause = "api") -> None:
+        super().__init__(reason)
+        self.cause = cause
 
 
 @dataclass(slots=True)
@@ -35,6 +42,7 @@ class Ledger:
         self.held_back = False
         self.short_of: float | None = None
         self.halted: str | None = None
+        self._cause: Cause = "api"
         self._started: dict[Hashable, _Started] = {}
         self._claims = self._dearest_run = self._slowed_at = 0.0
         self._ranks = itertools.count(1)
@@ -56,7 +64,7 @@ class Ledger:
 
     def end(self, run: Hashable) -> None:
         if waiting := self._starters.pop(run, None):
-            waiting[1].set_exception(Refusal("its worker has gone"))
+            waiting[1].set_exception(Refusal("its worker has gone", "stopped"))
         if started := self._started.pop(run, None):
             self._claims -= started.worst
             self._dearest_run = max(self._dearest_run, started.spent + started.worst)
@@ -92,13 +100,17 @@ class Ledger:
     def speed_up(self) -> None:
         self.limit = min(self.concurrency, self.limit + 1)
 
-    def halt(self, reason: str) -> None:
-        self.halted = self.halted or reason
+    def halt(self, reason: str, cause: Cause = "api") -> None:
+        if not self.halted:
+            self.halted, self._cause = reason, cause
         self._dispatch()
+
+    def refusal(self) -> Refusal:
+        return Refusal(self.halted, self._cause)
 
     def out_of_money(self, worst: float) -> Refusal:
         self.short_of = worst
-        return Refusal(f"The cap of USD {self.cap:g} is reached.")
+        return Refusal(f"The cap of USD {self.cap:g} is reached.", "cap")
 
     def _claim(self, run: Hashable, worst: float) -> None:
         started = self._started.setdefault(run, _Started(next(self._ranks), 0.0))
@@ -109,7 +121,7 @@ class Ledger:
         while self._calls:
             _, _, worst, turn = self._calls[0]
             if self.halted or worst > self.left:
-                turn.set_exception(Refusal(self.halted) if self.halted else self.out_of_money(worst))
+                turn.set_exception(self.refusal() if self.halted else self.out_of_money(worst))
             elif self.in_flight >= self.limit:
                 break
             elif self.reserved + worst > self.left:
@@ -124,7 +136,7 @@ class Ledger:
             run, (worst, turn) = next(iter(self._starters.items()))
             need = max(worst, self._dearest_run)
             if self.halted or need > self.left:
-                turn.set_exception(Refusal(self.halted) if self.halted else self.out_of_money(need))
+                turn.set_exception(self.refusal() if self.halted else self.out_of_money(need))
             elif self._started and max(self._claims, len(self._started) * self._dearest_run) + need > self.left:
                 self.held_back = True
                 break

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Protocol
 
 from ..design import run_id
+from ..providers import known_providers
 from ..records.call import Json
 from ..records.run import Run
 from ..records.store import Store
 from .options import Options
 
 if TYPE_CHECKING:
-    from ..gateway.gateway import Gateway
+    from .gateway_thread import GatewayThread
 
 STOPPED = "pytest was stopped. Run the same command to go on."
 
@@ -39,10 +41,11 @@ class Desk:
 
     def __init__(self, options: Options) -> None:
         self.stores: dict[str, Store] = {}
-        self.gateway: Gateway | None = None
+        self.gateway: GatewayThread | None = None
         self.blocked: str | None = None
         self.finished: set[tuple[str, str]] = set()
         self.closed = False
+        self.provider = known_providers(os.environ, [])["anthropic"]
         self._options = options
         self._lock = threading.Lock()
 
@@ -61,13 +64,13 @@ class Desk:
         }
 
     def buy(self, experiment: str, line: Json, request: Json, stream: bool, begun: bool) -> Future[Json]:
-        from ..gateway.buyer import Order
+        from ..gateway import Order
 
         with self._lock:
             if self.gateway and not self.closed:
                 run = (experiment, run_id(line["cell"], line["repeat"]))
-                order = Order(self.stores[experiment].journal, run, line, request, stream, begun)
-                return self.gateway.queue(order) if self._options.batch else self.gateway.buy(order)
+                order = Order(self.stores[experiment].journal, run, line, self.provider, request, stream, begun)
+                return self.gateway.submit(order, batch=self._options.batch)
         refused: Future[Json] = Future()
         why = STOPPED if self.closed else "A moment ago this run needed no new call: its requests vary."
         refused.set_result({"refused": why})
@@ -96,7 +99,7 @@ class Desk:
         """A run's worker has gone."""
         with self._lock:
             if self.gateway and not self.closed:
-                self.gateway.end((experiment, run), crashed=True)
+                self.gateway.end((experiment, run))
 
     def halt(self, reason: str) -> None:
         with self._lock:

@@ -57,7 +57,7 @@ class Director:
         """Wait for the replies in flight, then write what follows from the records."""
         gateway = self._desk.gateway
         try:
-            if gateway and (flying := gateway.ledger.in_flight):
+            if gateway and (flying := gateway.inner.in_flight):
                 self.progress.tell(f"Waiting for {flying} replies that are paid for. Press Ctrl-C to give them up.")
             self._desk.close()
         except KeyboardInterrupt:

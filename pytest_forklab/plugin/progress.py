@@ -58,13 +58,13 @@ class Progress:
     def _redraw(self, planned: int) -> None:
         began, before = time.monotonic(), self._done()
         while not self._stopped.wait(REDRAW_SECONDS) and self._desk.gateway:
-            ledger, done = self._desk.gateway.ledger, min(planned, self._done())
+            ledger, done = self._desk.gateway.inner, min(planned, self._done())
             parts = [
                 f"{done}/{planned} runs",
                 f"{ledger.in_flight} in flight",
                 f"USD {ledger.spent:.2f} of {ledger.cap:g}",
             ]
-            if faults := self._desk.gateway.buyer.faults.total():
+            if faults := self._desk.gateway.inner.failed_attempts.total():
                 parts.append(f"{faults} retried")
             if before < done < planned:
                 parts.append(f"{(time.monotonic() - began) / (done - before) * (planned - done):.0f} s left")

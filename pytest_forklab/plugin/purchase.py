@@ -9,28 +9,26 @@ import threading
 from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 import pytest
 
 from ..errors import ForklabError
 from ..experiment import Experiment
-from ..gateway.prices import Prices
+from ..gateway import Gateway, Prices
 from ..records.run import FINISHED
 from ..stats.judge import judge
 from .collection import PART, Collected, slot_of
 from .desk import Desk
 from .finals import Finals
+from .gateway_thread import GatewayThread
 from .internals import is_skipped
 from .options import Options
 from .progress import Progress
 from .rehearsal import Rehearsal
 from .studies import Studies
 from .visits import call_of, visit
-
-if TYPE_CHECKING:
-    from ..gateway.gateway import Gateway
 
 WAVES = 10
 Wanted = dict[Collected, list[pytest.Function]]
@@ -58,7 +56,8 @@ class Purchase:
         for store in stores:
             store.runs = {key: run for key, run in store.runs.items() if run.outcome != "not_needed"}
         if journals := [store.journal for store in stores if store.journal.open_batches]:
-            self._connect([]).collect_earlier_batches(journals)
+            thread = self._connect([])
+            thread.soon(thread.inner.collect_earlier_batches(journals)).result()
         drifted = {
             collected: self._rehearsal.check(collected) for collected in studies.selected if not self._options.pilot
         }
@@ -112,20 +111,29 @@ class Purchase:
                 )
         return lines
 
-    def _connect(self, buying: list[Collected]) -> Gateway:
-        from ..gateway.gateway import Gateway
-        from ..gateway.ledger import Ledger
-
-        options, prices = self._options, Prices(self._options.prices)
+    def _connect(self, buying: list[Collected]) -> GatewayThread:
+        options = self._options
+        client = partial(self._config.hook.pytest_forklab_client, config=self._config)
+        gateway = (
+            self._desk.gateway.inner
+            if self._desk.gateway
+            else Gateway(
+                cap=options.budget,
+                concurrency=options.concurrency,
+                prices=Prices(options.prices),
+                client=client,
+                cache=options.cache,
+                tell=self.progress.tell,
+            )
+        )
         for collected in buying:
             for model in collected.experiment.design.levels.get("model_id", [None]):
-                prices.require(str(model or options.model_of(collected.experiment)))
+                gateway.prepare(
+                    self._desk.provider, str(model or options.model_of(collected.experiment)), batch=options.batch
+                )
         for store in self._desk.stores.values():
             store.journal.keep_spare_room()
-        if self._desk.gateway is None:
-            client = partial(self._config.hook.pytest_forklab_client, config=self._config)
-            ledger = Ledger(options.budget, options.concurrency)
-            self._desk.gateway = Gateway(ledger, prices, client, cache=options.cache, tell=self.progress.tell)
+        self._desk.gateway = self._desk.gateway or GatewayThread(gateway)
         return self._desk.gateway
 
     def _buy_until_settled(self, wanted: Wanted) -> None:

@@ -72,10 +72,10 @@ class Rehearsal:
             for collected, items in wanted.items():
                 make = partial(self._job, offline=False)
                 rehearse(self._trials, collected, items, make, partial(note, collected), overlap=True)
-            if not waiting or gateway.ledger.halted:
+            if not waiting or gateway.inner.halted:
                 return
             wanted = {}
-            for run in gateway.batch_turn():
+            for run in gateway.soon(gateway.inner.batch_turn()).result():
                 if run in waiting:
                     collected, item = waiting.pop(run)
                     wanted.setdefault(collected, []).append(item)

@@ -29,7 +29,7 @@ class Results:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         gateway = self._desk.gateway
-        self._halted = gateway.ledger.halted if gateway else None
+        self._halted = gateway.inner.halted if gateway else None
         self._director.end()
         for name, facts in self._studies.facts.items():
             for key, value in self._properties(facts):
@@ -123,34 +123,11 @@ class Results:
             return []
         if not self._desk.gateway:
             return [("Nothing needed buying.", {})]
-        ledger, faults = self._desk.gateway.ledger, self._desk.gateway.buyer.faults
-        texts = [f"This invocation spent {_usd(ledger.spent)} of its cap of USD {ledger.cap:g}."]
-        if ledger.doubtful:
-            texts.append(f"Up to {_usd(ledger.doubtful)} more was held for lost replies, which may have been billed.")
-        if faults:
-            texts.append(f"Failed attempts: {', '.join(f'{count} {kind}' for kind, count in faults.most_common())}.")
-        if ledger.lowest_limit < ledger.concurrency:
-            texts.append(
-                f"Rate limits slowed it to {ledger.lowest_limit} calls at once, and it ended at {ledger.limit}."
-            )
-        if ledger.short_of is not None and not ledger.spent + ledger.doubtful:
-            texts.append(
-                f"The cap is below the {_usd(ledger.short_of)} that one call may cost. "
-                "Raise --forklab-budget, or lower max_tokens."
-            )
-        elif ledger.short_of is not None:
-            left = sum(
-                facts["planned"] - facts["finished"] - facts["outcomes"].get("not_needed", 0)
-                for facts in self._studies.facts.values()
-            )
-            texts.append(
-                f"The cap is reached with {left} runs left: the next needs {_usd(ledger.short_of)} of room. "
-                "Everything is kept. Run the same command to buy the rest, or raise --forklab-budget."
-            )
-        elif ledger.held_back:
-            texts.append(
-                "The cap held concurrency back, since each call reserves its max_tokens. See --forklab-budget."
-            )
+        left = sum(
+            facts["planned"] - facts["finished"] - facts["outcomes"].get("not_needed", 0)
+            for facts in self._studies.facts.values()
+        )
+        texts = self._desk.gateway.inner.summary(left)
         if any(store.journal.open_batches for store in self._desk.stores.values()):
             texts.append("A batch is still out. Run the same command to collect it.")
         return [(text, {}) for text in texts]
