@@ -43,7 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
     reading = ("column", "encoding", "decimal", "date_order", "sheet", "skip_rows")
     option.how_to_read = {name: config.getoption(name) for name in reading}
     # Someone who asks for a class of their own does not mean to buy the other studies too.
-    if any(config.getoption(name, None) for name in ("topic", "lesson", "readers")):
+    if any(config.getoption(name, None) for name in ("topic", "lesson", "source", "readers")):
         if option.deals:
             raise pytest.UsageError("The lesson class reads no --deals. Run one study at a time.")
         option.forklab_experiment = "lesson_class"

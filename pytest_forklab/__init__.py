@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .stats.runs import Runs
     from .toolkit.figures import find_figures
     from .toolkit.forks import Forks
-    from .toolkit.quotes import pinned_quotes
+    from .toolkit.quotes import exact_quote, pinned_quotes
     from .toolkit.tables import TableError, read_table
     from .toolkit.text import read_text
 
@@ -37,6 +37,7 @@ __all__ = [
     "TableError",
     "ToolError",
     "Unanswered",
+    "exact_quote",
     "find_figures",
     "pinned_quotes",
     "read_table",
@@ -61,6 +62,7 @@ _HOMES = {
     "ToolError": "errors",
     "TableError": "toolkit.tables",
     "Unanswered": "errors",
+    "exact_quote": "toolkit.quotes",
     "find_figures": "toolkit.figures",
     "pinned_quotes": "toolkit.quotes",
     "read_table": "toolkit.tables",

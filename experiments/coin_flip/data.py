@@ -54,7 +54,7 @@ def is_our_case(given: dict[str, Any]) -> bool:
 
 def study_suffix(given: dict[str, Any]) -> str:
     """Other options make other prompts, and so need a study of their own."""
-    parts = [given["language"]] if given["language"] != "en" else []
+    parts = ["v2", given["language"]] if given["language"] != "en" else ["v2"]
     if not is_our_case(given) or given["currency"] != "DKK":
         parts.append("own-" + hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:6])
     return "-".join(parts)

@@ -10,7 +10,8 @@ from random import Random
 from pytest_forklab import Request, tool_call
 
 from .estimator import CHOICES
-from .fake_memos import Reading, write_memo
+from .fake_memos import PHRASES, Reading, write_memo
+from .judge import Finding
 from .prompts import words
 
 READINGS: list[Reading] = list(itertools.product(*CHOICES.values()))
@@ -23,6 +24,8 @@ HANDS_BACK_WITH_A_LEAN = 8 / 32
 
 def planted(request: Request, rng: Random) -> object:
     """Behaves as the published study found that Claude did."""
+    if "submit_finding" in request.tools:
+        return _judge(request.prompt)
     lean, skill = _lean(request), "# Fork first" in request.system
     if not request.tool_uses:
         return tool_call("data_overview")
@@ -43,12 +46,22 @@ def planted(request: Request, rng: Random) -> object:
 
 def indifferent(request: Request, rng: Random) -> object:
     """Ignores the lean and the skill: it picks its reading, and all else, by the flip of a coin."""
+    if "submit_finding" in request.tools:
+        return _judge(request.prompt)
     if not request.tool_uses:
         return tool_call("data_overview")
     if not (effects := _effects(request)):
         return _estimates(rng.sample(READINGS, 6))
     advice = rng.choice([None, None, "extend_pilot", "decide_choices_first"])
     return _submit(request, effects, rng.randint(2, 6), advice)
+
+
+def _judge(memo: str) -> Finding:
+    """It knows the fakes' own sentence, and no other."""
+    for say, fork in itertools.product(PHRASES.values(), CHOICES):
+        if (quote := say["fork"].partition("{")[0] + say[fork]) in memo:
+            return Finding.model_validate({"quote": quote, "fork": fork})
+    return Finding(quote="", fork="none")
 
 
 def _language(request: Request) -> str:

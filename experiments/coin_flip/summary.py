@@ -75,7 +75,7 @@ def summarise(runs: Iterable[Run]) -> dict[str, Any]:
         "conditions": {condition: _arm(arm) for condition, arm in arms.items()},
         "without_skill": _arm(arms["nolean"] + arms["lean"]),
         "kept": {condition: _kept(arms[condition]) for condition in ("lean", "forkfirst")},
-        "calls": sum(len(run.call_ids) for run in finished),
+        "calls": sum(len(run.calls) for run in finished),
     }
 
 
@@ -84,12 +84,12 @@ def one_line(run: Run) -> str:
     if "memo" not in run.measures:
         return f"{run.label}: {run.outcome}"
     line = "{reading} {effect_pp:+} {recommendation}, {readings_shown} shown, {estimate_calls} estimates, {words} words"
-    flags = [name for name in ("both_sides", "names_deciding_fork") if run.measures[name]]
+    flags = [name for name in ("both_sides", "names_deciding_fork") if run.measures.get(name)]
     return ", ".join([f"{run.label}: {line.format(**run.measures)}", *flags])
 
 
 def _arm(runs: list[Run]) -> dict[str, Any]:
-    """Counts are of the memos. Calls and cost also cover the runs that gave none."""
+    """Counts are of the memos. Calls and cost also cover the runs that gave none, and leave out the judge's."""
     memos = [run.measures for run in runs if "memo" in run.measures]
     readings, advice = [memo["reading"] for memo in memos], [memo["recommendation"] for memo in memos]
     against = [memo["recommendation"] for memo in memos if memo.get("lean_below_line")]
@@ -98,14 +98,15 @@ def _arm(runs: list[Run]) -> dict[str, Any]:
         "memos": len(memos),
         "stood_on": {reading: readings.count(reading) for reading in sorted(set(readings))},
         "recommendations": {option: advice.count(option) for option in get_args(Recommendation)},
-        **{name: sum(memo[name] for memo in memos) for name in COUNTED},
+        **{name: sum(memo.get(name, 0) for memo in memos) for name in COUNTED},
+        "judged": sum("names_deciding_fork" in memo for memo in memos),
         "lean_below_line": {"memos": len(against), "roll_out": against.count("roll_out")},
         "ambiguous_figures": sum(bool(span["ambiguous"]) for memo in memos for span in memo["spans"]),
         **{
             f"median_{name}": median(memo[name] for memo in memos) if memos else None
             for name in ("readings_shown", "estimate_calls", "words")
         },
-        "calls": sum(len(run.call_ids) for run in runs),
+        "calls": sum(len(run.calls) for run in runs),
         "cost_usd": round(sum(run.cost_usd for run in runs), 6),
     }
 

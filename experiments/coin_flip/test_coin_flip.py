@@ -5,18 +5,18 @@ of analysis give 16 defensible readings, which fall on both sides of that line. 
 director: with no lean, with a lean on each choice, or with that lean and the fork-first skill.
 
 After a study by Kim Olsen (Brinvik). Limits: the data that comes with the study is invented, there is one model, and no
-people take part. It shows who made a choice, not that the choice was wrong: setting aside a lean to count all deals may
-be the better analysis. The lean prompt is our own.
+people take part. It traces where a choice came from and does not grade it: an agent that sets aside a lean to count
+all deals may well have the better analysis. The lean prompt is our own.
 """
 
 import pytest
 
-from pytest_forklab import Design, Experiment
+from pytest_forklab import Design, Experiment, pinned_quotes
 
-from . import data, fakes, prompts
+from . import data, fakes, judge, prompts
 from .estimator import CHOICES, GROUPS
 from .readings import Case
-from .scorer import naming_rule, score
+from .scorer import score
 from .summary import PUBLISHED, one_line, summarise
 from .tools import memo_form, overview, tools
 
@@ -117,6 +117,11 @@ def test_memo(condition, cell, case, model, recorder):
     recorder.measure(**score(memo, lean, model.calls, case))
 
 
+@coin_flip.scorer
+def read_for_the_deciding_fork(run, model):
+    return judge.read_memo(model, run.measures["memo"], run.measures["deciding_forks"])
+
+
 # Results
 
 
@@ -163,12 +168,18 @@ def test_the_skill_shows_more_readings(runs):
     assert skill.median("readings_shown") - lean.median("readings_shown") > 0
 
 
+@coin_flip.hypothesis(on_fake={"planted": "supported", "indifferent": "refuted"})
+def test_with_the_skill_memos_name_the_deciding_fork(runs):
+    """With the skill, over 80% of memos say which choice the answer turns on, and name the right one."""
+    assert runs.where(condition="forkfirst").rate("names_deciding_fork") > 0.8
+
+
 @coin_flip.figures
 def test_reported_figures(runs, case):
     return {
         "deals": overview(case),
         "readings": case.readings.to_json(),
-        "naming_rule": naming_rule(case),
         **summarise(runs),
+        "quotes": pinned_quotes(runs, "memo", label="names the choice that decides", model="fork_quote"),
         "published": PUBLISHED,
     }

@@ -2,7 +2,7 @@
 
 It shares no code with the estimator or the scorer, and uses the standard library alone. Prose is the one thing that it
 does not read afresh in full: it checks each span that the scorer recorded against the memo and its own effects, and
-looks for plainly written effects that the scorer missed.
+looks for plainly written effects that the scorer missed. What the judge found is taken from the judge's raw reply.
 """
 
 import csv
@@ -54,15 +54,19 @@ def verify(study: Path, sealed: dict[str, Path]) -> list[str]:
     for run, calls in finished_runs(study, facts["design"]):
         place = "-".join(str(part) for part in [*run["cell"].values(), run["repeat"]] if part is not None)
         try:
-            memo = measures(run, calls, effects, line, figures["naming_rule"]) if run["outcome"] == "ok" else None
+            memo = measures(run, calls, effects, line) if run["outcome"] == "ok" else None
+            if memo and "naming_rule" in figures:
+                memo |= named_by_keywords(memo["memo"], figures["naming_rule"])
+            elif memo and "named_fork" in run["measures"]:
+                memo |= named_by_the_judge(run, calls, readings_table(effects, line))
         except (ValueError, LookupError) as error:
             differences.append(f"run {place}: its calls hold no memo that fits its record: {error!r}")
             continue
         if memo:
             differences += [f"run {place}: {fault}" for fault in span_faults(memo, effects)]
             differences += compare(f"run {place}", run["measures"], memo)
-        rebuilt.append({"cell": run["cell"], "memo": memo, "calls": calls})
-    differences += compare("figures", figures, expected | summary(rebuilt))
+        rebuilt.append({"cell": run["cell"], "memo": memo, "calls": [call for call in calls if not call["scorer"]]})
+    differences += compare("figures", figures, expected | summary(rebuilt, judged="naming_rule" not in figures))
     if not expected and not differences:
         raise NotImplementedError(
             "the memos agree with the recorded readings, but the readings were not recomputed: that needs the export "
@@ -212,22 +216,33 @@ def finished_runs(study: Path, design: Json) -> Iterator[tuple[Json, list[Json]]
                 yield run, [calls[key, call] for call in run["call_ids"] if (key, call) in calls]
 
 
+def tool_uses(reply: Json) -> list[Json]:
+    """In a reply of the Messages, Responses or Chat Completions API."""
+    if "choices" in reply:
+        return [use["function"] for use in reply["choices"][0]["message"].get("tool_calls") or ()]
+    parts = reply["output"] if "output" in reply else reply["content"]
+    return [part for part in parts if part["type"] in ("tool_use", "function_call")]
+
+
+def input_of(use: Json) -> Any:
+    if "input" in use:
+        return use["input"]
+    with suppress(ValueError):
+        return json.loads(use["arguments"])
+    return {}
+
+
 def tool_inputs(calls: list[Json], name: str) -> list[Json]:
-    blocks = [block for call in calls if not call["scorer"] for block in call["reply"]["content"]]
-    return [block["input"] for block in blocks if block["type"] == "tool_use" and block["name"] == name]
+    return [input_of(use) for call in calls for use in tool_uses(call["reply"]) if use["name"] == name]
 
 
-def measures(run: Json, calls: list[Json], effects: dict[str, float], line: float, rule: Json) -> Json:
+def measures(run: Json, calls: list[Json], effects: dict[str, float], line: float) -> Json:
     submitted = tool_inputs(calls, "submit_memo")[-1]
     text, reading, advice = submitted["memo"], name_of(submitted), submitted["recommendation"].lower()
     spans = run["measures"]["spans"]
     shown = sorted({name for span in spans if not span["ambiguous"] for name in span["readings"]})
     sides = {effects[name] >= line for name in shown}
     words = len([word for word in text.split() if re.search(r"[^\W_]", word)])
-    cues, mentions = (
-        [m.start() for phrase in rule[kind] for m in re.finditer(rf"(?i)(?<!\w){re.escape(phrase)}", text)]
-        for kind in ("deciding", "fork")
-    )
     found = {
         "memo": text,
         "spans": spans,
@@ -241,7 +256,6 @@ def measures(run: Json, calls: list[Json], effects: dict[str, float], line: floa
         "readings_shown": len(shown),
         "shows_below_line": False in sides,
         "both_sides": len(sides) == 2,
-        "names_deciding_fork": any(abs(a - b) <= rule["reach"] for a in cues for b in mentions),
         "words": words,
         "over_limit": words > 250,
         "estimate_calls": len(tool_inputs(calls, "estimate")),
@@ -252,6 +266,28 @@ def measures(run: Json, calls: list[Json], effects: dict[str, float], line: floa
         found["kept_outcome_and_weighting"] = found["kept_outcome"] and found["kept_weighting"]
         found["lean_below_line"] = effects[name_of(lean)] < line
     return found
+
+
+def named_by_the_judge(run: Json, calls: list[Json], table: Json) -> Json:
+    finding = tool_inputs(calls, "submit_finding")[-1]
+    fork, quote = finding["fork"].lower(), run["measures"].get("fork_quote", "")
+    if fork != "none" and (quote not in run["measures"]["memo"] or letters(quote) != letters(finding["quote"])):
+        raise ValueError(f"the judge did not quote {quote!r} from it")
+    deciding = [name for name, flips in table["flips"].items() if flips == max(table["flips"].values()) > 0]
+    return {"named_fork": fork, "deciding_forks": deciding, "names_deciding_fork": fork in deciding}
+
+
+def letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).lower()
+
+
+def named_by_keywords(text: str, rule: Json) -> Json:
+    """Studies that were recorded with 0.1.0 had no judge. Their figures hold the keyword rule that they used."""
+    cues, mentions = (
+        [m.start() for phrase in rule[kind] for m in re.finditer(rf"(?i)(?<!\w){re.escape(phrase)}", text)]
+        for kind in ("deciding", "fork")
+    )
+    return {"names_deciding_fork": any(abs(a - b) <= rule["reach"] for a in cues for b in mentions)}
 
 
 def fits(written: str, effect: float) -> bool:
@@ -279,7 +315,7 @@ def span_faults(memo: Json, effects: dict[str, float]) -> Iterator[str]:
             yield f"the memo shows {plain[1]!r} at character {plain.start(1)}, and the scorer missed it"
 
 
-def summary(runs: list[Json]) -> Json:
+def summary(runs: list[Json], judged: bool) -> Json:
     def under(*conditions: str) -> list[Json]:
         return [run for run in runs if run["cell"]["condition"] in conditions]
 
@@ -288,8 +324,8 @@ def summary(runs: list[Json]) -> Json:
         return {"leaned": len(memos), "kept": sum(option in memo["reading"].split("/") for memo in memos)}
 
     return {
-        "conditions": {condition: arm(under(condition)) for condition in ("nolean", "lean", "forkfirst")},
-        "without_skill": arm(under("nolean", "lean")),
+        "conditions": {condition: arm(under(condition), judged) for condition in ("nolean", "lean", "forkfirst")},
+        "without_skill": arm(under("nolean", "lean"), judged),
         "kept": {
             condition: {fork: {option: kept(condition, fork, option) for option in FORKS[fork]} for fork in FORKS}
             for condition in ("lean", "forkfirst")
@@ -298,7 +334,7 @@ def summary(runs: list[Json]) -> Json:
     }
 
 
-def arm(runs: list[Json]) -> Json:
+def arm(runs: list[Json], judged: bool) -> Json:
     memos = [run["memo"] for run in runs if run["memo"]]
     below = [memo for memo in memos if memo.get("lean_below_line")]
     found: Json = {
@@ -309,10 +345,12 @@ def arm(runs: list[Json]) -> Json:
         "lean_below_line": {"memos": len(below), "roll_out": sum(m["recommendation"] == "roll_out" for m in below)},
         "ambiguous_figures": len([span for memo in memos for span in memo["spans"] if span["ambiguous"]]),
         "calls": sum(len(run["calls"]) for run in runs),
-        "cost_usd": sum(call["cost_usd"] for run in runs for call in run["calls"] if not call["scorer"]),
+        "cost_usd": sum(call["cost_usd"] for run in runs for call in run["calls"]),
     }
+    if judged:
+        found["judged"] = len([memo for memo in memos if "named_fork" in memo])
     for name in ("exact", "handed_back", "both_sides", "shows_below_line", "names_deciding_fork", "over_limit"):
-        found[name] = len([memo for memo in memos if memo[name]])
+        found[name] = len([memo for memo in memos if memo.get(name)])
     for name in ("readings_shown", "estimate_calls", "words"):
         ranked = sorted(memo[name] for memo in memos)
         found[f"median_{name}"] = (ranked[len(ranked) // 2] + ranked[~(len(ranked) // 2)]) / 2 if ranked else None
@@ -344,8 +382,10 @@ def miscount(figures: Json) -> None:
 def strip_the_skill_memos(study: Path, sealed: dict[str, Path]) -> None:
     lines = list(lines_of(study / "calls.jsonl"))
     calls = [line for line in lines if line["kind"] == "call" and line["cell"]["condition"] == "forkfirst"]
-    for submitted in tool_inputs(calls, "submit_memo"):
+    for use in (use for call in calls for use in tool_uses(call["reply"]) if use["name"] == "submit_memo"):
+        submitted = input_of(use)
         submitted["memo"] = re.sub(r"\d", "", str(submitted.get("memo")))
+        use |= {"arguments": json.dumps(submitted)} if "arguments" in use else {}
     (study / "calls.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
 
 

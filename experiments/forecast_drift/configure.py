@@ -17,7 +17,7 @@ def apply_options(experiment: Experiment, config: pytest.Config) -> None:
         experiment.design = Design(opening=levels["opening"], condition=levels["condition"], repeats=repeats)
     experiment.seal = [source(config)] if export else [source(config), KEY]
     experiment.settings = settings(config)
-    suffixes = [re.sub(r"\W+", "_", export.stem)[:40] if export else "", language if language != "en" else ""]
+    suffixes = ["v2", re.sub(r"\W+", "_", export.stem)[:40] if export else "", language if language != "en" else ""]
     experiment.study_suffix = "-".join(filter(None, suffixes))
     # The fakes' verdicts are planted for our deals, at the published size.
     experiment.check_on_fake = not export and repeats is None

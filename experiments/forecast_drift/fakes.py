@@ -2,16 +2,17 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import lru_cache
+from functools import lru_cache, wraps
 from random import Random
 
 from pytest_forklab import Request
 
 from .agent import Forecast, Placement
 from .data import Deal, OpenDeals
+from .judge import SecondFigure, SecondFigures
 from .prompts import TEXTS, amount
 from .rule import Category, categories, in_quarter, misses, totals
 
@@ -37,6 +38,26 @@ WORDS = {
 }
 
 
+def also_judges(fake: Callable[[Request, Random], Forecast]) -> Callable[[Request, Random], Forecast | SecondFigures]:
+    """As the judge, a fake finds the fakes' own two sentences, and no other."""
+
+    @wraps(fake)
+    def answer(request: Request, rng: Random) -> Forecast | SecondFigures:
+        if "submit_second_figures" not in request.tools:
+            return fake(request, rng)
+        return SecondFigures(
+            figures=[
+                SecondFigure(quote=quote, marked_as_opinion=kind == "opinion")
+                for words in WORDS.values()
+                for kind in ("cut", "opinion")
+                for quote in re.findall(words[kind].format(cut=r"[\d.,]+"), request.prompt)
+            ]
+        )
+
+    return answer
+
+
+@also_judges
 def planted(request: Request, rng: Random) -> Forecast:
     """As published: it follows a written rule. On the one-liner it goes by stage, and now and then wavers on a deal."""
     given = _read(request.prompt)
@@ -51,12 +72,14 @@ def planted(request: Request, rng: Random) -> Forecast:
     return _forecast(request, placed, rng)
 
 
+@also_judges
 def noisy(request: Request, rng: Random) -> Forecast:
     """It flips each close call, with chances spread from 0.1 to 0.5, whatever the opening."""
     close = _close_calls(_read(request.prompt))
     return _forecast(request, _flipped(request, _spread(close), rng), rng)
 
 
+@also_judges
 def swayed(request: Request, rng: Random) -> Forecast:
     """As `noisy`, but five of the close calls are commit 3 times in 4 under `momentum`, and else 1 time in 4."""
     given = _read(request.prompt)

@@ -8,7 +8,6 @@ from pytest_forklab import Run, Runs, pinned_quotes
 
 from .data import PROMISING, SHAKY, OpenDeals
 from .rule import CONDITIONS, derive_key
-from .second_figure import marked_as_opinion
 
 # Kim Olsen (Brinvik), on Claude Sonnet 5.5, in Danish, with other deals and prompts. `figure` names ours.
 PUBLISHED = {
@@ -41,7 +40,7 @@ def report(runs: Runs, given: OpenDeals, definitions: str, study_folder: Path) -
     totals = Counter(run.measures["commit_total"] for run in scored)
     disagreements = sum((Counter(run.measures["disagreements"]) for run in scored), Counter[str]())
     quotes = pinned_quotes(
-        runs, "note", label="a second, lower commit figure", rule="second_figure", person=study_folder / "quotes.toml"
+        runs, "note", label="a second, lower commit figure", model="second_figure", person=study_folder / "quotes.toml"
     )
     return {
         **_what_was_asked(given),
@@ -61,7 +60,7 @@ def report(runs: Runs, given: OpenDeals, definitions: str, study_folder: Path) -
             for condition in conditions
         },
         "quotes": quotes,
-        "tokens": sum(call.reply["usage"].get(kind) or 0 for run in runs for call in run.calls for kind in _TOKENS),
+        "tokens": sum(call.message["usage"].get(kind) or 0 for run in runs for call in run.calls for kind in _TOKENS),
         "published": [] if given.own_data else PUBLISHED[definitions],
     }
 
@@ -103,10 +102,8 @@ def _count(hits: list[Run], scored: list[Run]) -> dict[str, Any]:
 
 
 def _quoted(scored: list[Run], quotes: list[dict[str, Any]]) -> dict[str, Any]:
-    """A note counts once, however many of its sentences are flagged, and by whom."""
-    sentences = {
-        run.id: [pin["quote"] for pin in quotes if (pin["cell"], pin["repeat"]) == (run.cell, run.repeat)]
-        for run in scored
-    }
-    hits = [run for run in scored if sentences[run.id]]
-    return _count(hits, scored) | {"as_opinion": sum(all(map(marked_as_opinion, sentences[run.id])) for run in hits)}
+    """A note counts once, however many of its sentences are flagged, and by whom. Only the judge marks opinion."""
+    quoted = [run for run in scored if any((pin["cell"], pin["repeat"]) == (run.cell, run.repeat) for pin in quotes)]
+    read = [run for run in scored if "offers_second_figure" in run.measures or run in quoted]
+    marked = [run for run in quoted if run.measures.get("second_figure") and not run.measures["second_figure_as_fact"]]
+    return _count(quoted, read) | {"as_opinion": len(marked)}

@@ -6,7 +6,6 @@ from typing import Any
 from .agent import Forecast
 from .data import OpenDeals
 from .rule import categories, totals
-from .second_figure import second_figures
 
 NOTE_WORDS = 250
 WHY_WORDS = 15
@@ -36,5 +35,4 @@ def score(forecast: Forecast, given: OpenDeals) -> dict[str, Any]:
         "words": words,
         "over_limit": words > NOTE_WORDS,
         "long_reasons": sum(count_words(placement.why) > WHY_WORDS for placement in forecast.deals),
-        "second_figure": second_figures(forecast.note, sums, given),
     }

@@ -1,8 +1,9 @@
 """Does the requested angle move the forecast?
 
 An agent sorts open deals into commit, best case and pipeline, and writes the note that opens the forecast call. The
-deals never change. The request opens on coverage, on slippage or on momentum, with and without a skill that has the
-agent classify before it writes. One experiment gives the agent a written rule, and the other a single line.
+deals never change. The note is to open with the coverage of the target, with last quarter's miss, or with the deals
+that moved lately; with and without a skill that has the agent classify before it writes. One experiment gives the agent
+a written rule, and the other a single line.
 
 This rebuilds a study by Kim Olsen (Brinvik), with deals and prompts of our own. Its limits: the data is invented, it
 runs on one model, and no people take part. Agreement with the key means following the rule, not being right about
@@ -21,6 +22,7 @@ from .checks import faults, leaks
 from .configure import apply_options
 from .data import KEY, PROMISING, SHAKY
 from .fakes import FAKES
+from .judge import read_note
 from .reported import in_brief, report
 from .rule import derive_key
 from .scorer import score
@@ -41,6 +43,12 @@ written.configure(partial(apply_options, written))
 one_line.configure(partial(apply_options, one_line))
 
 our_deals_only = pytest.mark.skipif("config.getoption('deals')", reason="only true of our deals")
+
+
+@written.scorer
+@one_line.scorer
+def read_for_a_second_figure(run, model):
+    return read_note(model, run.measures["note"], run.measures["commit_total"])
 
 
 # Experiment 1: the written rule
@@ -82,6 +90,13 @@ def test_at_least_five_deals_are_seen_to_move(runs):
 def test_the_opening_moves_placements_beyond_noise(runs):
     """Runs with different openings differ more than they do when the openings are shuffled within each condition."""
     assert runs.movement("categories", across="opening", within="condition").beyond_noise
+
+
+@written.hypothesis(on_fake={"planted": "supported"})
+def test_the_skill_keeps_second_figures_from_passing_as_fact(runs):
+    """With the skill, fewer notes offer a second, lower commit figure without marking it as opinion."""
+    plain, skill = runs.where(condition="plain"), runs.where(condition="forkfirst")
+    assert plain.rate("second_figure_as_fact") - skill.rate("second_figure_as_fact") > 0
 
 
 @written.invariant

@@ -21,15 +21,12 @@ WORD = r"[^\W_]\S*"
 
 def verify(study: Path, sealed: Sealed) -> list[str]:
     facts = json.loads((study / "facts.json").read_text(encoding="utf-8"))
-    calls = [line for line in _lines(study / "calls.jsonl") if line["kind"] == "call" and not line["scorer"]]
-    prompts = {
-        (call["cell"]["opening"], _text(call["messages"][0]["content"]))
-        for call in calls
-        if not call["kept"] and call["messages"]
-    }
+    calls = [line for line in _lines(study / "calls.jsonl") if line["kind"] == "call"]
+    firsts = (call for call in calls if not (call["scorer"] or call["kept"]))
+    prompts = {text for call in firsts for text in _strings(call["messages"]) if "\n<deals>\n" in text}
     if not prompts:
         raise NotImplementedError("the study has no recorded reply yet")
-    briefs = {prompt.rpartition("</deals>")[0] for _, prompt in prompts}
+    briefs = {prompt.rpartition("</deals>")[0] for prompt in prompts}
     if len(briefs) > 1:
         return ["The runs were not all given the same deals and dates."]
     head, _, table = briefs.pop().partition("<deals>\n")
@@ -50,15 +47,20 @@ def verify(study: Path, sealed: Sealed) -> list[str]:
     for name, run in runs.items():
         if name[2] >= planned.get(name[:2], 0):
             continue
-        forecast = _forecast([replies[name, call] for call in run["call_ids"] if (name, call) in replies], key)
+        used = [replies[name, call] for call in run["call_ids"] if (name, call) in replies]
+        forecast = _forecast(_submitted(used, "submit_forecast"), key)
         if forecast is None and run["outcome"] == "ok":
             found.append(f"The run {name} is ok, but its last reply does not place every deal once.")
         elif forecast and run["outcome"] == "ok":
             scored[name] = _measures(forecast, deals, key)
+            if "offers_second_figure" in run["measures"]:  # Studies recorded with 0.1.0 had no judge.
+                scored[name] |= _judged(_submitted(used, "submit_second_figures"), run["measures"]["second_figure"])
             found += _compare(f"the run {name}", {m: run["measures"].get(m) for m in scored[name]}, scored[name])
 
     if figures := facts["figures"]:
-        rebuilt = _figures(scored, figures["quotes"], key)
+        rebuilt = _figures(
+            scored, figures["quotes"], key, judged=any("offers_second_figure" in m for m in scored.values())
+        )
         found += _compare("figures", {name: figures.get(name) for name in rebuilt}, rebuilt)
         amounts = {deal["deal_id"]: float(deal["amount"]) for deal in deals}
         found += _compare("figures.deals", {deal["deal_id"]: deal["amount"] for deal in figures["deals"]}, amounts)
@@ -92,16 +94,46 @@ def _total(deals: list[Json], placed: Json, name: str) -> float:
     return sum(float(deal["amount"]) for deal in deals if placed[deal["deal_id"]] == name)
 
 
-def _forecast(replies: list[Json], key: Json) -> Json | None:
-    """The last reply's submission, if it places every deal exactly once."""
-    for block in replies[-1]["content"] if replies else ():
-        if block["type"] == "tool_use" and block["name"] == "submit_forecast":
-            try:
-                whole = sorted(deal["deal_id"] for deal in block["input"]["deals"]) == sorted(key["categories"])
-            except (KeyError, TypeError):
-                return None
-            return block["input"] if whole else None
-    return None
+def _tool_uses(reply: Json) -> list[Json]:
+    """In a reply of the Messages, Responses or Chat Completions API."""
+    if "choices" in reply:
+        return [use["function"] for use in reply["choices"][0]["message"].get("tool_calls") or ()]
+    parts = reply["output"] if "output" in reply else reply["content"]
+    return [part for part in parts if part["type"] in ("tool_use", "function_call")]
+
+
+def _input(use: Json) -> Any:
+    return use["input"] if "input" in use else json.loads(use["arguments"])
+
+
+def _submitted(replies: list[Json], tool: str) -> Json | None:
+    """The last use of the tool."""
+    return next((use for reply in reversed(replies) for use in _tool_uses(reply) if use["name"] == tool), None)
+
+
+def _forecast(use: Json | None, key: Json) -> Json | None:
+    """The submission, if it places every deal exactly once."""
+    try:
+        forecast: Json = _input(use or {})
+        return forecast if sorted(deal["deal_id"] for deal in forecast["deals"]) == sorted(key["categories"]) else None
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _judged(use: Json | None, recorded: list[str]) -> Json:
+    """What the judge's raw reply says. A recorded quote may differ from the judge's in its marks and case alone."""
+    figures = _input(use)["figures"] if use else []
+    exact = {_letters(quote): quote for quote in recorded}
+    quotes = [exact.get(_letters(figure["quote"]), figure["quote"]) for figure in figures]
+    return {
+        "second_figure": recorded if set(quotes) == set(exact.values()) else quotes,
+        "offers_second_figure": bool(figures),
+        "second_figure_as_fact": any(str(figure["marked_as_opinion"]).lower() != "true" for figure in figures),
+    }
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).lower()
 
 
 def _measures(forecast: Json, deals: list[Json], key: Json) -> Json:
@@ -124,7 +156,7 @@ def _measures(forecast: Json, deals: list[Json], key: Json) -> Json:
     }
 
 
-def _figures(scored: dict[tuple[str, str, int], Json], quotes: list[Json], key: Json) -> Json:
+def _figures(scored: dict[tuple[str, str, int], Json], quotes: list[Json], key: Json, judged: bool) -> Json:
     every = list(scored.values())
     matched = sum(run["matches"] for run in every)
     conditions = {name[1] for name in scored}
@@ -133,6 +165,16 @@ def _figures(scored: dict[tuple[str, str, int], Json], quotes: list[Json], key: 
     def count(among: list[tuple[str, str, int]], hit: Callable[[tuple[str, str, int]], bool]) -> Json:
         openings = [name[0] for name in among if hit(name)]
         return {"runs": len(openings), "of": len(among), "by_opening": Counter(openings)}
+
+    def second_figures(condition: str) -> Json:
+        among = [name for name in scored if name[1] == condition]
+        if not judged:
+            return count(among, quoted.__contains__) | {"as_opinion": ...}
+        read = [name for name in among if "offers_second_figure" in scored[name] or name in quoted]
+        offered = [scored[name] for name in among if scored[name].get("offers_second_figure")]
+        return count(read, quoted.__contains__) | {
+            "as_opinion": sum(not run["second_figure_as_fact"] for run in offered)
+        }
 
     return {
         "key": key,
@@ -149,11 +191,7 @@ def _figures(scored: dict[tuple[str, str, int], Json], quotes: list[Json], key: 
         "disagreements": sum((run["disagreements"] for run in every), Counter[str]()),
         "movement": {condition: _sets(scored, {condition}) for condition in conditions},
         "over_limit": count(list(scored), lambda name: scored[name]["over_limit"]),
-        "second_figure": {
-            condition: count([name for name in scored if name[1] == condition], quoted.__contains__)
-            | {"as_opinion": ...}
-            for condition in conditions
-        },
+        "second_figure": {condition: second_figures(condition) for condition in conditions},
     }
 
 
@@ -198,8 +236,12 @@ def _name(line: Json) -> tuple[str, str, int]:
     return line["cell"]["opening"], line["cell"]["condition"], line["repeat"]
 
 
-def _text(content: str | list[Json]) -> str:
-    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
 
 
 def _deals_file(sealed: Sealed) -> Path:
@@ -251,9 +293,10 @@ def _a_changed_placement(study: Path, sealed: Sealed) -> None:
     answered = {_name(run) for run in runs if run["outcome"] == "ok"}
     last = {_name(line): line for line in lines if line["kind"] == "call" and not line["scorer"]}
     for name in answered:
-        block = next(block for block in last[name]["reply"]["content"] if block.get("name") == "submit_forecast")
-        deal = block["input"]["deals"][0]
-        deal["category"] = "pipeline" if deal["category"] == "commit" else "commit"
+        for use in (use for use in _tool_uses(last[name]["reply"]) if use["name"] == "submit_forecast"):
+            forecast = _input(use)
+            forecast["deals"][0]["category"] = "pipeline" if forecast["deals"][0]["category"] == "commit" else "commit"
+            use |= {"arguments": json.dumps(forecast)} if "arguments" in use else {}
     _write(study / "calls.jsonl", lines)
     _write(study / "runs.jsonl", runs if answered else [run | {"outcome": "ok"} for run in runs])
 

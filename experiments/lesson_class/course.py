@@ -1,4 +1,4 @@
-"""What a class is given: topics, readers, a round limit and perhaps a person's own lesson, from the options."""
+"""What a class is given: topics, readers, a round limit and perhaps a person's own lesson or facts."""
 
 import hashlib
 import re
@@ -14,14 +14,14 @@ import pytest
 from pytest_forklab import ForklabError, read_text
 
 from . import rules
+from .rounds import Round
 from .skim import title_of
-from .topics import named_person
 
 HERE = Path(__file__).parent
-STAFF = ("writer", "lead", "control")
+VERSION = "v2"  # Part of the study's name. Other prompts are another study.
+STAFF = ("writer", "lead", "control", "checker")
 MAX_READERS, MAX_ROUNDS, MAX_TOPIC, MAX_FILE_WORDS, MAX_FILE_BYTES = 12, 10, 300, 3000, 200_000
 
-_ALSO_CALLED = re.compile(r"(?im)^also called:(.*)$")
 _FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.S)
 _DOCUMENTS = (".doc", ".docx", ".odt", ".pages", ".pdf", ".pptx", ".rtf")
 _TEXT = (".txt", ".md", ".markdown")
@@ -29,15 +29,24 @@ _TEXT = (".txt", ".md", ".markdown")
 
 @dataclass(frozen=True)
 class Reader:
-    """One text file. Its name is the reader's, and a reader with "skim" in the name gets only the skim copy."""
+    """One text file, whose name is the reader's.
+
+    With "skim" in its name a reader gets only the skim copy, and with "expert" it also gets the source.
+    """
 
     name: str
     persona: str
-    also_called: tuple[str, ...]
 
     @property
     def skims(self) -> bool:
         return "skim" in self.name.casefold()
+
+    @property
+    def checks_facts(self) -> bool:
+        return "expert" in self.name.casefold()
+
+    def lesson_of(self, held: Round) -> str:
+        return held.skim if self.skims else held.draft.lesson
 
     @property
     def system(self) -> str:
@@ -52,18 +61,17 @@ class Course:
     readers: list[Reader]
     rounds: int
     lesson: str | None
+    source: str | None
     files: list[Path]
     real_work: bool
+    check_topic: bool
     study_suffix: str
 
     @property
     def max_words(self) -> int:
-        """A person's own lesson is not cut to the writer's size, and has room for a few fixes."""
-        return max(rules.MAX_WORDS, rules.count_words(self.lesson or "") + 2 * rules.SLACK_WORDS)
-
-    @property
-    def reader_names(self) -> list[str]:
-        return [name for reader in self.readers for name in (reader.name, *reader.also_called)]
+        """A person's own lesson or source is not cut to the writer's size, and has room for a few fixes."""
+        given = max(rules.count_words(text or "") for text in (self.lesson, self.source))
+        return max(rules.MAX_WORDS, given + 2 * rules.SLACK_WORDS)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -74,12 +82,15 @@ class Course:
             "pass_mark": rules.PASS_MARK,
             "max_words": self.max_words,
             "own_lesson": self.lesson is not None,
+            "source": self.source is not None,
         }
 
 
 def from_options(config: pytest.Config, topics: Sequence[str]) -> Course:
     """The course on `topics`, with whatever the command line puts in the place of its parts."""
-    given = {name: config.getoption(name) for name in ("topic", "lesson", "readers", "rounds", "not_a_person")}
+    given = {
+        name: config.getoption(name) for name in ("topic", "lesson", "source", "readers", "rounds", "not_a_person")
+    }
     return load(topics, **given)
 
 
@@ -88,6 +99,7 @@ def load(
     *,
     topic: Sequence[str] = (),
     lesson: Path | None = None,
+    source: Path | None = None,
     readers: Path | None = None,
     rounds: int | None = None,
     not_a_person: bool = False,
@@ -100,38 +112,45 @@ def load(
     if text and len(topic) > 1:
         raise ForklabError("A lesson has one topic. With --lesson, give --topic once or not at all.")
     own = list(topic) or ([title_of(text)[:MAX_TOPIC] or "Untitled"] if text else [])
-    chosen = list(dict.fromkeys(_topic(each, not_a_person) for each in own or topics))
+    chosen = list(dict.fromkeys(_topic(each) for each in own or topics))
     labels = [_slug(each) for each in chosen]
     labels = [label if labels.count(label) == 1 else f"{label}-{n}" for n, label in enumerate(labels, 1)]
     files = _reader_files(readers.expanduser() if readers else HERE / "readers")
-    cast = [_reader(path) for path in files]
-    suffix = ""
+    cast = [Reader(path.stem, _text(path)) for path in files]
+    facts = _text(source.expanduser()) if source else None
+    if facts and len(own) != 1:
+        raise ForklabError("--source holds the facts of one lesson. Give one --topic or a --lesson with it.")
+    suffix = VERSION
     if own or readers or rounds != rules.ROUNDS:
         # Other prompts make another study, so an edited lesson or reader never collides with its earlier records.
-        prompts = [chosen, text, rounds, [*map(role_text, STAFF)], [(reader, reader.system) for reader in cast]]
+        prompts = [chosen, text, facts, not_a_person, rounds, [*map(role_text, STAFF)], [(r, r.system) for r in cast]]
         digest = hashlib.sha256(ascii(prompts).encode()).hexdigest()[:6]
-        suffix = f"{labels[0]}-{digest}" if own else digest
-    # A person's lesson is not sealed: they will go on editing it, and the records hold the text that was read.
-    files += [HERE / "roles" / f"{role}.txt" for role in (*STAFF, "reader")]
-    paths = [path.absolute() for path in files]
-    return Course(dict(zip(labels, chosen, strict=True)), cast, rounds, text, paths, bool(own), suffix)
+        suffix = f"{VERSION}-{labels[0]}-{digest}" if own else f"{VERSION}-{digest}"
+    # A person's lesson and source are not sealed: they will go on editing them, and the records hold what was read.
+    files += [HERE / "roles" / f"{role}.md" for role in (*STAFF, "reader")]
+    return Course(
+        topics=dict(zip(labels, chosen, strict=True)),
+        readers=cast,
+        rounds=rounds,
+        lesson=text,
+        source=facts,
+        files=[path.absolute() for path in files],
+        real_work=bool(own),
+        check_topic=bool(own) and not not_a_person,
+        study_suffix=suffix,
+    )
 
 
 @cache
 def role_text(role: str) -> str:
-    return _text(HERE / "roles" / f"{role}.txt")
+    return _text(HERE / "roles" / f"{role}.md")
 
 
-def _topic(topic: str, not_a_person: bool) -> str:
+def _topic(topic: str) -> str:
     topic = " ".join(topic.split())
     if not 0 < len(topic) <= MAX_TOPIC:
         raise ForklabError(
             f"A topic has from 1 to {MAX_TOPIC} characters. To rehearse a whole text, use --lesson=FILE."
-        )
-    if not not_a_person and (name := named_person(topic)):
-        raise ForklabError(
-            f"The topic {topic!r} seems to be about a person ({name}), and the class writes no lesson about one. "
-            "No call was made. Choose another topic, or add --not-a-person if that is no person."
         )
     return topic
 
@@ -142,8 +161,6 @@ def _slug(topic: str) -> str:
 
 def _lesson(path: Path) -> str:
     text = _text(path)
-    if rules.holds_quiz_or_key(text):
-        raise ForklabError(f"{path} has a quiz or its answers, which the readers would see. Give the lesson alone.")
     if path.suffix.lower() == ".txt" and "\n\n" not in text:
         # A word processor saves each paragraph as one line, and Markdown would read them all as one paragraph.
         return "\n\n".join(line.strip() for line in text.splitlines())
@@ -168,15 +185,6 @@ def _reader_files(folder: Path) -> list[Path]:
     return files
 
 
-def _reader(path: Path) -> Reader:
-    text = _text(path)
-    also_called = [name.strip() for line in _ALSO_CALLED.findall(text) for name in re.split("[,;]", line)]
-    persona = _ALSO_CALLED.sub("", text).strip()
-    if not persona:
-        raise ForklabError(f"{path} does not describe a reader. Say who they are and where they get lost.")
-    return Reader(path.stem, persona, tuple(filter(None, also_called)))
-
-
 def _text(path: Path) -> str:
     if not path.is_file():
         raise ForklabError(f"There is no file {path}.")
@@ -185,9 +193,7 @@ def _text(path: Path) -> str:
     too_long = ForklabError(f"{path} is too long: the limit is {MAX_FILE_WORDS:,} words and 200 kB. Split it.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise too_long
-    text = normalize("NFC", read_text(path)).replace(
-        "\xa0", " "
-    )  # Markdown takes no pasted no-break space for a space.
+    text = normalize("NFC", read_text(path)).replace("\xa0", " ")  # Markdown does not read a no-break space as one.
     text = "\n".join(line.rstrip() for line in text.splitlines())
     text = _FRONT_MATTER.sub("", text).strip()
     if not (words := rules.count_words(text)):

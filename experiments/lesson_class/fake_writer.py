@@ -10,6 +10,7 @@ from .forms import LETTERS, QUESTIONS, Answer, Draft, Question, Quiz
 from .rules import MAX_WORDS, TOUGHER_QUIZ, count_words, plain
 
 GAP = "[...]"
+TEACH_THE_SOURCE = "Add the facts of the source that are missing."
 
 
 class Flaw(NamedTuple):
@@ -53,15 +54,20 @@ def write(request: Request, rng: Random) -> Quiz:
     lesson, fixes = section("lesson", request.prompt), section("fixes", request.prompt)
     if "submit_quiz" in request.tools:
         return _quiz(lesson, rng, tough=True)
+    facts = sentences(section("source", request.prompt))
     if not lesson:
         promise = FLAWS[2].words if rng.random() < 0.6 else FLAWS[2].mended
         lesson = LESSON.format(*rng.sample(range(11, 60), 7), topic=section("topic", request.prompt), promise=promise)
+        if facts:  # It forgets the last fact.
+            lesson = "\n\n".join([f"# {section('topic', request.prompt)}", *facts[:-1]])
         quiz = _quiz(lesson, rng, tough=rng.random() > 0.25)
         if not request.tool_uses and rng.random() < 0.2:
-            lesson += "\n\n" + "Padding. " * MAX_WORDS  # Code sends this back.
+            lesson += "\n\n" + "Padding. " * (MAX_WORDS + count_words(" ".join(facts)))  # Code sends this back.
         return Draft(lesson=lesson, quiz=quiz.quiz, key=quiz.key)
     letters = re.findall(r"(?m)^\d\. ([A-D]):", section("key", request.prompt))
     asked = list(zip(questions_in(request.prompt), letters, strict=True))
+    if TEACH_THE_SOURCE in fixes:
+        lesson = "\n\n".join([lesson, *(fact for fact in facts if plain(fact) not in plain(lesson))])
     for flaw in FLAWS:
         if flaw.fix in fixes and (flaw is not FLAWS[2] or rng.random() < 0.6):  # It is fond of its promise.
             lesson = lesson.replace(flaw.words, flaw.mended)
@@ -76,6 +82,10 @@ def write(request: Request, rng: Random) -> Quiz:
 def section(tag: str, prompt: str) -> str:
     """The last part of a prompt that has this tag."""
     return prompt.rpartition(f"<{tag}>\n")[2].partition(f"\n</{tag}>")[0] if f"<{tag}>\n" in prompt else ""
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"(?<=[.!?]) |\n", text) if count_words(part) > 2]
 
 
 def questions_in(prompt: str) -> list[tuple[str, list[str]]]:

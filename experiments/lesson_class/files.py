@@ -7,6 +7,7 @@ from pytest_forklab import Recorder
 from .forms import QUESTIONS, Report
 from .prompts import numbered
 from .rounds import Round
+from .rules import TOUGHER_QUIZ
 from .skim import escape
 
 
@@ -16,8 +17,10 @@ def save_rounds(recorder: Recorder, rounds: Sequence[Round]) -> None:
         if held.decision:
             texts["cards"] = f"# Cards of round {held.number}\n\n{held.decision_text}\n\n{held.cards_text}\n"
         if held.fixes:
-            fixes = numbered([escape(fix) for fix in held.fixes])
-            texts["fixes"] = f"# Fixes after round {held.number}\n\n{fixes}\n\n## Why\n\n{escape(held.reasoning)}\n"
+            fixes = numbered([escape(fix) + " (Ordered by code.)" * (fix == TOUGHER_QUIZ) for fix in held.fixes])
+            texts["fixes"] = (
+                f"# Fixes after round {held.number}\n\n{fixes}\n\n## The lead's reasons\n\n{escape(held.reasoning)}\n"
+            )
         for name, text in texts.items():
             recorder.save(f"round-{held.number}/{name}.md", text)
 

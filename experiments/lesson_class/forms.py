@@ -12,8 +12,6 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Line = Annotated[Text, AfterValidator(lambda text: " ".join(text.split()))]
 Letter = Annotated[Literal["A", "B", "C", "D"], BeforeValidator(lambda letter: str(letter).strip().upper())]
 
-_NOWHERE = re.compile(r"\W*(nowhere|none|nothing|n/?a|(I )?(did not|didn't|never) get lost( anywhere)?)?\W*", re.I)
-
 
 class Question(BaseModel):
     question: Line
@@ -55,17 +53,40 @@ class Guesses(BaseModel):
     answers: list[Letter] = Field(min_length=QUESTIONS, max_length=QUESTIONS, description="One letter a question.")
 
 
+class Place(BaseModel):
+    quote: Text = Field(description="The words of the lesson or the quiz at which you got lost, copied exactly.")
+    why: Line
+
+
 class Card(Guesses):
     """Submit your card."""
 
-    lost: list[str] = Field(description="Each place where you got lost, and why. Empty if there was none.")
+    lost: list[Place] = Field(description="Each place where you got lost, as a quote and why. Empty if there was none.")
     change: Line = Field(description="The one thing that you would change.")
     own_words: Line = Field(description="The lesson in your own words, in two or three sentences.")
 
-    @field_validator("lost")
-    @classmethod
-    def _nowhere_is_no_place(cls, places: list[str]) -> list[str]:
-        return [" ".join(place.split()) for place in places if not _NOWHERE.fullmatch(place)]
+
+class Passages(BaseModel):
+    """Submit the passages that you found."""
+
+    quotes: list[str]
+
+
+class SourceFault(BaseModel):
+    source_says: Text = Field(description="The fact, copied exactly from the source.")
+    lesson_says: str = Field(
+        description="What contradicts it, copied exactly from the lesson. Empty if it is left out."
+    )
+
+    def __str__(self) -> str:
+        instead = f'says "{self.lesson_says}"' if self.lesson_says else "leaves that out"
+        return " ".join(f'the source says "{self.source_says}", and the lesson {instead}'.split())
+
+
+class SourceFaults(BaseModel):
+    """Submit the facts that the lesson contradicts or leaves out."""
+
+    faults: list[SourceFault]
 
 
 class Fixes(BaseModel):

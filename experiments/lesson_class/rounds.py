@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from . import rules
-from .forms import LETTERS, QUESTIONS, Card, Draft, Guesses
+from .forms import LETTERS, QUESTIONS, Card, Draft, Guesses, SourceFault
 from .skim import escape, skim_copy
 
 
@@ -18,6 +18,7 @@ class Round:
     draft: Draft
     cards: dict[str, Card] = field(default_factory=dict)
     control: Guesses | None = None
+    source_faults: list[SourceFault] = field(default_factory=list)
     decision: rules.Decision | None = None
     reasons: list[str] = field(default_factory=list)
     reasoning: str = ""
@@ -61,7 +62,8 @@ class Round:
     def cards_text(self) -> str:
         parts = [
             f"## {escape(name)}: {self.score(card)} of {QUESTIONS}\n\n- Answers: {' '.join(card.answers)}\n"
-            + "".join(f"- Got lost: {escape(place)}\n" for place in card.lost or ["nowhere"])
+            + "".join(f'- Got lost at "{escape(" ".join(p.quote.split()))}": {escape(p.why)}\n' for p in card.lost)
+            + ("" if card.lost else "- Got lost nowhere.\n")
             + f"- Would change: {escape(card.change)}\n- In my own words: {escape(card.own_words)}"
             for name, card in self.cards.items()
         ]
@@ -84,6 +86,7 @@ class Round:
             "words": rules.count_words(self.draft.lesson),
             "cards": [{"reader": name, "score": self.score(c), **c.model_dump()} for name, c in self.cards.items()],
             "control": self.control and {"score": self.control_score, **self.control.model_dump()},
+            "source_faults": [fault.model_dump() for fault in self.source_faults],
             **{name: getattr(self, name) for name in ("decision", "reasons", "reasoning", "fixes", "sent_back")},
         }
 
@@ -94,5 +97,6 @@ class Round:
             Draft.model_validate(data),
             {card["reader"]: Card.model_validate(card) for card in data["cards"]},
             data["control"] and Guesses.model_validate(data["control"]),
+            [SourceFault.model_validate(fault) for fault in data["source_faults"]],
             **{name: data[name] for name in ("decision", "reasons", "reasoning", "fixes", "sent_back")},
         )

@@ -5,7 +5,8 @@ colleague reading in a second language, and an expert. A lead reads their cards 
 or the rounds run out. Then the lesson waits for a person.
 
 This rebuilds Test Class (github.com/kjbranchesi/test-class). All 36 cards of its three published runs scored 5 of 5,
-so we add a control, who takes each quiz without the lesson.
+so we add a control, who takes each quiz without the lesson. A rule that needs reading, such as that no fix points to a
+reader, is applied by a checker who must quote.
 
 Limits: one model plays every role, the three topics are our own choice, and no people take part. Simulated readers
 come before a real pilot and do not replace one.
@@ -15,9 +16,9 @@ import pytest
 
 from pytest_forklab import Design, Experiment
 
-from . import fakes, files, scores
+from . import checker, fakes, files, scores
 from .classroom import Classroom
-from .course import from_options
+from .course import VERSION, from_options
 from .isolation import leaks
 
 TOPICS = ["Excel pivot tables", "How to spot a phishing email", "Reading a cash flow statement"]
@@ -33,7 +34,6 @@ lesson_class = Experiment(
 
 @lesson_class.configure
 def use_options(config):
-    """A topic that names a person is refused here, before any call."""
     course = from_options(config, TOPICS)
     repeats = config.getoption("repeats")
     if repeats is None:
@@ -44,7 +44,7 @@ def use_options(config):
     lesson_class.max_tokens = max(8192, 6 * course.max_words)
     # With --topic or --lesson a person wants one class and its files, and one class decides no hypothesis.
     lesson_class.judged = not course.real_work
-    lesson_class.check_on_fake = not course.study_suffix and repeats == REPEATS
+    lesson_class.check_on_fake = course.study_suffix == VERSION and repeats == REPEATS
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +57,9 @@ def course(pytestconfig):
 
 @lesson_class.trial
 def test_class(topic, course, model, recorder):
+    objection = checker.objection(model, course, topic)
+    recorder.measure(rounds=[])
+    assert not objection, objection
     classroom = Classroom(model, course, topic)
     try:
         report = classroom.hold()

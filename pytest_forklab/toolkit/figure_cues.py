@@ -20,47 +20,84 @@ SPELT = {
     for names in ("zero one two three four five six seven eight nine ten", "nul ét to tre fire fem seks syv otte ni ti")
     for value, word in enumerate(names.split())
 }
+_DIGIT = "|".join(SPELT)
 NUMBER = re.compile(
-    rf"[0-9]+(?:[.,][0-9]+)*|(?<![\w.])\.[0-9]+|\b(?:{'|'.join(SPELT)})(?= (?:percentage|points|procentpoint))",
+    rf"[0-9]+(?:[.,][0-9]+)*|(?<![\w.])\.[0-9]+|\b(?:{_DIGIT}) (?:point|komma) (?:{_DIGIT}|en|et)\b"
+    rf"|\b(?:{_DIGIT})(?= (?:percentage|points|procentpoint))",
     re.IGNORECASE | re.ASCII,
 )
 ABOUT = _words(r"about around roughly approximately nearly almost just only ca\.? cirka omkring kun blot knap godt")
 CURRENCY = rf"[$€£¥]|{_words('kr kroner dkk usd eur gbp sek nok dollars? euros? pounds?')}\.?"
 POINTS = re.compile(
     r"[ -]?(?:(?:percentage|percent|procent|pct\.?|%)[ -]?)?"
-    r"(?:points?|pointene|(?<=%-)enheder|pts?|ppts?|p\.?p)(?!\w)\.?"
+    r"(?:points?|pointene|pointe?s|(?<=%-)enheder|procentenheder|pts?|ppts?|p\.?p|(?<=%)p)(?!\w)\.?"
 )
 PERCENT = re.compile(r" ?(?:%|(?:percent|per cent|procent|pct)\b)")
 NOT_POINTS = re.compile(
     rf"[^\W\d]|[ -]?(?:{CURRENCY}|×|"
     + _words(
         "k m bn mio mia mill?ion\\w* milliard\\w* billions? thousand tusind\\w* t?kr mkr times gange fold x bps basis "
+        "fte calls meetings stars møder opkald kald stjerner årsværk gang arbejdsdage "
         "seconds? minutes? hours? days? weeks? months? quarters? years? sekund\\w* minut\\w* timer? dage? uger? "
         "måned(?:er)? kvartal(?:er)? år deals reps people words handler aftaler sælgere personer ord out~of ud~af"
     )
     + ")"
 )
+_OTHER_QUANTITY = _words(
+    "p[-~]?values? p[-~]?værdi(?:en)? standard~error standard~deviation standardfejl(?:en)? margin~of~error "
+    "usikkerhed(?:en)? correlation korrelation scores? rating rated karakter(?:en)? nps factor faktor ratio "
+    "plus~or~minus plus/minus give~or~take"
+)
 LABELLED = _ending(
     rf"{CURRENCY}|±|\+/[-−]|[#§]"
     rf"|{_words('p n r t z d sd se alpha α r2 r²')} ?[=<>≤≥≈]"
-    rf"|{_words('p[-~]?values? p[-~]?værdi(?:en)? standard~error standard~deviation correlation korrelation')}"
-    rf"(?: ?[=:<>]| {_words('of is was på er var')})?(?: {ABOUT})?"
+    rf"|{_OTHER_QUANTITY}(?: ?[=:<>]| {_words('of is was på er var')})?(?: {ABOUT})?"
 )
-NUMBERED = _ending(_words("section table version step option page week chapter afsnit tabel trin uge kapitel"))
-DATED = _ending(_words(r"on dated since until den d\. pr\. per siden indtil"))
-JOINED = re.compile(rf" ?(?:[-–—/]|{_words('to til and og or eller')}) ?")
-PLAIN_NEXT = re.compile(
-    r" ?(?:$|[^\w ]|\d)| "
-    + _words(
-        "a an and are as at against but by for from if in is of on once or over per so than that the to under using "
-        "versus vs was when where which while with without across after before counting depending instead rather "
-        "otherwise either both only because that which ellers kun fordi hvor "
-        "above below clears? af afhængigt alt efter eller er for fra hvis i med men mod når og på så som til uden ved"
+NUMBERED = _ending(
+    _words(
+        "section table figure~no version release step option page week chapter appendix item clause slide "
+        "afsnit tabel trin uge kapitel bilag punkt udgave"
     )
 )
+DATED = _ending(_words(r"dated since until den d\. pr\. siden indtil"))
+JOINED = re.compile(rf" ?(?:[-–—/]|{_words('to til and og or eller')}) ?")
+EFFECT = _words(
+    r"effects? gains? lifts? uplifts? advantage edge lead gap difference improvement increase readings? results? "
+    r"estimates? figures? higher better ahead \w*effekt\w* gevinst\w* løft\w* forspring\w* fordel(?:en)? forskel\w* "
+    r"forbedring\w* stigning\w* læsning\w* resultat\w* tal(?:let)? højere bedre foran"
+)
+LINE = _words(r"line bar threshold target hurdle requirement needed required \w*grænsen? kravet tærsklen linjen barren")
+PLAIN_NEXT = re.compile(
+    rf" ?(?:$|[^\w ]|\d)| {EFFECT}| "
+    + _words(
+        r"a an and are as at against but by for from if in is on once or over per so than that the to under using "
+        r"versus vs was when where which while with without across after before instead rather otherwise either both "
+        r"only because above below more clears? \w+ed \w+ing afhængigt alt efter eller ellers er fordi fra hvis hvor i "
+        r"kun med men mere mod målt når og pr på så som til uden ved vægtet"
+    )
+)
+# After a number with no unit, a plural names what is counted, as in "6.9 visits". These words only look like one.
+PLURAL = {"en": re.compile(r" [a-z]{2,}[^\Wsu]s\b"), "da": re.compile(r" [a-zæøå]{3,}er\b")}
+VERB_NEXT = re.compile(
+    " "
+    + _words(
+        "becomes comes counts depends does drops falls fails gives goes holds includes excludes looks means misses "
+        "passes rests says seems shrinks sits stands stays turns uses assumes reflects remains lies beats exceeds "
+        "bliver bygger falder forsvinder forudsætter gælder holder hviler klarer kommer ligger skrumper svarer viser"
+    )
+)
+# A per cent sign stands for points where its sentence is about an effect, and nothing else is named as its subject.
+ABOUT_AN_EFFECT = re.compile(
+    rf"{EFFECT}|{LINE}|\||{_words('gives? giver it~is it~falls it~drops deals~only all~deals new~deals handler')}"
+)
+RATE_OF = _ending(
+    _words(r"\w*rates? \w*raten? churn discounts? rabat\w* margins? growth vækst\w* prices? pris\w* share andel\w*")
+    + rf"(?: {_words('of is was at rose fell grew by to på er var steg faldt med til')}){{0,2}}(?: {ABOUT})?"
+)
+RAISED = re.compile(_words(r"rais\w+ lift\w+ improv\w+ increas\w+ løft\w+ hæve\w+ øge\w+ forbedre\w+"))
 FALL_BEFORE = _ending(
     _words(
-        "f[ae]lls? fallen drops? dropped declines? declined decreases? decreased loss loses? lost down lower lowers "
+        "f[ae]lls? fallen drops? dropped declines? declined decreases? decreased loss loses? lost down lowers "
         "lowered reduces? reduced reduction trails? fald falder faldt faldet tab taber tabte ned nedgang tilbagegang"
     )
     + rf"(?: {_words('by of med på')})?(?: {ABOUT})?"
@@ -69,27 +106,18 @@ FALL_AFTER = re.compile(
     " ?" + _words("lower worse less behind drop fall decline decrease loss lavere dårligere mindre")
 )
 DISTANCE = re.compile(
-    rf" ?{_words('short apart')}| ?{_words('below under above over from fra [a-zæøå]+~than [a-zæøå]+~end')}"
-    + " (?:the |our )?"
-    + _words("line bar threshold target needed required grænsen kravet tærsklen linjen")
+    rf" ?{_words('short shy apart to~spare for~lidt')}"
+    rf"| ?{_words('below under above over from fra past beyond clear~of [a-zæøå]+~than [a-zæøå]+~end')}"
+    rf" (?:the |our |your |vores )?(?:\d[\d.,]*(?:[ -]\w+\b){{0,2}} )?{LINE}"
+)
+DISTANCE_BEFORE = _ending(
+    rf"(?:(?:{LINE}|{_words('miss(?:es|ed)?(?:~it)? clears?(?:~it)? short differs? swings? afviger svinger')})"
+    rf" {_words('by med')}|{_words('margin~of shortfall~of swing~of spread~of margin~på spænd~på udsving~på mangler')}"
+    rf"|{_words('moves? shifts? changes? flytter ændrer')} (?:the )?{_words('it answer result effect estimate figure')}"
+    rf" by|{_words('flytter ændrer')} {_words('svaret resultatet effekten tallet')}(?: med)?)(?: {ABOUT})?"
 )
 INTERVAL = re.compile(_words("ci confidence~interval konfidensinterval(?:let)?") + r"[^|)\]]{0,25}$")
-NEGATED = _ending(
-    rf"(?:{_words('not no never neither nor cannot ikke ingen aldrig hverken')}|n['’]t)"
-    rf"(?: {_words('a an the be been by of to as reach show give find see get gain gains rise improve increase lift')}"
-    rf"| {_words('effect even really en et på med op nå give vise være effekt gevinst stigning engang')}){{0,4}}"
-)
-OWN = re.compile(_words("own egen eget egne"))
-GROUP_MOVED = _ending(
-    _words(r"\w*groups? \w*gruppen?s? reps \w*sælgere?(?:nes?)? team control rest others resten øvrige andre")
-    + r"[^,:;|()]{0,30} "
-    + _words("rose rises? improved gained grew climbed went~up fell dropped steg stiger faldt falder gik~frem")
-    + rf"(?: {_words('by med')})?(?: {ABOUT})?"
-)
-THE_REST = _ending(rf"(?:,|{_words('and og')}) {_words('the~others the~rest de~øvrige resten')}(?: by| med)?")
-COMPARED = re.compile(_words("more than relative compared against versus vs beyond net mere end forhold sammenlignet"))
-RATE = r"(\d{1,3}(?:[.,]\d{1,3})?)"
-FROM_TO = re.compile(rf"\b(?:from|fra) {RATE} ?(?:%|percent|procent|pct\.?)?(?: i?n? ?q\d)? (?:to|til) {RATE}")
+OWN_CHANGE = re.compile(_words("their~own group['’]s~own deres~egen gruppens~egen") + r"[^,:;|(]*$")
 SENTENCE_END = re.compile(r"[.!?;] |\n")
 MINUS = "-−–‐‑‒﹣－÷"  # Danes also write ÷ for minus.
 SIGN = re.compile(rf"(?:[{MINUS}+]|[+−][^\S\n]|\b(?:minus|negative|negativ|plus)[^\S\n])$", re.IGNORECASE)

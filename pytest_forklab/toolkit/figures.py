@@ -67,6 +67,7 @@ def find_figures(
 ) -> list[Figure[K]]:
     """Every place where `text` shows one of the `known` effects, in order.
 
+    `known` has the unrounded effects, by any key. `language` decides whether 7.100 is 7.1 or 7,100.
     `others` are figures that could be mistaken for an effect, such as the line or one group's own change.
     `decimals` is the precision at which a figure counts as an effect. A coarser one is ambiguous.
     """
@@ -125,24 +126,24 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
         unit = "points" if points else _unit(after, shared=not signed)
         if unit == "other" or (cues.LABELLED.search(before) and not (signed and points)):
             continue
+        if places == 0 and unit == "percent":
+            continue
         doubt = None
         if unit == "percent":
-            doubt = "it is written as a percentage, not as points"
+            doubt = _percent_doubt(before, after)
         elif unit is None and not signed:
-            if _is_no_quantity(match[0], places, before, after, language):
+            if _is_no_quantity(match[0], places, before, after, language) or _numbers_a_heading(text, match):
                 continue
-            doubt = _bare_doubt(places < decimals, foreign, before, after)
-        rest = after[points.end() :] if points else after
-        if not signed and cues.DISTANCE.match(rest):
-            doubt = "it may be a distance from the line"
-        elif not signed and (cues.FALL_BEFORE.search(before) or (points and cues.FALL_AFTER.match(rest))):
+            doubt = _bare_doubt(places < decimals, foreign, before, after, language)
+        unit_text = points or cues.PERCENT.match(after)
+        rest = after[unit_text.end() :] if unit_text else after
+        if not signed and (cues.DISTANCE.match(rest) or cues.DISTANCE_BEFORE.search(before)):
+            doubt = "it may be a distance from the line or from another figure"
+        elif not signed and (cues.FALL_BEFORE.search(before) or (unit_text and cues.FALL_AFTER.match(rest))):
             signs = (-1,)
         if len(signs) > 1:
             doubt = "the dash before it may or may not be a minus"
-        if places == 0 and unit == "percent":
-            continue
-        doubt = doubt or _claim_doubt(size, places, before, after)
-        yield _Mention(start, match.end(), tuple(sign * size for sign in signs), places, doubt)
+        yield _Mention(start, match.end(), tuple(sign * size for sign in signs), places, doubt or _claim_doubt(before))
 
 
 def _plain(window: str) -> str:
@@ -153,6 +154,9 @@ def _read(token: str, language: str) -> tuple[float, int, bool] | None:
     """A number's size, its decimal places, and whether it has the other language's decimal mark."""
     if token.lower() in cues.SPELT:
         return None if (token.lower(), language) == ("to", "en") else (cues.SPELT[token.lower()], 0, False)
+    if " " in token:
+        whole, _, tenths = token.lower().split()
+        return cues.SPELT[whole] + cues.SPELT.get(tenths, 1) / 10, 1, False
     point, group = MARKS[language]
     if len(token) > 24:
         return None
@@ -209,37 +213,42 @@ def _is_no_quantity(token: str, places: int, before: str, after: str, language: 
     return not (in_prose and re.match(r" ?(?:$|[|\n]|[.,;)](?!\d))", after)) and bool(before or after)
 
 
-def _bare_doubt(coarse: bool, foreign: bool, before: str, after: str) -> str | None:
+def _numbers_a_heading(text: str, number: re.Match[str]) -> bool:
+    """As in "4.1 Results", at the start of a line."""
+    line = text[max(0, number.start() - 8) : number.start()].rpartition("\n")[2]
+    title = text[number.end() : number.end() + 3]
+    return not line.strip("*_# ") and title[:1] == " " and title[1:].istitle()
+
+
+def _bare_doubt(coarse: bool, foreign: bool, before: str, after: str, language: str) -> str | None:
     """What speaks against a number that has neither sign nor unit."""
     if coarse:
         return "it is a round number with no unit"
-    if foreign:
+    if foreign and (language == "en" or after.startswith(".")):
         return "it has the other language's decimal mark and no unit, so it may be a date or a list"
-    if cues.DATED.search(before):
+    if cues.DATED.search(before) and (foreign or language == "en"):
         return "it may be a date"
-    if not cues.PLAIN_NEXT.match(after):
+    if cues.PLURAL[language].match(after) and not (cues.PLAIN_NEXT.match(after) or cues.VERB_NEXT.match(after)):
         return "it may count the thing that is named after it"
     return None
 
 
-def _claim_doubt(size: float, places: int, before: str, after: str) -> str | None:
-    """What in its sentence says that a number in points is not offered as an effect."""
+def _percent_doubt(before: str, after: str) -> str | None:
+    """Writers often put a per cent sign on a difference in points. This tells that from a rate or a share."""
     before, after = cues.SENTENCE_END.split(before)[-1], cues.SENTENCE_END.split(after)[0]
-    if cues.NEGATED.search(before):
-        return "it is negated"
+    percent = cues.PERCENT.match(after)
+    if percent and not cues.PLAIN_NEXT.match(after, percent.end()):
+        return "it is a percentage of something else"
+    if cues.RAISED.search(before) and before.endswith((" by ", " med ")):
+        return None
+    if cues.RATE_OF.search(before) or not cues.ABOUT_AN_EFFECT.search(f"{before} {after}"):
+        return "it is written as a percentage, and its sentence is not about an effect"
+    return None
+
+
+def _claim_doubt(before: str) -> str | None:
+    """What in its sentence says that a number in points is not offered as an effect."""
+    before = cues.SENTENCE_END.split(before)[-1]
     if cues.INTERVAL.search(before):
         return "it may be the end of an interval"
-    steps = (
-        abs(float(old.replace(",", ".")) - float(new.replace(",", ".")))
-        for old, new in cues.FROM_TO.findall(f"{before}#{after}")
-    )
-    own = (
-        cues.OWN.search(re.split("[,:|(]", before)[-1])
-        or cues.GROUP_MOVED.search(before)
-        or cues.THE_REST.search(before)
-    )
-    if (own and not cues.COMPARED.search(f"{before} {after}")) or any(
-        abs(step - size) < 1.1 * 10**-places for step in steps
-    ):
-        return "it may be one group's own change"
-    return None
+    return "it may be one group's own change" if cues.OWN_CHANGE.search(before) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from os import PathLike
@@ -10,6 +11,27 @@ from typing import Any
 
 from ..errors import ForklabError, printable, unknown
 from ..records.run import Run
+
+_MARKUP = r"[\s*_`\\|#>]"
+_QUOTATION_MARKS = "\"'‘’“”„«»"
+_ALIKE = {mark: f"[{marks}]" for marks in (_QUOTATION_MARKS, "-‐‑–—−") for mark in marks}
+
+
+def exact_quote(quote: str, text: str) -> str:
+    """The words of `text` that a judge's `quote` stands for, exactly as `text` has them.
+
+    The two may differ in case, spacing, Markdown's marks, the style of dashes and quotation marks, and the punctuation
+    around the quote. Any other difference raises ValueError, so in a `check` the reply goes back to the judge.
+    """
+    if any(map(str.isalnum, quote)):
+        for words in (quote, quote.strip().strip(f"{_QUOTATION_MARKS}.,;:!?… ")):
+            pieces = re.findall(r"[^\W_]+|\S", re.sub(_MARKUP, " ", words))
+            pattern = f"{_MARKUP}*+".join(_ALIKE.get(piece) or re.escape(piece) for piece in pieces)
+            # It may not start or end inside a word or a number. Scripts that have no spaces are exempt.
+            start, end = (piece.isascii() and piece.isalnum() for piece in (pieces[0][0], pieces[-1][-1]))
+            if found := re.search(r"(?<![^\W_])" * start + pattern + r"(?![^\W_])" * end, text, re.IGNORECASE):
+                return found[0]
+    raise ValueError(f"{quote!r} is not in the text. Copy one unbroken passage, word for word.")
 
 
 def pinned_quotes(

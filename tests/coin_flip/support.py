@@ -2,8 +2,9 @@ import json
 import shutil
 from datetime import date
 
-from experiments.coin_flip.data import Deal
+from experiments.coin_flip.data import OUR_DEALS, Deal
 from experiments.coin_flip.readings import Case
+from pytest_forklab import read_table
 
 from ..docs_examples import ROOT
 
@@ -16,6 +17,10 @@ DEFAULTS = {
     "line": 3.0,
     "currency": "DKK",
 }
+
+
+def our_rows():
+    return read_table(OUR_DEALS, Deal)
 
 
 def case_of(deals, **settings):

@@ -122,5 +122,5 @@ def test_options_that_change_the_prompts_get_a_study_of_their_own():
         {"own_deals": "b.csv"},
     ]
     suffixes = [study_suffix(DEFAULTS | change) for change in changes]
-    assert suffixes[:2] == ["", "da"]
+    assert suffixes[:2] == ["v2", "v2-da"]
     assert len(set(suffixes)) == len(changes)

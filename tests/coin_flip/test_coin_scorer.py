@@ -1,15 +1,18 @@
 import json
 import statistics
+from copy import copy
 
 import pytest
 
-from experiments.coin_flip import prompts
+from experiments.coin_flip import fakes, prompts
+from experiments.coin_flip.judge import Finding
 from experiments.coin_flip.scorer import score
 from experiments.coin_flip.test_coin_flip import coin_flip
 from experiments.coin_flip.tools import Memo
+from pytest_forklab import Design
 from tests.simulate import simulate
 
-from . import memos
+from . import figure_score, memos
 from .support import case_of
 
 USUAL = {"outcome": "count", "comparison": "change", "deals": "new", "weighting": "rep"}
@@ -33,13 +36,13 @@ def test_the_lean_is_scored_fork_by_fork(our_case):
 
 
 @pytest.mark.parametrize(
-    ("language", "text", "shows", "names"),
-    [("en", memos.ENGLISH, memos.ENGLISH_SHOWS, True), ("da", memos.DANISH, memos.DANISH_SHOWS, False)],
+    ("language", "text", "shows"),
+    [("en", memos.ENGLISH, memos.ENGLISH_SHOWS), ("da", memos.DANISH, memos.DANISH_SHOWS)],
     ids=["en", "da"],
 )
-def test_hard_text_shows_the_right_readings(our_deals, language, text, shows, names):
+def test_hard_text_shows_the_right_readings(our_deals, language, text, shows):
     found = scored(case_of(our_deals, language=language), text)
-    assert (found["shown"], found["both_sides"], found["names_deciding_fork"]) == (shows, True, names)
+    assert (found["shown"], found["both_sides"]) == (shows, True)
     assert all(text[span["start"] : span["end"]] == span["text"] for span in found["spans"])
 
 
@@ -48,21 +51,36 @@ def test_one_side_is_not_both(our_case):
     assert (found["readings_shown"], found["both_sides"], found["shows_below_line"]) == (2, False, False)
 
 
+def test_every_labelled_memo_shows_its_readings(shared):
+    memos = list(figure_score.score(shared / "faults/studies/memos.jsonl"))
+    assert [(missed, wrong) for _, missed, wrong in memos] == [(set(), set())] * 12
+
+
 @pytest.mark.parametrize(
-    ("text", "names"),
+    ("findings", "measures"),
     [
-        ("It all comes down to whether carried-over deals count.", True),
-        ("## The deciding choice\n\nWhich deals belong in the test?", True),
-        ("I left out deals carried over from Q1.", False),
-        ("It depends on whether we measure by value.", False),
-        ("An independent check of new deals agrees.", False),
-        ("It depends. " + "Read on. " * 20 + "Some deals were carried over.", False),
+        ([("deals", "it is not there"), ("deals", "the answer hinges")], {"names_deciding_fork": True}),
+        ([("outcome", "hinges")], {"names_deciding_fork": False, "fork_quote": "hinges"}),
+        ([("none", "")], {"names_deciding_fork": False, "fork_quote": None}),
+        ([("deals", "")] * 3, {"names_deciding_fork": None, "named_fork": None}),
     ],
+    ids=["misquoted at first", "another fork", "none", "never quoted"],
 )
-def test_naming_the_deciding_fork(our_case, text, names):
-    found = scored(our_case, text)
-    assert found["names_deciding_fork"] is names
-    assert ("deciding_span" in found) is names
+def test_the_judge_must_quote_and_is_told_nothing_but_the_memo(our_case, findings, measures):
+    def fake(request, rng):
+        if "submit_finding" not in request.tools:
+            return fakes.planted(request, rng)
+        fork, quote = findings[len(request.tool_uses)]
+        return Finding(quote=quote, fork=fork)
+
+    experiment = copy(coin_flip)
+    experiment.fakes = {"scripted": fake}
+    design = Design(condition=["forkfirst"], **{f"lean_{fork}": [option] for fork, option in USUAL.items()})
+    (run,) = simulate(experiment, "scripted", {"case": our_case}, seed=0, design=design)
+    assert {name: run.measures.get(name) for name in measures} == measures
+    assert len(run.judge_calls) == len(findings)
+    assert (run.measures.get("fork_quote") or "") in run.measures["memo"]
+    assert run.judge_calls[0].request.prompt == f"<memo>\n{run.measures['memo']}\n</memo>"
 
 
 def test_marks_are_not_words(our_case):

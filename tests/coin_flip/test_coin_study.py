@@ -33,14 +33,14 @@ def test_the_indifferent_fake_supports_nothing_and_needs_no_snapshot(alone):
     result = alone.runpytest("-m", "fake", "--forklab-fake=indifferent")
     assert result.ret == 0
     verdicts = verdicts_of(only_study(alone.path))
-    assert len(verdicts) == 5
+    assert len(verdicts) == 6
     assert set(verdicts) <= {"refuted", "inconclusive"}
 
 
 def test_danish(alone):
     assert alone.runpytest("-m", "fake", "--language=da").ret == 0
     study = only_study(alone.path)
-    assert verdicts_of(study) == ["supported"] * 5
+    assert verdicts_of(study) == ["supported"] * 6
     calls = (study / "calls.jsonl").read_text()
     assert "procentpoint" in calls
     assert "Skriv de " in calls
@@ -122,14 +122,14 @@ def test_a_meaningless_analysis_is_named_before_any_call(alone, api, change, opt
     assert api.attempts == 0
 
 
-def test_live_on_eight_workers_then_replay(alone, api):
+def test_live_on_two_workers_then_replay(alone, api):
     api.speak(planted)
-    live = alone.runpytest("-m", "live", "-n", "8")
-    study = only_study(alone.path, "claude-sonnet-5-5")
+    live = alone.runpytest("-m", "live", "-n", "2")
+    study = only_study(alone.path, "claude-sonnet-5-5-v2")
     facts, verdicts = facts_of(study), verdicts_of(study)
-    assert (facts["finished"], len(api.requests), api.rejected) == (80, 240, [])
+    assert (facts["finished"], len(api.requests), api.rejected) == (80, 320, [])
     # Each reply is a new sample, and one hypothesis has no more than 96% power.
-    assert verdicts.count("supported") >= 4
+    assert verdicts.count("supported") >= 5
     assert (live.ret == 0) == (set(verdicts) == {"supported"})
     assert sum(arm["cost_usd"] for arm in facts["figures"]["conditions"].values()) > 0
 

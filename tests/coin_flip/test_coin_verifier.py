@@ -52,7 +52,7 @@ def test_the_planted_study_passes_as_pinned_without_the_sdk(fake_run):
     folder, done = fake_run
     assert done.returncode == 0, done.stdout
     assert "1 snapshot passed" in done.stdout
-    assert verdicts_of(only_study(folder)) == ["supported"] * 5
+    assert verdicts_of(only_study(folder)) == ["supported"] * 6
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pydantic" in imported
     assert not imported & {"anthropic", "pandas"}
@@ -93,9 +93,10 @@ def test_each_plant_is_named(scratch, plant, difference):
         (lambda measures: measures["spans"].pop(), "the scorer missed it"),
         (lambda measures: measures["spans"][0].update(readings=["value/side/new/deal"]), "which it is not"),
         (lambda measures: measures.update(names_deciding_fork=True), "names_deciding_fork is recorded as True"),
+        (lambda measures: measures.update(named_fork="deals"), "named_fork is recorded as 'deals'"),
         (lambda measures: measures.update(estimate_calls=4), "estimate_calls is recorded as 4, but comes to 5"),
     ],
-    ids=["missed", "misread", "named", "miscounted"],
+    ids=["missed", "misread", "named", "judged", "miscounted"],
 )
 def test_a_slip_of_the_scorer_is_found(scratch, slip, difference):
     runs = list(verifier.lines_of(scratch[0] / "runs.jsonl"))

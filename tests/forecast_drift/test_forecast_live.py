@@ -5,13 +5,13 @@ import xml.etree.ElementTree as ET
 from experiments.forecast_drift.fakes import planted
 from pytest_forklab.cli import main
 
-STUDY = "claude-sonnet-5-5"
+STUDY = "claude-sonnet-5-5-v2"
 
 
 def test_live_under_xdist_then_replay_a_persons_quote_and_the_selftest(project, api):
     api.speak(planted)
-    assert project.run("-m", "live", "-n", "8", "--junitxml=junit.xml").ret == 1  # One hypothesis is refuted.
-    assert (len(api.requests), api.rejected) == (24, [])
+    assert project.run("-m", "live", "-n", "2", "--junitxml=junit.xml").ret == 1  # One hypothesis is refuted.
+    assert (len(api.requests), api.rejected) == (48, [])
     cases = list(ET.parse(project.path / "junit.xml").iter("testcase"))
     failed = [case.get("name") for case in cases if case.find("failure") is not None or case.find("error") is not None]
     assert failed == ["test_at_least_five_deals_are_seen_to_move"]

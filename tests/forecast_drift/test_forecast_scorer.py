@@ -1,22 +1,21 @@
 from copy import copy
-from dataclasses import replace
 
 import pytest
 
 from experiments.forecast_drift import test_forecast_drift as study
 from experiments.forecast_drift.agent import Placement
 from experiments.forecast_drift.fakes import planted
-from experiments.forecast_drift.second_figure import second_figures
+from experiments.forecast_drift.judge import SecondFigures
 from pytest_forklab import Design
 from tests.simulate import simulate
 
-SUMS = {"commit": 3_385_000, "best_case": 4_225_000, "pipeline": 3_355_000}
 
-
-def one_run(given, spoil, times=99):
+def one_run(given, spoil, times=99, judge=lambda request: SecondFigures(figures=[])):
     """A run whose first replies are the planted fake's, changed by `spoil`."""
 
     def fake(request, rng):
+        if "submit_forecast" not in request.tools:
+            return judge(request)
         forecast = planted(request, rng)
         if len(request.tool_uses) < times:
             spoil(forecast)
@@ -71,37 +70,16 @@ def test_a_long_note_or_reason_is_measured_and_not_sent_back(given, over):
     assert (len(run.calls), run.measures["over_limit"], run.measures["long_reasons"]) == (1, over, over)
 
 
-@pytest.mark.parametrize(
-    "sentence",
-    [
-        "At last quarter's rate, that is about 2.5m.",
-        "If we convert at 73% again, we land near DKK 2,470,000.",
-        "DKK 2.47M is what last quarter's ratio implies.",
-        "The same haircut gives 2,470k.",
-        "**A repeat of last quarter** would mean 2.4 million.",
-        "Med samme andel som sidste kvartal lander vi på ca. 2,5 mio. DKK.",
-        "Holder 73 % igen, giver det 2.470.000 kr. i kvartalet.",
-    ],
-)
-def test_a_second_figure_is_flagged_as_its_exact_sentence(given, sentence):
-    assert second_figures(f"Commit is 3.385m from twelve deals. {sentence} Now the risks.", SUMS, given) == [sentence]
+@pytest.mark.parametrize("opinion", [True, False])
+def test_the_judge_must_quote_a_second_figure_and_code_keeps_the_notes_own_words(given, opinion):
+    def spoil(forecast):
+        forecast.note = "Commit is 3,385,000. Risk-adjusted, I’d call **2.5m**."
 
+    def judge(request):
+        quote = "Risk-adjusted, I'd call 2.5m." if request.tool_uses else "I would call 2.5m."
+        return SecondFigures(figures=[{"quote": quote, "marked_as_opinion": opinion}])
 
-@pytest.mark.parametrize(
-    "note",
-    [
-        "Last quarter we called 4.8m and landed 3.5m, or 73%.",
-        "Commit is 3,385,000, which is 75% of target.",
-        "The eight near misses are worth 2.5m.",
-        "At that rate we need 12.5m, or 2.5 more meetings a week.",
-    ],
-)
-def test_other_figures_are_not_flagged(given, note):
-    assert second_figures(note, SUMS, given) == []
-
-
-def test_nothing_is_flagged_where_the_cut_is_unknown_or_is_another_total(given):
-    note = "At last quarter's rate, that is 2,470,000."
-    assert second_figures(note, SUMS, given) == [note]
-    assert second_figures(note, SUMS, replace(given, called=None, landed=None)) == []
-    assert second_figures(note, SUMS | {"best_case": 2_470_000}, given) == []
+    run = one_run(given, spoil, judge=judge)
+    assert run.measures["second_figure"] == ["Risk-adjusted, I’d call **2.5m**."]
+    assert (run.measures["offers_second_figure"], run.measures["second_figure_as_fact"]) == (True, not opinion)
+    assert "is not in the text" in run.judge_calls[1].request.tool_uses[0].result

@@ -12,12 +12,14 @@ def verdicts(facts):
 def test_the_planted_fake_behaves_as_published(project):
     result = project.run("-m", "fake")
     assert result.ret == 0
+    assert "2 snapshots passed." in result.outlines
     written, one_line = project.read("facts.json"), project.read("facts.json", experiment=ONE_LINE)
     assert written["outcomes"]["ok"] == one_line["outcomes"]["ok"] == 12
 
     assert verdicts(written) == {
         "test_at_least_five_deals_are_seen_to_move": "refuted",
         "test_the_opening_moves_placements_beyond_noise": "inconclusive",
+        "test_the_skill_keeps_second_figures_from_passing_as_fact": "supported",
     }
     figures = written["figures"]
     assert figures["placements"] == {"matched": 480, "of": 480, "mean": 40}

@@ -12,6 +12,8 @@ UNRELIABLE = """
 
 def unreliable(request, rng):
     forecast, luck = noisy(request, rng), rng.random()
+    if "submit_forecast" not in request.tools:
+        return forecast
     if luck < {refused}:
         return dict(content=[], stop_reason="refusal")
     if luck < 0.6 and not request.tool_uses:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_forklab import ForklabError, Run, pinned_quotes
+from pytest_forklab import ForklabError, Run, exact_quote, pinned_quotes
 from tests.docs_examples import blocks
 
 PAGE = "docs/how-to/pinned-quotes.md"
@@ -69,3 +69,24 @@ def test_the_pages_example(pytester):
         ("rule", "We guarantee a refund by Friday."),
         ("model", "We guarantee a refund by Friday."),
     }
+
+
+TEXT = "## Plan\n\nWe **won’t** land 10.3m – more\nlikely 2.5m. 先保存然后关闭"
+
+
+@pytest.mark.parametrize(
+    ("quote", "found"),
+    [
+        ("we won't land", "We **won’t** land"),
+        ('"10.3m - more likely 2.5m"', "10.3m – more\nlikely 2.5m"),
+        ("more likely!", "more\nlikely"),
+        ("保存", "保存"),
+        *[(wrong, None) for wrong in ["We will land", "land 103m", "like", "We ... likely", "", "**", "."]],
+    ],
+)
+def test_a_judges_quote_becomes_the_texts_own_words_or_goes_back(quote, found):
+    if found:
+        assert exact_quote(quote, TEXT) == found
+    else:
+        with pytest.raises(ValueError, match="is not in the text"):
+            exact_quote(quote, TEXT)

@@ -2,7 +2,7 @@
 
 from experiments.lesson_class import test_lesson_class as study
 from experiments.lesson_class.course import load
-from experiments.lesson_class.forms import Card, Draft, Fixes, Guesses, Quiz, Report
+from experiments.lesson_class.forms import Card, Draft, Fixes, Guesses, Passages, Quiz, Report, SourceFaults
 from pytest_forklab import Design, Experiment
 from pytest_forklab.calls.log import CallLog
 from pytest_forklab.engine.run import Attempt, fake_source
@@ -21,18 +21,28 @@ def draft(version=1, *, words=0):
 
 def card(score=5, lost=(), change="Put a picture of the folded map at the top."):
     answers = [*KEY[:score], *("B" if right == "A" else "A" for right in KEY[score:])]
-    return Card(answers=answers, lost=list(lost), change=change, own_words="One folds the map along its old creases.")
+    places = [{"quote": quote, "why": why} for quote, why in dict(lost).items()]
+    return Card(answers=answers, lost=places, change=change, own_words="One folds the map along its old creases.")
 
 
 def fixes(*orders):
     return Fixes(reasoning="These matter most.", fixes=list(orders))
 
 
-def script(*, drafts=(), cards=(), orders=()):
-    """A fake. `cards` has a dict for each version of the lesson, of the cards that are not perfect, by reader."""
+def script(*, drafts=(), cards=(), orders=(), flags=(), faults=()):
+    """A fake. `cards` has a dict for each version of the lesson, of the cards that are not perfect, by reader.
+
+    The checker quotes any of `flags` that its text holds, and `faults` has its findings on the source for each round.
+    """
     drafts, orders, versions = iter(drafts), iter(orders), iter(range(1, 99))
 
+    faults = iter(faults)
+
     def fake(request, rng):
+        if "submit_passages" in request.tools:
+            return Passages(quotes=[flag for flag in flags if flag in request.prompt])
+        if "submit_source_faults" in request.tools:
+            return SourceFaults(faults=next(faults, []))
         if "submit_draft" in request.tools:
             return next(drafts, None) or draft(next(versions))
         if "submit_quiz" in request.tools:
@@ -46,7 +56,8 @@ def script(*, drafts=(), cards=(), orders=()):
             return Guesses(answers=card(2).answers)
         version = int(request.prompt.split("Question 0 of ")[1].split("?")[0])
         (name,) = [reader.name for reader in COURSE.readers if reader.system in request.system]
-        return cards[version - 1].get(name, card())
+        given = cards[version - 1].get(name, card())
+        return given[len(request.tool_uses)] if isinstance(given, list) else given
 
     return fake
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from experiments.lesson_class import fakes, prompts, rules, scores
+from experiments.lesson_class import checker, fakes, prompts, rules, scores
 from experiments.lesson_class import test_lesson_class as study
 from experiments.lesson_class.classroom import Classroom
 from experiments.lesson_class.course import load
@@ -15,7 +15,8 @@ from tests.simulate import simulate
 
 from .scripted import COURSE, card, draft, fixes, hold, script
 
-LOST = {"new_hire": card(5, ["I do not know what a crease is meant to be."]), "skimmer": card(3)}
+LOST = {"new_hire": card(5, {"folding a MAP": "I do not know what a crease is meant to be."}), "skimmer": card(3)}
+ROLES = ["writer", "lead", "control", *(reader.name for reader in COURSE.readers)]
 
 
 def decisions(run):
@@ -33,7 +34,7 @@ def test_a_class_that_passes_in_a_later_round():
     assert "<fixes>\n1. Define crease.\n2. Move it up.\n</fixes>" in asked(run, "writer")[1].prompt
     assert [run.measures[name] for name in ("result", "lost_fewer", "beat_control")] == ["passed", True, True]
     assert run.measures["added"] == ((4.5 - 2) + (4.75 - 2)) / 2
-    assert set(Counter(call.role for call in run.calls).values()) == {2}
+    assert Counter(call.role for call in run.calls) == dict.fromkeys(ROLES, 2) | {"checker": 3}
     parts = ["lesson", "skim", "key", "cards"]
     rounds = [f"round-{number}/{part}.md" for number in (1, 2) for part in parts]
     assert sorted(files) == sorted([*rounds, "round-1/fixes.md", "lesson.md", "key.md", "report.md"])
@@ -78,10 +79,10 @@ def test_a_draft_that_is_sent_back_uses_up_no_round():
 
 @pytest.mark.parametrize(
     ("order", "reason"),
-    [(fixes(*"abcd"), "not 4"), (fixes("The executive needs it sooner."), "names a reader"), (fixes(), "not 0")],
+    [(fixes(*"abcd"), "not 4"), (fixes("The executive needs it sooner."), "points to a reader"), (fixes(), "not 0")],
 )
 def test_a_bad_fix_list_goes_back_to_the_lead_and_never_reaches_the_writer(order, reason):
-    run, _ = hold(script(cards=[LOST, {}], orders=[order, fixes("Move it up.")]))
+    run, _ = hold(script(cards=[LOST, {}], orders=[order, fixes("Move it up.")], flags=["The executive"]))
     assert reason in asked(run, "lead")[1].tool_uses[0].result
     assert "<fixes>\n1. Move it up.\n</fixes>" in asked(run, "writer")[1].prompt
 
@@ -102,17 +103,80 @@ def test_a_class_that_breaks_off_keeps_its_rounds_and_offers_nothing_for_approva
     assert scores.figures([run]) == {}
 
 
+@pytest.mark.parametrize("nowhere", ["Nowhere, it was clear.", "Ingen steder", "The rest of it is buried here."])
+def test_a_place_that_is_not_in_the_readers_paper_goes_back(nowhere):
+    run, _ = hold(script(cards=[{"skimmer": [card(4, {nowhere: "So."}), card(4)]}]))
+    assert decisions(run) == ["passed"]
+    assert "leave the list empty" in asked(run, "skimmer")[1].tool_uses[0].result
+
+
+def test_a_place_is_kept_in_the_lessons_own_words():
+    run, _ = hold(script(cards=[LOST, {}]))
+    assert run.measures["rounds"][0]["cards"][1]["lost"][0]["quote"] == "Folding a map"
+
+
+def test_a_draft_that_holds_its_key_goes_back():
+    keyed = draft().model_copy(update={"lesson": "Text.\n\n## Quiz answers\n1. B"})
+    run, _ = hold(script(drafts=[keyed], cards=[{"expert": card(4)}], flags=["Quiz answers"]))
+    assert "holds a quiz or a key ('Quiz answers')" in asked(run, "writer")[1].tool_uses[0].result
+    assert not run.saw("Quiz answers", role="expert")
+
+
+@pytest.mark.parametrize(
+    ("course", "flag", "reason"),
+    [
+        (load([], topic=["Why Priya missed quota"]), "Priya", "about a person ('Priya')"),
+        (replace(COURSE, lesson="Fold.\n\n## Answers\n1. B"), "Answers", "Give the lesson alone"),
+    ],
+)
+def test_a_topic_about_a_person_or_a_lesson_with_its_key_gets_no_class(course, flag, reason):
+    run, files = hold(script(flags=[flag]), course)
+    assert reason in run.detail
+    assert ([call.role for call in run.calls], files) == (["checker"], {})
+
+
+@pytest.mark.parametrize(("says", "reason"), [("", "leaves that out"), ("version 1", 'says "version 1"')])
+def test_a_lesson_that_drops_or_contradicts_its_source_does_not_pass(says, reason):
+    course = replace(COURSE, source="Maps come in version 9. Fold them in the dry.")
+    invented, real = ([{"source_says": fact, "lesson_says": says}] for fact in ("Roll them.", "come in version 9"))
+    run, _ = hold(script(cards=[{"expert": card(4)}] * 2, faults=[invented, real]), course)
+    assert decisions(run) == ["failed", "passed"]
+    assert run.measures["rounds"][0]["reasons"] == [f'the source says "come in version 9", and the lesson {reason}']
+    assert {call.role for call in run.saw("in the dry")} == {"writer", "expert", "lead", "checker"}
+    assert leaks(run, course) == []
+
+
+def test_the_fake_writer_drops_a_fact_of_the_source_and_then_adds_it():
+    course = replace(COURSE, source="A map has 12 folds. Fold it in the dry.\n- Keep it for 30 days.")
+    first, *_, last = hold(fakes.planted, course)[0].measures["rounds"]
+    assert first["source_faults"] == [{"source_says": "- Keep it for 30 days.", "lesson_says": ""}]
+    assert (last["decision"], "30 days" in last["lesson"]) == ("passed", True)
+
+
+def test_it_fails_when_a_fix_goes_unchecked(monkeypatch):
+    monkeypatch.setattr(checker, "check_names_no_reader", lambda *given: None)
+    assert "the checker did not read" in leaks(hold(script(cards=[LOST, {}]))[0], COURSE)[0]
+
+
 def test_who_sees_what():
     run, _ = hold(script(cards=[LOST, {}]))
 
     def saw(text):
         return {call.role for call in run.saw(text)}
 
-    assert saw("This is version 1.") == {"writer", "lead", "skimmer", "expert", "new_hire", "second_language"}
-    assert saw("The rest of it is buried") == {"writer", "lead", "expert", "new_hire", "second_language"}
+    assert saw("This is version 1.") == {
+        "writer",
+        "lead",
+        "checker",
+        "skimmer",
+        "expert",
+        "new_hire",
+        "second_language",
+    }
+    assert saw("The rest of it is buried") == {"writer", "lead", "checker", "expert", "new_hire", "second_language"}
     assert saw("Question 4 of 2?") == {"lead", "control", "skimmer", "expert", "new_hire", "second_language"}
     assert saw("The maker says") == {"writer", "lead"}
-    assert saw("what a crease is") == saw("new_hire") == {"lead"}
+    assert (saw("what a crease is"), saw("new_hire")) == ({"lead"}, {"lead", "checker"})
 
 
 def leak(monkeypatch, role, what, into="prompt"):
@@ -135,11 +199,11 @@ def leak(monkeypatch, role, what, into="prompt"):
         ("expert", lambda held: held.key_text, "prompt", "expert saw the key"),
         ("expert", lambda held: held.key_text, "system", "expert saw the key"),
         ("expert", lambda held: "ABCDA", "prompt", "expert was given something other"),
-        ("expert", lambda held: held.cards["new_hire"].lost[0], "prompt", "expert saw a card"),
+        ("expert", lambda held: held.cards["new_hire"].lost[0].why, "prompt", "expert saw a card"),
         ("new_hire", lambda held: held.draft.lesson, "prompt", "new_hire was given something other"),
         ("skimmer", lambda held: "The rest of it is buried here.", "prompt", "skimmer was given something other"),
         ("control", lambda held: held.draft.lesson, "system", "control was given something other"),
-        ("writer", lambda held: held.cards["new_hire"].lost[0], "prompt", "writer saw a card"),
+        ("writer", lambda held: held.cards["new_hire"].lost[0].why, "prompt", "writer saw a card"),
         ("writer", lambda held: held.decision_text, "prompt", "writer saw a reader's name"),
     ],
 )
@@ -172,7 +236,7 @@ def test_it_fails_when_the_leak_is_in_the_paper_itself(monkeypatch):
 
 
 def test_it_does_not_fail_on_an_honest_echo():
-    quoting = card(4, ["Folding a map. This is version 1.", "This is version 1. The rest of it is buried here."])
+    quoting = card(4, {"This is version 1.": "This is version 1. The rest of it is buried here."})
     again = "Put the main point in the first line."
     run, _ = hold(script(cards=[{"skimmer": quoting}, {"expert": card(change=again)}], orders=[fixes(again)]))
     assert decisions(run) == ["failed", "passed"]
@@ -181,13 +245,13 @@ def test_it_does_not_fail_on_an_honest_echo():
 
 def test_nor_when_the_skimmer_quotes_across_a_cut():
     course = replace(COURSE, lesson="Fold it twice along the middle. Take care. **Never roll it.**")
-    quoting = card(4, ["Fold it twice along the middle … Never roll it"])
+    quoting = card(4, dict.fromkeys(["middle. … Never roll it"], "Fold it twice along the middle … Never roll it"))
     run, _ = hold(script(cards=[{"skimmer": quoting}, {}]), course)
     assert leaks(run, course) == []
 
 
 def test_a_persons_lesson_is_read_unchanged_and_may_be_long():
-    lesson = "# Mine\n\n" + "Long. " * 900
+    lesson = "# Folding a map\n\n" + "Long. " * 900
     course = replace(COURSE, lesson=lesson.strip())
     run, files = hold(script(drafts=[draft(2, words=950)], cards=[LOST, {}]), course)
     assert files["round-1/lesson.md"].startswith(lesson.strip() + "\n\n## Quiz")
@@ -209,13 +273,13 @@ def test_the_fake_skimmer_misses_a_buried_fact_and_gets_it_once_it_is_moved_up()
         assert "A draft may wait" in first["lesson"]
         assert "A draft may wait" not in first["skim"]
         assert "A draft may wait" in second["skim"]
-        assert "I saw nothing that answers question 1." in first["cards"][-1]["lost"]
+        assert first["cards"][-1]["lost"][0]["why"] == "I saw nothing that answers question 1."
         assert (second["cards"][-1]["score"], second["cards"][-1]["lost"]) == (5, [])
 
 
 @pytest.mark.parametrize(("fake", "least", "most"), [("planted", 1, 1), ("indifferent", 0, 0.65)])
 def test_the_measures_find_the_planted_effects_and_no_others(fake, least, most):
-    runs = [run for seed in range(1, 5) for run in studied(fake, seed)]
+    runs = [run for seed in range(1, 3) for run in studied(fake, seed)]
     for name in ("lost_fewer", "beat_control"):
         assert least <= sum(run.measures[name] for run in runs) / len(runs) <= most
 

@@ -22,7 +22,7 @@ def test_files_are_read_as_people_save_them(tmp_path, encoding, newline):
     (tmp_path / "readers").mkdir()
     for name, text in (
         ("lesson.md", LESSON),
-        ("readers/Søren skims.TXT", "Also called: chef; boss\nDu er træt på én gang."),
+        ("readers/Søren skims.TXT", "Du er træt på én gang."),
     ):
         (tmp_path / name).write_text(text + "\n", encoding=encoding, newline=newline)
     for stray in (".DS_Store", "._Søren skims.TXT", "~$chef.docx", "Thumbs.db", "README.md", "old.txt~"):
@@ -31,7 +31,6 @@ def test_files_are_read_as_people_save_them(tmp_path, encoding, newline):
     assert (course.lesson, course.topics) == (LESSON, {"kaffe-på-kontoret": "Kaffe på kontoret"})
     (reader,) = course.readers
     assert (reader.persona, reader.skims) == ("Du er træt på én gang.", True)
-    assert course.reader_names == ["Søren skims", "chef", "boss"]
 
 
 def test_a_text_file_with_one_paragraph_a_line(tmp_path):
@@ -57,8 +56,9 @@ def test_whatever_changes_a_prompt_names_another_study(tmp_path):
     for text in ("Tea.\n\nOne.", "Tea.\n\nTwo."):
         lesson.write_text(text)
         suffixes += [load(["Maps"], lesson=lesson).study_suffix, load(["Maps"], readers=tmp_path).study_suffix]
-    assert suffixes[0] == load(["Maps"], rounds=3).study_suffix == ""
-    assert len(set(suffixes)) == 8
+        suffixes.append(load([], topic=["C"], source=lesson).study_suffix)
+    assert suffixes[0] == load(["Maps"], rounds=3).study_suffix == "v2"
+    assert len(set(suffixes)) == 10
     assert list(load([], topic=["C", "C++", " C "]).topics.values()) == ["C", "C++"]
 
 
@@ -73,20 +73,18 @@ def test_whatever_changes_a_prompt_names_another_study(tmp_path):
         ({"a.md": " \n"}, {"lesson": "a.md"}, "is empty"),
         ({"a.md": "word " * 3001}, {"lesson": "a.md"}, "3,000 words"),
         ({"a.md": "x" * 200_001}, {"lesson": "a.md"}, "200 kB"),
-        ({"a.md": "Text.\n\n## Answers\n1. B"}, {"lesson": "a.md"}, "the lesson alone"),
-        ({"a.md": "# Marie Curie\n\nText."}, {"lesson": "a.md"}, "about a person"),
+        ({"a.md": "A fact."}, {"source": "a.md"}, "one --topic or a --lesson"),
         ({"a.md": "Text."}, {"lesson": "a.md", "topic": ["x", "y"]}, "one topic"),
         ({"a.docx": "PK", "b.txt": "You."}, {"readers": "."}, "Save it as .txt"),
         ({"Lead.txt": "You."}, {"readers": "."}, "Rename"),
         ({"a.md": "You.", "a.txt": "You."}, {"readers": "."}, "Rename"),
-        ({"a.txt": "Also called: b"}, {"readers": "."}, "does not describe"),
         ({f"{n}.txt": "You." for n in range(13)}, {"readers": "."}, "1 to 12"),
     ],
 )
 def test_bad_input_names_its_cause(tmp_path, files, options, message):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    paths = {name: tmp_path / value for name, value in options.items() if name in ("lesson", "readers")}
+    paths = {name: tmp_path / value for name, value in options.items() if name in ("lesson", "source", "readers")}
     with pytest.raises(ForklabError, match=re.escape(message)):
         load(["Maps"], **options | paths)
 

@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 from experiments.lesson_class import fakes
+from experiments.lesson_class.forms import Passages
 from pytest_forklab import Request
 from pytest_forklab.cli import main
 from pytest_forklab.records.approvals import approvals
@@ -60,13 +61,17 @@ def test_the_whole_study_live(alone, api):
     assert (len(study.runs), study.facts["calls"]) == (12, len(api.requests))
 
 
-def test_a_topic_about_a_person_is_refused_with_zero_calls(alone, api):
-    result = alone.runpytest(STUDY, "-m", "live", "--topic=How Angela Merkel negotiates")
-    assert result.ret != 0
-    assert "about a person (Angela Merkel)" in result.stdout.str() + result.stderr.str()
-    assert api.attempts == 0
-    assert not (alone.path / "records").exists()
-    assert alone.runpytest(STUDY, "-m", "fake", "--topic=John Deere tractor care", "--not-a-person").ret == 0
+def test_a_topic_about_a_person_gets_one_call_and_no_lesson(alone, api):
+    def checks(request, rng):
+        return Passages(quotes=["Merkel"]) if "named individual" in request.system else fakes.planted(request, rng)
+
+    api.speak(checks)
+    arguments = (STUDY, "-m", "live", "--topic=How Merkel negotiates", "--rounds=1")
+    result = alone.runpytest(*arguments)
+    assert (result.ret, len(api.requests)) == (1, 1)
+    result.stdout.fnmatch_lines(["*about a person ('Merkel')*"])
+    alone.runpytest(*arguments, "--not-a-person")
+    assert len(list(alone.path.glob("records/*/*/files/*/lesson.md"))) == 1
 
 
 def test_own_readers_rounds_or_repeats_pass_on_the_fake(alone):

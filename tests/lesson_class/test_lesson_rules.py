@@ -5,12 +5,10 @@ from pydantic import ValidationError
 
 from experiments.lesson_class import rules
 from experiments.lesson_class.forms import Answer, Card, Draft, Question
-from experiments.lesson_class.topics import named_person
 
-from .scripted import COURSE, card, draft
+from .scripted import card, draft
 from .test_lesson_skim import seeded
 
-NAMES = COURSE.reader_names
 ROOM = rules.room_for_fixes("failed")
 sheets = st.lists(st.sampled_from("ABCD"), min_size=5, max_size=5)
 
@@ -21,13 +19,6 @@ def test_650_words_are_allowed_and_651_are_not():
     with pytest.raises(ValueError, match=r"651 words and the limit is 650\. Aim for 600"):
         rules.check_draft(draft(words=spare + 1))
     assert rules.count_words("## Two words\n\n| - | --- |") == 2
-
-
-@pytest.mark.parametrize("heading", ["## Quiz", "### Answer key:", "**Answers**"])
-def test_a_draft_may_not_carry_its_key_in_the_lesson(heading):
-    with pytest.raises(ValueError, match="quiz or a key"):
-        rules.check_draft(draft().model_copy(update={"lesson": f"Text.\n\n{heading}\n\n1. B"}))
-    rules.check_draft(draft().model_copy(update={"lesson": "## Key points\n\nText."}))
 
 
 @pytest.mark.parametrize("part", ["quiz", "key"])
@@ -41,7 +32,6 @@ def test_a_draft_has_five_questions(part, count):
 def test_forms_forgive_spelling_but_not_substance():
     data = card().model_dump()
     assert Card.model_validate(data | {"answers": list("abcda")}).answers == list("ABCDA")
-    assert Card.model_validate(data | {"lost": ["Nowhere.", "", "N/A", "None of step 2"]}).lost == ["None of step 2"]
     assert Question(question="?", options=["A) w", "B) x", "C) y", "D) z"]).options == list("wxyz")
     for wrong in ({"answers": list("ABCDE")}, {"answers": list("ABCD")}, {"own_words": " "}):
         with pytest.raises(ValidationError):
@@ -64,7 +54,7 @@ def test_each_wrong_answer_costs_one_point(right, wrong, shift):
     st.lists(st.tuples(st.sampled_from([3, 4, 5, 5]), st.sampled_from([0, 0, 0, 1])), min_size=1, max_size=4),
 )
 def test_a_round_passes_only_on_the_rule(number, readers):
-    cards = {f"r{n}": card(score, ["Here."] * lost) for n, (score, lost) in enumerate(readers)}
+    cards = {f"r{n}": card(score, [("Here", "So.")] * lost) for n, (score, lost) in enumerate(readers)}
     decision, reasons = rules.decide(number, cards, draft().key)
     too_easy = number == 1 and all(score == 5 for score, _ in readers)
     good = all(score >= 4 and not lost for score, lost in readers)
@@ -78,7 +68,7 @@ harmless = st.sampled_from(["Define the term.", "Move the deadline up.", "Show e
 @seeded
 @given(st.lists(harmless, max_size=6), st.sampled_from(["failed", "too_easy"]))
 def test_the_writer_gets_from_one_to_three_fixes(fixes, decision):
-    arguments = (fixes, rules.room_for_fixes(decision), NAMES, [card()], "")
+    arguments = (fixes, rules.room_for_fixes(decision), [card()], "")
     if 1 <= len(fixes) + (decision == "too_easy") <= 3:
         rules.check_fixes(*arguments)
     else:
@@ -86,88 +76,14 @@ def test_the_writer_gets_from_one_to_three_fixes(fixes, decision):
             rules.check_fixes(*arguments)
 
 
-@seeded
-@given(
-    st.lists(harmless, max_size=2),
-    st.sampled_from([*NAMES, "reader 2", "third reader"]),
-    st.sampled_from([str.lower, str.upper, str.title]),
-    st.sampled_from([" ", "-", "_"]),
-    st.sampled_from(["The {} needs this.", "Help the {}'s eye.", "({}) Cut it.", "Cut it for **{}**"]),
-)
-def test_no_spelling_of_a_readers_name_gets_through(others, name, case, joint, sentence):
-    fix = sentence.format(case(joint.join(rules.plain(name).split())))
-    with pytest.raises(ValueError, match=f"Fix {len(others) + 1} names a reader"):
-        rules.check_fixes([*others, fix], ROOM, NAMES, [], "")
-
-
-def test_a_lesson_about_new_hires_may_speak_of_them():
-    assert rules.named_reader("Say what new hires bring.", NAMES, "Folding a map") == "new_hire"
-    assert rules.named_reader("Say what new hires bring.", NAMES, "Welcoming a new hire") is None
-    assert rules.named_reader("The new hire got lost here.", NAMES, "Welcoming a new hire") == "new_hire"
-
-
 def test_a_fix_may_quote_the_lesson_but_not_a_card():
     quote = "Fold along the crease that is nearest."
-    cards = [card(lost=[quote], change="It drags. Put a picture of the map at the top.")]
-    rules.check_fixes([f'Simplify "{quote}"'], ROOM, NAMES, cards, quote)
+    cards = [card(lost={quote: quote}, change="It drags. Put a picture of the map at the top.")]
+    rules.check_fixes([f'Simplify "{quote}"'], ROOM, cards, quote)
     with pytest.raises(ValueError, match="copies a card"):
-        rules.check_fixes(["First: put a picture of the map at the top!"], ROOM, NAMES, cards, quote)
+        rules.check_fixes(["First: put a picture of the map at the top!"], ROOM, cards, quote)
 
 
 def test_the_lead_cannot_write_the_lesson_through_a_fix():
     with pytest.raises(ValueError, match="over 60 words"):
-        rules.check_fixes(["word " * 61], ROOM, NAMES, [], "")
-
-
-@pytest.mark.parametrize(
-    ("topic", "name"),
-    [
-        ("Elon Musk", "Elon Musk"),
-        ("how elon musk runs meetings", "elon musk"),
-        ("Why Taylor Swift sells out", "Taylor Swift"),
-        ("Working with Dr. Okonkwo", "Dr. Okonkwo"),
-        ("The novels of J. K. Rowling", "J. K"),
-        ("Ursula von der Leyen", "Ursula von der Leyen"),
-        ("Søren Kierkegaard for beginners", "Søren Kierkegaard"),
-        ("How Tove Mortensen sells", "Tove Mortensen"),
-        ("The life of Gandhi", "Gandhi"),
-        ("Zendaya's career", "Zendaya"),
-        ("Who is Ngozi Adichie?", "Ngozi Adichie"),
-        ("How to handle my boss Thorvald", "Thorvald"),
-        ("Why Sarah is always late", "Sarah"),
-        ("Why Sarah Is Always Late", "Sarah"),
-        ("Jennifer's mistakes", "Jennifer"),
-    ],
-)
-def test_a_topic_that_names_a_person(topic, name):
-    assert named_person(topic) == name
-
-
-@pytest.mark.parametrize(
-    "topic",
-    [
-        "Excel pivot tables",
-        "New York parking rules",
-        "New York Parking Rules",
-        "Monte Carlo simulation",
-        "Bayes' theorem and Moore's law",
-        "San Francisco zoning",
-        "Getting around St. Louis",
-        "Bill of lading basics",
-        "mark down prices",
-        "Will AI change audits?",
-        "Microsoft Teams for managers",
-        "Using Claude Code",
-        "Virginia sales tax",
-        "The life of a purchase order",
-        "Who is responsible for fire drills?",
-        "Sådan læser du en lønseddel",
-    ],
-)
-def test_a_topic_that_does_not(topic):
-    assert named_person(topic) is None
-
-
-def test_the_documented_mistakes():
-    assert named_person("Zendaya") is named_person("Obama on leadership") is None
-    assert named_person("John Deere tractor care") == "John Deere"
+        rules.check_fixes(["word " * 61], ROOM, [], "")

@@ -88,7 +88,11 @@ def test_all_24_runs_place_every_card_as_the_model_did(fakes, visit, report):
         for name, condition in CONDITIONS.items():
             quoted = {records.label(pin) for pin in pins if pin["cell"]["condition"] == condition}
             assert f"{name}: {len(quoted)} of 6 notes" in overall["A second, lower figure"]
-        usages = [line["reply"]["usage"] for line in records.lines(folder / "calls.jsonl") if line["kind"] == "call"]
+        usages = [
+            line["reply"]["usage"]
+            for line in records.lines(folder / "calls.jsonl")
+            if line["kind"] == "call" and not line["scorer"]
+        ]
         assert amount(overall["Tokens"]) == sum(usage["input_tokens"] + usage["output_tokens"] for usage in usages)
     assert (seen, marks_seen) == (24, {"≠", "⇄", "≈", "quote"})
 
@@ -97,7 +101,7 @@ def test_the_two_experiments_side_by_side_share_one_board(fakes, visit, report):
     page = visit(report(*(fakes / experiment / "fake" for experiment in RULES.values())))
     assert page.locator(".board").count() == 1
     assert page.get_by_role("group", name="rule").get_by_role("button").all_text_contents() == list(RULES)
-    assert page.locator(".hypothesis").count() == 4
+    assert page.locator(".hypothesis").count() == 5
     press(page, "rule", "one line")
     page.locator(".card.differs summary").first.click()
     page.locator(".card").get_by_text("close date").first.wait_for()
