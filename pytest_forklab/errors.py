@@ -22,6 +22,13 @@ class ToolError(Exception):
     """Raise it in a tool to tell the model of an expected failure, such as an order that does not exist."""
 
 
+class NoBaseline(ForklabError):
+    """`runs.baseline` was asked for, and the study has none. A hypothesis that does so is skipped."""
+
+    def __init__(self) -> None:
+        super().__init__("There is no baseline to compare with. Name another study with --forklab-baseline.")
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> ForklabError:
     """The error for a misspelt factor, level, measure or the like, with the nearest real one."""
     choices = [repr(choice) for choice in known]

@@ -18,11 +18,11 @@ from ..plugin import LAB
 from ..plugin.collection import PART, Collected
 from ..plugin.jobs import Job
 from ..plugin.rehearsal import rehearse
-from ..plugin.visits import call_of, visit
+from ..plugin.visits import claim_of, visit
 from ..records.call import Json
 from ..records.run import FINISHED, Run
 from ..records.study import Study
-from ..stats.judge import judge
+from ..stats.evaluate import verdict_of
 from ..stats.runs import Runs
 from .cost import estimate_cost
 from .power import POWER, Judge, Pools, repeats_for_power, verdicts
@@ -163,9 +163,13 @@ class Planner:
     def _power(self, collected: Collected, item: pytest.Function, fixtures: dict[str, Any]) -> Json:
         experiment, part = collected.experiment, item.stash[PART]
 
+        captured = claim_of(
+            item, fixtures, self._pools.study(experiment, self._fakes(collected)[0], 1.0, 0), part.alpha
+        )
+
         def verdict(runs: Runs) -> str:
             try:
-                return judge(call_of(item, fixtures | {"runs": runs}), runs, part.alpha).verdict
+                return verdict_of(captured, runs)
             except Exception as error:
                 raise ForklabError(f"{item.nodeid} fails on a simulated study: {error}") from None
 

@@ -16,14 +16,14 @@ from ..records.files import read_json
 from ..records.run import FINISHED
 from ..records.store import Store
 from ..records.study import Study
-from ..stats.judge import Judgement, judge
+from ..stats.evaluate import Judgement, evaluate
 from ..stats.runs import Runs
 from .collection import LAST, PART, phase_of
 from .desk import Desk
 from .internals import add_case_output
 from .options import Options
 from .trials import IS_ERROR, NOT_RECORDED
-from .visits import VISITOR, call_of
+from .visits import VISITOR, call_of, claim_of
 
 DESIGN_CHANGED = "The design differs from the recorded one. Undo the edit, or bring the study up to it with -m live."
 
@@ -115,7 +115,7 @@ class Finals:
         item.stash[IS_ERROR] = True  # Until it has a verdict, a failure is no refutation.
         runs: Any = item.funcargs["runs"]
         self.consulted = {part.experiment: None}
-        judgement = judge(call_of(item, item.funcargs), runs, part.alpha)
+        judgement = evaluate(claim_of(item, item.funcargs, runs, part.alpha), runs)
         item.stash[IS_ERROR] = False
         store = self.store_for(item)
         read = {other.name: self._about(other) for other in self.consulted if other is not part.experiment}

@@ -18,7 +18,7 @@ from ..errors import ForklabError
 from ..experiment import Experiment
 from ..gateway import Gateway, Prices
 from ..records.run import FINISHED
-from ..stats.judge import judge
+from ..stats.evaluate import evaluate
 from .collection import PART, Collected, slot_of
 from .desk import Desk
 from .finals import Finals
@@ -28,7 +28,7 @@ from .options import Options
 from .progress import Progress
 from .rehearsal import Rehearsal
 from .studies import Studies
-from .visits import call_of, visit
+from .visits import claim_of, visit
 
 WAVES = 10
 Wanted = dict[Collected, list[pytest.Function]]
@@ -164,7 +164,7 @@ class Purchase:
 
     def _awaited(self, item: pytest.Function, fixtures: dict[str, Any]) -> set[tuple[str, str]]:
         try:
-            judgement = judge(call_of(item, fixtures), fixtures["runs"], item.stash[PART].alpha)
+            judgement = evaluate(claim_of(item, fixtures, fixtures["runs"], item.stash[PART].alpha), fixtures["runs"])
         except Exception:  # It may need data that is not in yet. If it is broken, its own test will say so.
             return _all_runs(self._finals.consulted)
         if judgement.settled:

@@ -14,7 +14,7 @@ from ..records.facts import facts_of, write_study
 from ..records.registration import git_state
 from ..records.store import Store
 from ..records.study import Study
-from ..stats.judge import Registration, register
+from ..stats.claim import Claim
 from ..stats.runs import Runs
 from .collection import FIRST, PART, Collected, Collection, phase_of
 from .desk import Desk
@@ -22,7 +22,7 @@ from .finals import DESIGN_CHANGED, Finals
 from .internals import run_unreported
 from .options import Options
 from .plans import plan_of
-from .visits import call_of, visit
+from .visits import claim_of, visit
 
 
 class Studies:
@@ -84,7 +84,7 @@ class Studies:
             except ForklabError as error:
                 raise ForklabError(f"{item.nodeid}: {error}") from None
             if registration:
-                store.now["hypotheses"][item.stash[PART].name]["claim"] = registration.claim
+                store.now["hypotheses"][item.stash[PART].name]["claim"] = registration.text
                 warnings += [f"{item.name}: {registration.unreachable}"] if registration.unreachable else []
         return warnings
 
@@ -124,9 +124,9 @@ class Studies:
         return True
 
 
-def _probe(item: pytest.Function, fixtures: dict[str, Any]) -> Registration:
+def _probe(item: pytest.Function, fixtures: dict[str, Any]) -> Claim:
     def no_runs(experiment: Experiment) -> Runs:
         return Runs(experiment.design, [], others=no_runs, name=experiment.name)
 
     runs = no_runs(item.stash[PART].experiment)
-    return register(call_of(item, fixtures | {"runs": runs}), runs, item.stash[PART].alpha)
+    return claim_of(item, fixtures, runs, item.stash[PART].alpha)

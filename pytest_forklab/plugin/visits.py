@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import pytest
 
 from ..errors import ForklabError
+from ..stats.claim import Claim, capture
+from ..stats.runs import Runs
 from .internals import arguments_of, run_unreported
 
 T = TypeVar("T")
@@ -44,6 +46,10 @@ def visit(item: pytest.Function, work: Callable[[dict[str, Any]], T]) -> T | Non
 
 def call_of(item: pytest.Function, fixtures: dict[str, Any]) -> Callable[[], Any]:
     return partial(item.obj, **{name: fixtures[name] for name in arguments_of(item)})
+
+
+def claim_of(item: pytest.Function, fixtures: dict[str, Any], runs: Runs, alpha: float) -> Claim:
+    return capture(item.obj, runs, alpha, {name: fixtures[name] for name in arguments_of(item)})
 
 
 class Visits:

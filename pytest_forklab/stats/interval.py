@@ -21,7 +21,7 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Method:
-    """The way to bound one layout."""
+    """The way to bound one layout. Its kind is `rate` where every unit scores its sample's floor or ceiling."""
 
     layout: Layout
     kind: Literal["rate", "bounded", "t", "median"]
@@ -35,19 +35,11 @@ class Method:
         elif self.kind == "t":
             name = "Welch t" if several and layout.independent else "t"
         else:
-            name = (
-                "Clopper-Pearson" if self.kind == "rate" and not layout.unit and layout.paired_on is None else "Gaffke"
-            )
+            name = "Clopper-Pearson" if self.kind == "rate" else "Gaffke"
             name = f"Newcombe with {name} limits" if several and layout.independent else name
         if several and (self.kind == "median" or not layout.independent):
             return f"{name}, alpha split"
         return name if layout.paired_on is None else f"paired {name}"
-
-    @property
-    def limits(self) -> Interval:
-        """What is known before any run."""
-        samples = self.layout.samples
-        return Interval(sum(sample.floor for sample in samples), sum(sample.ceiling for sample in samples))
 
     def interval(self, alpha: float) -> Interval:
         """The lowest lower bound and the highest upper bound of any filling."""

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..design import Level, Slot
 from ..errors import ForklabError
-from .hearing import HEARING, current_alpha, note_made, note_read
-from .selection import Selection, Tally
+from .cells import about
+from .execution import EXECUTION, current_alpha, note_made, note_read
+from .selection import Scope, Selection, Tally
 from .shuffle import Strata, is_exact, shuffle_test, smallest_p
-from .verdict import Verdict
+from .verdict import Select, Verdict
 
 # Runs times distinct (item, label) pairs. The test holds a few tables of this size.
 MAX_MARKS = 20_000_000
@@ -46,8 +48,7 @@ class Movement:
         if not isinstance(missing, Level):
             raise ForklabError(f"missing= is the label for every item of an unanswered run, not {missing!r}.")
         self._selection, self._name, self._across, self._missing = selection, name, across, missing
-        unit = [selection.unit] if selection.unit and selection.unit != across else []
-        self._stratify = sorted({*self._within, *unit})
+        self._stratify = _strata(selection, across, self._within)
         values = selection.values(name, None if missing is None else _UNANSWERED)
         self._scored: list[tuple[Slot, Mapping[str, Any]]] = []
         for row, value in zip(selection.candidates, values, strict=True):
@@ -106,8 +107,9 @@ class Movement:
     @property
     def beyond_noise(self) -> Verdict:
         """Supported if p is at most alpha and no run is missing, else inconclusive. A large p refutes nothing."""
-        made = hearing.verdict if (hearing := HEARING.get()) else None
-        return made if isinstance(made, BeyondNoise) and made.movement is self else BeyondNoise(self)
+        made = execution.verdict if (execution := EXECUTION.get()) else None
+        same = isinstance(made, BeyondNoise) and made.movement is self
+        return made if made is not None and same else BeyondNoise(self, current_alpha())
 
     def __bool__(self) -> bool:
         raise ForklabError("A movement is neither true nor false. Assert its .beyond_noise.")
@@ -182,12 +184,35 @@ class Movement:
         return self._tests[alpha]
 
 
+@dataclass(frozen=True, slots=True)
+class MovementTest:
+    """`beyond_noise` as a value, without runs."""
+
+    scope: Scope
+    measure: str
+    across: str
+    within: tuple[str, ...]
+    missing: Level
+
+    def on(self, select: Select, alpha: float) -> Verdict:
+        return BeyondNoise(Movement(select(self.scope), self.measure, self.across, self.within, self.missing), alpha)
+
+
 class BeyondNoise(Verdict):
     """A missing run could hold any labels for any items, so nothing is supported without it."""
 
-    def __init__(self, movement: Movement) -> None:
+    def __init__(self, movement: Movement, alpha: float) -> None:
         self.movement = movement
-        super().__init__(f"{movement.source}.beyond_noise", movement.source)
+        super().__init__(f"{movement.source}.beyond_noise", movement.source, alpha)
+
+    @property
+    def test(self) -> MovementTest:
+        found = self.movement
+        return MovementTest(found._selection.scope, found._name, found._across, tuple(found._within), found._missing)
+
+    def about(self) -> dict[str, Any]:
+        # The shuffles show that something moved in these cells, even where their levels are a sample.
+        return about([self.movement._selection], None, besides=self.movement._across)
 
     @property
     def verdict(self) -> str:
@@ -239,6 +264,28 @@ class BeyondNoise(Verdict):
 
 
 _UNANSWERED: dict[str, Any] = {}
+
+
+def _strata(selection: Selection, across: str, within: list[str]) -> list[str]:
+    """The factors within whose levels runs are shuffled: every other one, unless its level gives away that of `across`.
+
+    Such a factor, like the dose of the one arm that has a dose, is part of the arm and would leave nothing to shuffle.
+    """
+    named = {*within, *filter(None, [selection.unit])} - {across}
+    cells = [row.slot.cell for row in selection.rows]
+    others = set()
+    for factor in selection.design.levels.keys() - {across}:
+        pairs = {(cell[factor], cell[across]) for cell in cells}
+        if len(pairs) > len({level for level, _ in pairs}) > 1:
+            others.add(factor)
+    if selection.format == 1:
+        # Format 1 registered a test within the named factors alone, which holds where every level has the same mix.
+        mixes: dict[Level, Counter[object]] = defaultdict(Counter)
+        for cell in cells:
+            mixes[cell[across]][*[cell[factor] for factor in sorted(others | named)]] += 1
+        if all(mix == mixes[cells[0][across]] for mix in mixes.values()):
+            return sorted(named)
+    return sorted(named | others)
 
 
 def _hashable(label: Any) -> Hashable:

@@ -8,21 +8,24 @@ from dataclasses import replace
 from typing import Any
 
 from ..design import Design, Level
-from ..errors import ForklabError, unknown
+from ..errors import ForklabError, NoBaseline, unknown
 from ..experiment import Experiment
 from ..records.call import Call
 from ..records.run import Run
 from .estimate import Estimate
-from .hearing import HEARING, WatchedMeasures, note_read
+from .execution import EXECUTION, WatchedMeasures, note_read
 from .movement import Movement
-from .selection import Selection, Tally
-from .term import read_term
+from .selection import Labels, Scope, Selection, Tally
+from .term import Side, Statistic, make_term
 
 
 class Runs:
     """Iterating gives the finished runs, in the design's order. Estimates also know which planned runs are missing.
 
-    `others` fetches another experiment's runs for `of`, and `name` is this experiment's.
+    `design` plans the runs, and `runs` are those that exist. `others` fetches another experiment's runs for `of`, and
+    `name` is this experiment's. `baseline` is what `runs.baseline` gives. `labels` has, by measure and run id, the
+    lines of `labels.jsonl`. `format` is that of the study's records, since a study keeps the methods that it was
+    registered with.
     """
 
     def __init__(
@@ -32,9 +35,12 @@ class Runs:
         *,
         others: Callable[[Experiment], Runs] | None = None,
         name: str = "",
+        baseline: Runs | None = None,
+        labels: Labels | None = None,
+        format: int = 2,
     ) -> None:
-        self._selection = Selection.whole(design, runs, name)
-        self._others = others
+        self._whole = self._selection = replace(Selection.whole(design, runs, name), labels=labels or {}, format=format)
+        self._others, self._baseline = others, baseline
 
     def __iter__(self) -> Iterator[Run]:
         return iter(self._read())
@@ -69,15 +75,18 @@ class Runs:
         return self._with(self._selection.with_measures(measures))
 
     def of(self, experiment: Experiment) -> Runs:
-        """All the runs of another experiment."""
+        """All the runs of another `experiment`."""
         if not isinstance(experiment, Experiment):
             raise ForklabError(f"of() takes the other Experiment itself, not {experiment!r}.")
-        if self._others is None:
-            raise ForklabError(
-                f"The runs of {experiment.name!r} are not at hand: these Runs were made without others=."
-            )
-        found = self._others(experiment)._selection
-        return self._with(replace(found, experiment=experiment.name, origin=f"runs.of({experiment.name})"))
+        return self._with(self._select(Scope(experiment)))
+
+    @property
+    def baseline(self) -> Runs:
+        """The same selection in the baseline study. A difference with it covers the cases that both studies have."""
+        scope = self._selection.scope
+        if scope.other or scope.baseline:
+            raise ForklabError(f"{self._selection} has no baseline. Write runs.baseline.")
+        return self._with(self._select(replace(scope, baseline=True)))
 
     def saw(self, text: str, role: str | None = None) -> list[Call]:
         """The calls, of one role or of any, whose request holds `text`."""
@@ -95,23 +104,88 @@ class Runs:
                 raise unknown("role", role, sorted(filter(None, roles)))
         return seen
 
-    def rate(self, name: str, *, missing: bool | None = None) -> Estimate:
-        """The share of runs whose measure is True. `missing` scores the runs that the model left unanswered."""
-        return Estimate(read_term(self._selection, "rate", name, missing))
+    def rate(
+        self,
+        name: str,
+        *,
+        missing: bool | None = None,
+        all_of: int | None = None,
+        any_of: int | None = None,
+        checked: bool = False,
+    ) -> Estimate:
+        """The share of runs whose measure `name` is True.
 
-    def mean(self, name: str, bounds: tuple[float, float] | None = None, *, missing: float | None = None) -> Estimate:
-        """With `bounds`, the least and most that a run can score, the interval assumes no distribution."""
-        return Estimate(read_term(self._selection, "mean", name, missing, bounds))
+        `missing` scores the runs that the model left unanswered. `all_of=k` gives the chance that k repeats of a case
+        all succeed (pass^k), and `any_of=k` that at least one does (pass@k). `checked=True` corrects a judge's answers
+        by the labels of `forklab label`.
+        """
+        return Estimate(self._side("rate", name, missing, all_of=all_of, any_of=any_of, checked=checked))
+
+    def mean(
+        self,
+        name: str,
+        bounds: tuple[float, float] | None = None,
+        *,
+        missing: float | None = None,
+        approximate: bool = False,
+    ) -> Estimate:
+        """The mean of the measure `name`.
+
+        `bounds` are the least and the most that a run can score. A claim needs them, or else `approximate=True` for
+        Student's t, which rare large values mislead. `missing` scores the runs that the model left unanswered.
+        """
+        return Estimate(self._side("mean", name, missing, bounds=bounds, approximate=approximate))
 
     def median(self, name: str, *, missing: float | None = None) -> Estimate:
-        """The middle value. Its interval assumes no distribution."""
-        return Estimate(read_term(self._selection, "median", name, missing))
+        """The middle value of the measure `name`. `missing` scores the runs that the model left unanswered."""
+        return Estimate(self._side("median", name, missing))
+
+    def wins(self, other: Runs, name: str, *, missing: float | None = None) -> Estimate:
+        """The share of shared cases on which these runs have a higher measure `name` than `other`.
+
+        A case's repeats are averaged, and a tie counts half. `missing` scores the runs that the model left unanswered.
+        """
+        if not isinstance(other, Runs):
+            raise ForklabError(f"wins() takes the other runs and then a measure, as in a.wins(b, 'x'), not {other!r}.")
+        return Estimate(self._side("wins", name, missing), other._side("wins", name, missing).times(-1))
 
     def movement(
         self, name: str, *, across: str, within: str | Sequence[str] | None = None, missing: Level = None
     ) -> Movement:
-        """For a measure that maps item to label: whether the factor `across` moves the labels, `within` others."""
+        """For a measure `name` that maps item to label: whether the factor `across` moves the labels.
+
+        `within` names the factors by which `.strata` is split. `missing` is the label for every item of a run that the
+        model left unanswered.
+        """
         return Movement(self._selection, name, across, within, missing)
+
+    def _side(self, statistic: Statistic, name: str, missing: Any, **options: Any) -> Side:
+        return Side.read(make_term(self._selection.scope, statistic, name, missing, **options), self._selection)
+
+    def _select(self, scope: Scope) -> Selection:
+        found = self._whole
+        if scope.baseline:
+            if self._baseline is None:
+                raise NoBaseline
+            found = replace(self._baseline._whole, experiment=found.experiment, scope=Scope(baseline=True))
+        elif other := scope.other:
+            if other.name == found.experiment and (other.study or not other.parts):
+                raise ForklabError(
+                    f"of() takes another experiment, and this one is named {other.name!r} too. To compare with another "
+                    f"study of it, write runs.baseline and run with --forklab-baseline {other.study or 'NAME'}."
+                )
+            if self._others is None:
+                raise ForklabError(f"The runs of {other.name!r} are not at hand: these Runs were made without others=.")
+            found = replace(self._others(other)._whole, experiment=other.name, scope=Scope(other))
+        return found.at(scope.where).with_measures(scope.having)
+
+    def _without_data(self) -> Runs:
+        """The same designs with no runs. Where there is no baseline, this study's design stands in for it."""
+        others, whole = self._others, self._whole
+        empty = Runs(whole.design, [], name=whole.experiment, format=whole.format)
+        empty._others = None if others is None else lambda other: others(other)._without_data()
+        empty._baseline = empty if self._baseline is None else self._baseline._without_data()
+        return empty
 
     def _with(self, selection: Selection) -> Runs:
         runs = copy(self)
@@ -123,14 +197,14 @@ class Runs:
 
     def _read(self) -> list[Run]:
         runs = [run for run in self._members() if run]
-        if (hearing := HEARING.get()) is None:
+        if (execution := EXECUTION.get()) is None:
             return runs
-        name = self._selection.experiment
+        name = self._selection.source
         # A count also rests on the runs that `having` has ruled out.
         counted = Tally(frozenset((name, row.slot.id) for row in self._selection.rows), self.tally.missing)
         note_read(f"{self._selection} holds {len(runs)}", counted)
-        hearing.unseen.update(self._selection.unseen)
-        return [r if r.outcome == "ok" else replace(r, measures=WatchedMeasures(r, name, hearing)) for r in runs]
+        execution.unseen.update(self._selection.unseen)
+        return [replace(run, measures=WatchedMeasures(run, name, execution)) for run in runs]
 
     def _plain(self) -> list[dict[str, Any]]:
         return [{"cell": r.cell, "repeat": r.repeat, "outcome": r.outcome, "measures": {**r.measures}} for r in self]

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..design import Cell, Design, Level, Slot
 from ..errors import ForklabError, unknown
+from ..experiment import Experiment
 from ..records.run import FINISHED, UNANSWERED, Run
+from .execution import note_measure
+
+# Fields of a run that count as its measures, unless the trial records its own of that name.
+BUILT_IN = ("cost_usd", "seconds", "tokens")
+
+
+# For each measure, the line of labels.jsonl that holds for each run id.
+Labels = Mapping[str, Mapping[str, Mapping[str, Any]]]
 
 
 class Row(NamedTuple):
@@ -37,14 +46,37 @@ class Tally:
         return len(self.planned) - len(self.missing)
 
     @property
+    def counts(self) -> dict[str, int]:
+        """How many runs are missing for each reason."""
+        return dict(sorted(Counter(self.missing.values()).items()))
+
+    @property
     def reasons(self) -> str:
-        return ", ".join(f"{count} {reason}" for reason, count in sorted(Counter(self.missing.values()).items()))
+        return ", ".join(f"{count} {reason}" for reason, count in self.counts.items())
 
     def __or__(self, other: Tally) -> Tally:
         return Tally(self.planned | other.planned, self.missing | other.missing)
 
     def __str__(self) -> str:
         return f"{self.scored} of {len(self.planned)} runs scored"
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """A selection as it was written, without its runs: of this study, of its baseline or of an `other` experiment."""
+
+    other: Experiment | None = None
+    baseline: bool = False
+    where: dict[str, list[Level]] = field(default_factory=dict)
+    having: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """The selection as code. It is part of a registered claim, so no order of writing may show."""
+        origin = f"runs.of({self.other.name})" if self.other else "runs.baseline" if self.baseline else "runs"
+        where = {
+            name: labels[0] if len(labels) == 1 else sorted(labels, key=repr) for name, labels in self.where.items()
+        }
+        return origin + _written("where", where) + _written("having", self.having)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +87,31 @@ class Selection:
     experiment: str
     study: list[Row]
     rows: list[Row]
-    origin: str = "runs"
-    where: dict[str, list[Level]] = field(default_factory=dict)
-    having: dict[str, Any] = field(default_factory=dict)
+    scope: Scope = field(default_factory=Scope)
+    labels: Labels = field(default_factory=dict)
+    format: int = 2
 
     @classmethod
     def whole(cls, design: Design, runs: Iterable[Run], experiment: str) -> Selection:
         recorded = {_key(run.cell, run.repeat): run for run in runs}
-        rows = [Row(slot, recorded.get(_key(slot.cell, slot.repeat))) for slot in design.slots]
+        rows = [Row(slot, recorded.get(_key(slot.cell, slot.repeat)) if recorded else None) for slot in design.slots]
         return cls(design, experiment, rows, rows)
 
     def __str__(self) -> str:
-        """The selection as code. It is part of a registered claim, so no order of writing may show."""
-        where = {
-            name: labels[0] if len(labels) == 1 else sorted(labels, key=repr) for name, labels in self.where.items()
-        }
-        return self.origin + _written("where", where) + _written("having", self.having)
+        return str(self.scope)
+
+    @property
+    def where(self) -> dict[str, list[Level]]:
+        return self.scope.where
+
+    @property
+    def having(self) -> dict[str, Any]:
+        return self.scope.having
+
+    @property
+    def source(self) -> str:
+        """What tells this study's runs from the others in a tally."""
+        return f"{self.experiment}@baseline" if self.scope.baseline else self.experiment
 
     @cached_property
     def candidates(self) -> list[Row]:
@@ -82,7 +123,8 @@ class Selection:
         """The values of `having` that no run of the study has. A bool or number is no typo among bools and numbers."""
         unseen = []
         for name, wanted in self.having.items():
-            seen = [row.finished.measures.get(name) for row in self.study if row.finished]
+            read = self._reader(name)
+            seen = [read(row.finished) for row in self.study if row.finished]
             numeric = any(isinstance(value, int | float) for value in seen)
             for value in wanted if isinstance(wanted, list) and wanted not in seen else [wanted]:
                 if value not in seen and not (numeric and isinstance(value, int | float)):
@@ -103,29 +145,29 @@ class Selection:
             rows = [row for row in rows if row.slot.cell[factor] in chosen]
         if not rows:
             raise ForklabError(f"The design plans no run for {self}{_written('where', factors)}.")
-        return replace(self, rows=rows, where=where)
+        return replace(self, rows=rows, scope=replace(self.scope, where=where))
 
     def with_measures(self, measures: Mapping[str, Any]) -> Selection:
         rows = self.rows
         for name, wanted in measures.items():
-            self.check_measure(name)
+            read = self._reader(name)
             if not _is_json(wanted) or wanted is None or wanted == []:
                 raise ForklabError(
                     f"having({name}=...) takes a value of the measure or a list of them, not {wanted!r}."
                 )
             if name in self.having:
                 raise ForklabError(f"having() names the measure {name!r} twice.")
-            rows = [Row(row.slot, row.run, _belongs(row, name, wanted)) for row in rows]
-        return replace(self, rows=rows, having={**self.having, **measures})
+            rows = [Row(row.slot, row.run, _belongs(row, read, wanted)) for row in rows]
+        return replace(self, rows=rows, scope=replace(self.scope, having={**self.having, **measures}))
 
     def values(self, name: str, missing: object = None) -> list[Any]:
         """The measure for each candidate, or None where the run is missing."""
-        self.check_measure(name)
+        read = self._reader(name)
         values = []
         for _, run, belongs in self.candidates:
             value = None
             if run and belongs and run.outcome in FINISHED:
-                value = run.measures.get(name)
+                value = read(run)
                 if value is None and run.outcome in UNANSWERED:
                     value = missing
             values.append(value)
@@ -134,27 +176,32 @@ class Selection:
     def tally(self, values: Iterable[object]) -> Tally:
         """`values` has None for each candidate that is missing."""
         missing = {
-            (self.experiment, row.slot.id): _reason(row.run)
+            (self.source, row.slot.id): _reason(row.run)
             for row, value in zip(self.candidates, values, strict=True)
             if value is None
         }
-        return Tally(frozenset([(self.experiment, row.slot.id) for row in self.candidates]), missing)
+        return Tally(frozenset([(self.source, row.slot.id) for row in self.candidates]), missing)
 
     def spec(self) -> dict[str, Any]:
-        return {"experiment": self.experiment, "where": self.where, "having": self.having}
+        baseline = self.scope.baseline
+        return {"experiment": self.experiment, "baseline": baseline, "where": self.where, "having": self.having}
 
     def check_factor(self, factor: object) -> None:
         if not isinstance(factor, str) or factor not in self.design.levels:
             raise unknown("factor", factor, self.design.levels)
 
-    def check_measure(self, name: str) -> None:
+    def _reader(self, name: str) -> Callable[[Run], Any]:
+        """What gives a run's measure. A name that no run has, once some have ended well, is misspelt."""
         if not isinstance(name, str):
             raise ForklabError(f"Name a measure by the text given to recorder.measure, not by {name!r}.")
-        if any(row.run and name in row.run.measures for row in self.study):
-            return
-        runs = [row.run for row in self.study if row.run]
-        if any(run.outcome == "ok" for run in runs):
-            raise unknown("measure", name, sorted({known for run in runs for known in run.measures}))
+        note_measure(self.source, name)
+        if not any(row.run and name in row.run.measures for row in self.study):
+            if name in BUILT_IN:
+                return lambda run: getattr(run, name, None)
+            runs = [row.run for row in self.study if row.run]
+            if any(run.outcome == "ok" for run in runs):
+                raise unknown("measure", name, sorted({known for run in runs for known in run.measures}))
+        return lambda run: run.measures.get(name)
 
     def _labels(self, factor: str, given: Any) -> set[Level]:
         self.check_factor(factor)
@@ -181,8 +228,8 @@ def _is_json(value: object) -> bool:
     return isinstance(value, Level)
 
 
-def _belongs(row: Row, name: str, wanted: Any) -> bool | None:
-    value = row.finished.measures.get(name) if row.finished else None
+def _belongs(row: Row, read: Callable[[Run], Any], wanted: Any) -> bool | None:
+    value = read(row.finished) if row.finished else None
     if value is None:
         return False if row.belongs is False else None
     return row.belongs if value == wanted or (isinstance(wanted, list) and value in wanted) else False

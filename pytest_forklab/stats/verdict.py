@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from ..errors import ForklabError
-from .hearing import HEARING, current_alpha, is_unread
-from .selection import Tally
+from .execution import EXECUTION, is_executing
+from .selection import Scope, Selection, Tally
 
 OPPOSITE = {"supported": "refuted", "refuted": "supported", "inconclusive": "inconclusive"}
 
@@ -17,25 +18,41 @@ class Inconclusive(AssertionError):
     """An inconclusive verdict was asked to be true or false, outside a hypothesis."""
 
 
+Select = Callable[[Scope], Selection]
+
+
+class Test(Protocol):
+    """A comparison as a value, without runs."""
+
+    def on(self, select: Select, alpha: float) -> Verdict:
+        """The comparison made on the runs that `select` gives for each of its scopes."""
+
+
 class Verdict(ABC):
     """True if supported and false if refuted. An inconclusive one is neither, so `not` cannot turn it into a pass."""
 
-    def __init__(self, claim: str, subject: str) -> None:
+    def __init__(self, claim: str, subject: str, alpha: float) -> None:
         self.claim = claim
-        self.alpha = current_alpha()
-        if hearing := HEARING.get():
-            if hearing.verdict is not None:
+        self.alpha = alpha
+        if execution := EXECUTION.get():
+            if execution.verdict is not None:
                 raise ForklabError(
-                    f"A hypothesis makes exactly one comparison, and this one makes a second: {hearing.verdict.claim}, "
-                    f"then {claim}. Split it into two hypotheses, or use .within(low, high) for a range."
+                    "A hypothesis makes exactly one comparison, and this one makes a second: "
+                    f"{execution.verdict.claim}, then {claim}. "
+                    "Split it into two hypotheses, or use .within(low, high) for a range."
                 )
-            if looked := [figure for figure, source in hearing.about.items() if source != subject]:
+            if looked := [figure for figure, source in execution.about.items() if source != subject]:
                 raise ForklabError(
                     f"The hypothesis looks at the runs ({looked[0]}) before it compares {claim}. "
                     "A claim must not depend on them: fix the bar and the selection in advance, "
                     "move checks into an @experiment.invariant, and print after the assert."
                 )
-            hearing.verdict = self
+            execution.verdict = self
+
+    @property
+    @abstractmethod
+    def test(self) -> Test:
+        """What is compared, and with what."""
 
     @property
     @abstractmethod
@@ -58,6 +75,10 @@ class Verdict(ABC):
         return self.verdict != "inconclusive" or not self.tally.missing
 
     @abstractmethod
+    def about(self) -> dict[str, Any]:
+        """What the verdict holds for. It follows from the design, and raises if the design does not fit the claim."""
+
+    @abstractmethod
     def reasons(self) -> list[str]:
         """Why the verdict is what it is."""
 
@@ -71,18 +92,18 @@ class Verdict(ABC):
 
     def __bool__(self) -> bool:
         __tracebackhide__ = True
-        hearing = HEARING.get()
-        if hearing:
-            if hearing.verdict is not self:
+        execution = EXECUTION.get()
+        if execution:
+            if execution.verdict is not self:
                 raise ForklabError(f"{self.claim} was compared outside the hypothesis. Make the comparison inside it.")
-            hearing.asserted = True
-            return hearing.truth
+            execution.asserted = True
+            return execution.truth
         if self.verdict == "inconclusive":
             raise Inconclusive("\n".join([f"inconclusive: {self.claim}", self.summary, *self.reasons()]))
         return self.verdict == "supported"
 
     def __repr__(self) -> str:
-        return f"<{self.claim}>" if is_unread() else f"<{self.verdict}: {self.summary}>"
+        return f"<{self.claim}>" if is_executing() else f"<{self.verdict}: {self.summary}>"
 
 
 def shown(number: float, decimals: int) -> str:

@@ -1,11 +1,10 @@
 """How often the shuffle test fires on each fake. `python -m tests.forecast_drift.power` prints the docs' figures."""
 
-from functools import partial
-
 from experiments.forecast_drift import test_forecast_drift as study
 from experiments.forecast_drift.data import ours
 from pytest_forklab import Runs
-from pytest_forklab.stats.judge import judge
+from pytest_forklab.stats.claim import capture
+from pytest_forklab.stats.evaluate import verdict_of
 from tests.simulate import simulate
 
 
@@ -19,7 +18,7 @@ def shares(fake, repeats, seeds):
             ("beyond_noise", study.test_the_opening_moves_placements_beyond_noise),
             ("five_move", study.test_at_least_five_deals_are_seen_to_move),
         ]:
-            counts[name] += judge(partial(test, runs), runs, 0.05).verdict == "supported"
+            counts[name] += verdict_of(capture(test, runs, 0.05), runs) == "supported"
         by_condition = runs.movement("categories", across="opening", within="condition").strata
         counts["framing_only"] += any(sets.only for sets in by_condition.values())
     return {name: count / seeds for name, count in counts.items()}

@@ -176,11 +176,8 @@ def test_a_hypothesis_may_print_its_own_estimate_but_not_choose_its_claim_by_it(
             rate = runs.rate("above")
             assert rate > (0.1 if rate.value > 0.3 else 0.01)
     """).live()
-    assert labels(project) == {
-        "test_lift": "pre-registered",
-        "test_printed": "pre-registered",
-        "test_chosen": "post-hoc",
-    }
+    hypotheses = project.json("facts")["hypotheses"]
+    assert [hypotheses[name]["verdict"] for name in ("test_printed", "test_chosen")] == ["supported", None]
 
 
 @pytest.mark.parametrize(

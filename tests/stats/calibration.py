@@ -68,7 +68,9 @@ def collapsing_grade(rng):
 
 
 def mean(draw, truth, bounds, n, rng):
-    return wrong(study(design(arm=1, repeats=n), lambda **_: {"x": draw(rng)}).mean("x", bounds), truth)
+    return wrong(
+        study(design(arm=1, repeats=n), lambda **_: {"x": draw(rng)}).mean("x", bounds, approximate=True), truth
+    )
 
 
 def means(cells, n, rng):

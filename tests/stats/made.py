@@ -1,6 +1,8 @@
 """Runs made up for the tests of the statistics."""
 
 from pytest_forklab import Design, Run, Runs
+from pytest_forklab.stats.claim import capture
+from pytest_forklab.stats.evaluate import evaluate
 
 
 def study(design, measure, **options):
@@ -27,6 +29,10 @@ def arms(a, b):
 
 def sides(runs):
     return runs.where(arm="a"), runs.where(arm="b")
+
+
+def judged(hypothesis, runs, alpha=0.05):
+    return evaluate(capture(hypothesis, runs, alpha), runs)
 
 
 def hits(count, of):

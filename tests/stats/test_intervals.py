@@ -113,7 +113,7 @@ def test_constant_data_without_bounds_is_inconclusive(values):
 def test_constant_differences_without_bounds_are_inconclusive():
     design = Design(arm=["a", "b"], task=range(8))
     a, b = sides(study(design, lambda arm, task, **_: {"x": 1000.7 * task + 0.1 * (arm == "a")}))
-    assert (a.mean("x") - b.mean("x") > 0).verdict == "inconclusive"
+    assert (a.mean("x", approximate=True) > b.mean("x", approximate=True)).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("size", [5, 6, 16, 63])

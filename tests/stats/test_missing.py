@@ -111,7 +111,7 @@ def test_a_mean_without_bounds_needs_every_run():
         Design(arm=["a"], repeats=40), lambda arm, repeat: {"x": repeat, "y": repeat > 3} if repeat else "refused"
     )
     assert (runs.mean("x").low, runs.mean("x").high) == (-math.inf, math.inf)
-    assert runs.mean("x", missing=0) > 10
+    assert runs.mean("x", missing=0, approximate=True) > 10
     assert (runs.mean("x", missing=0) - runs.rate("y")).low == -math.inf
 
 

@@ -9,9 +9,9 @@ from scipy import stats
 
 from pytest_forklab import Design, ForklabError, Runs
 from pytest_forklab.stats import movement
-from pytest_forklab.stats.judge import judge, register
+from pytest_forklab.stats.claim import capture
 
-from .made import study
+from .made import judged, study
 
 FRAMINGS = ["a", "b", "c"]
 
@@ -85,7 +85,7 @@ def test_strata_keep_another_factors_effect_out():
     cells = {("a", "plain"): 8, ("b", "plain"): 2, ("a", "skill"): 2, ("b", "skill"): 8}
     first, *others = [Design(framing=[f], condition=[c], repeats=count) for (f, c), count in cells.items()]
     runs = labelled(sum(others, first), lambda condition, **_: {"deal": condition})
-    assert runs.movement("x", across="framing").p < 0.05
+    assert runs.movement("x", across="framing").p == 1
     assert runs.movement("x", across="framing", within=["condition"]).p == 1
 
 
@@ -116,7 +116,7 @@ def moves(runs):
 
 def test_nothing_moving_is_inconclusive_and_never_refuted():
     runs = labelled(Design(framing=FRAMINGS, repeats=4), lambda **_: {"deal": "commit"})
-    found = judge(lambda: moves(runs), runs, 0.05)
+    found = judged(moves, runs)
     assert (found.verdict, found.settled) == ("inconclusive", True)
     assert found.summary == "p = 1 (0 moved, 0 noisy, 0 named), 12 of 12 runs scored, unit run"
     assert json.loads(json.dumps(found.to_json()))["movement"]["spec"]["across"] == "framing"
@@ -124,8 +124,8 @@ def test_nothing_moving_is_inconclusive_and_never_refuted():
 
 def test_three_framings_twice_are_named_as_unreachable():
     two, three = (Runs(Design(framing=FRAMINGS, repeats=repeats), []) for repeats in (2, 3))
-    assert "smallest possible p is 0.067" in register(lambda: moves(two), two, 0.05).unreachable
-    assert register(lambda: moves(three), three, 0.05).unreachable is None
+    assert "smallest possible p is 0.067" in capture(moves, two, 0.05).unreachable
+    assert capture(moves, three, 0.05).unreachable is None
 
 
 def test_a_count_of_moved_items_is_descriptive():
@@ -133,7 +133,7 @@ def test_a_count_of_moved_items_is_descriptive():
         assert len(runs.movement("x", across="framing").moved) >= 5
 
     runs = labelled(Design(framing=FRAMINGS, repeats=2), lambda framing, **_: {"deal": framing})
-    found = judge(lambda: five(runs), runs, 0.05)
+    found = judged(five, runs)
     assert (found.verdict, found.claim) == ("refuted", None)
     assert "moved holds 1" in found.summary
 

@@ -131,7 +131,7 @@ def test_equality_hands_plain_data_to_a_snapshot(runs):
 
 def test_heavy_modules_load_only_when_needed():
     code = (
-        "import sys; from pytest_forklab import Design, Runs; import pytest_forklab.stats.judge;"
+        "import sys; from pytest_forklab import Design, Runs; import pytest_forklab.stats.evaluate;"
         "assert not {'numpy', 'scipy', 'pytest'} & set(sys.modules);"
         "Runs(Design(a=[1], repeats=9), []).rate('x').low;"
         "assert not {'scipy.stats', 'scipy.optimize', 'pytest'} & set(sys.modules)"

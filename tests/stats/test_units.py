@@ -80,10 +80,14 @@ def test_a_large_noisy_gain_on_ten_tasks_is_supported():
     assert a.mean("x", (1, 10)) - b.mean("x", (1, 10)) > 0
 
 
-def test_medians_pair_within_the_unit():
-    design = Design(arm=["a", "b"], task=range(8), repeats=3, unit="task")
-    a, b = sides(study(design, lambda arm, task, repeat: {"x": 100 * task + repeat + (task + 1) * (arm == "a")}))
-    assert repr(a.median("x") - b.median("x")).startswith("<4.50 [2.00, 7.00]")
+def test_a_difference_of_medians_is_not_the_median_of_differences():
+    def run(arm, task, repeat):
+        return {"x": 10 * task if arm == "a" else 200 if task < 3 else 10 * task - 1}
+
+    a, b = sides(study(Design(arm=["a", "b"], task=range(1, 12), unit="task"), run))
+    assert (b.median("x") - a.median("x")).value == 79 - 60
+    assert (b.median("x") < a.median("x")).verdict == "inconclusive"
+    assert a.wins(b, "x") > 0.5
 
 
 def test_two_measures_of_the_same_runs_are_paired():

@@ -52,7 +52,10 @@ def test_median(runs):
 
 @sample.hypothesis
 def test_missing(runs):
-    assert (runs.where(tone="calm").mean("sometimes") - runs.where(task=["a", "b"]).mean("sometimes")).within(-1, 1)
+    assert (
+        runs.where(tone="calm").mean("sometimes", approximate=True)
+        - runs.where(task=["a", "b"]).mean("sometimes", approximate=True)
+    ).within(-1, 1)
 
 
 @sample.hypothesis

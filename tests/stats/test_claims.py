@@ -2,27 +2,23 @@
 
 import json
 import statistics
-from functools import partial
+from enum import Enum
 
 import numpy as np
 import pytest
 
 from pytest_forklab import Design, ForklabError, Runs
 from pytest_forklab.stats.bounds import bounded_mean_low
-from pytest_forklab.stats.judge import judge, register
+from pytest_forklab.stats.claim import capture
 
-from .made import hits, sample, sides, study
+from .made import hits, judged, sample, sides, study
 
 NO_RUNS = Runs(Design(arm=["a"], repeats=16), [])
 
 
-def judged(hypothesis, runs, alpha=0.05):
-    return judge(partial(hypothesis, runs), runs, alpha)
-
-
 def registered(hypothesis, design=None, alpha=0.05):
     runs = NO_RUNS if design is None else Runs(design, [])
-    return register(partial(hypothesis, runs), runs, alpha)
+    return capture(hypothesis, runs, alpha)
 
 
 def most(runs):
@@ -59,7 +55,7 @@ def under(runs):
 def test_three_verdicts_and_one_claim(hypothesis, claim, verdicts):
     found = [judged(hypothesis, sample(hits(count, 16))) for count in (14, 9, 2)]
     assert [one.verdict for one in found] == verdicts
-    assert {registered(hypothesis).claim, *(one.claim for one in found)} == {claim}
+    assert {registered(hypothesis).text, *(one.claim for one in found)} == {claim}
 
 
 def test_alpha_is_the_hypothesiss_own():
@@ -114,6 +110,9 @@ def test_facts_and_explanation():
     found = judged(gain, study(Design(arm=["a", "b"], task=range(10), repeats=2, unit="task"), run, name="skill"))
     facts = json.loads(json.dumps(found.to_json(), allow_nan=False))
     term = {"statistic": "mean", "measure": "x", "experiment": "skill", "having": {"kept": True}, "bounds": [1, 10]}
+    term |= {"scale": 1, "baseline": False, "all_of": None, "any_of": None, "checked": False}
+    own = [(side["value"], side["scored"], side["planned"], side["kept"]) for side in facts.pop("sides")]
+    assert own == [(9, 18, 18, {"kept": 18, "of": 20}), (5, 17, 18, {"kept": 17, "of": 19})]
     assert facts.pop("estimate") == {
         "value": 4,
         "low": pytest.approx(bounded_mean_low([4] * 8 + [1.5], -9, 0.05)),
@@ -125,6 +124,7 @@ def test_facts_and_explanation():
                 {**term, "sign": 1, "where": {"arm": ["a"]}, "missing": 1},
                 {**term, "sign": -1, "where": {"arm": ["b"]}, "missing": None},
             ],
+            "matched_on": ["task"],
             "paired_on": ["task"],
             "unit": "task",
         },
@@ -141,7 +141,10 @@ def test_facts_and_explanation():
         "unit": "task",
         "units": 9,
         "comparison": {"op": ">", "bar": 0.2, "negated": False},
-        "movement": None,
+        "about": {"sampled": "task", "levels": 10, "fixed": {}, "text": "levels of task like these 10"},
+        "missing": {"error": 1},
+        "measures": {"skill": ["kept", "x"]},
+        **dict.fromkeys(["movement", "wins", "left_out", "more"]),
     }
     assert (found.value, found.settled) == (4, False)
     assert "35 of 36 runs scored, unit task (9), paired" in found.summary
@@ -150,7 +153,7 @@ def test_facts_and_explanation():
 
 def test_infinite_and_undefined_numbers_are_null():
     def positive(runs):
-        assert runs.mean("x") > 0
+        assert runs.mean("x", approximate=True) > 0
 
     estimate = judged(positive, NO_RUNS).to_json()["estimate"]
     assert (estimate["value"], estimate["low"], estimate["high"], estimate["approximate"]) == (None, None, None, True)
@@ -271,12 +274,51 @@ def both_at_once(runs):
     assert runs.rate("x") > 0.5 and len(runs) == 99, "other"  # noqa: PT018
 
 
-GUARDED = [guarded, guarded_after_estimating, guarded_after_comparing, both_at_once]
+class Bar(Enum):
+    HALF = 0.5
 
 
-@pytest.mark.parametrize("hypothesis", [*GUARDED, checked_after, negated_and_checked_after])
+def guarded_with_a_named_bar(runs):
+    assert len(runs) == 99
+    assert runs.rate("x") > Bar.HALF.value
+
+
+def require_all(runs):
+    assert len(runs) == 99
+
+
+def guard_in_a_helper(runs):
+    require_all(runs)
+    assert runs.rate("x") > 0.5
+
+
+def comparison_in_a_helper(runs):
+    assert len(runs) == 99
+    most(runs)
+
+
+def both_in_a_helper(runs):
+    guarded(runs)
+
+
+def raised_by_hand(runs):
+    if len(runs) < 99:
+        raise AssertionError
+    assert runs.rate("x") > 0.5
+
+
+def checked_after_with_runs(runs):
+    assert runs.rate("x") > 0.5
+    assert not runs.having(x=False)
+
+
+GUARDED = [guarded, guarded_after_estimating, guarded_after_comparing, both_at_once, guarded_with_a_named_bar]
+GUARDED += [guard_in_a_helper, comparison_in_a_helper, both_in_a_helper, checked_after, negated_and_checked_after]
+
+
+@pytest.mark.parametrize("hypothesis", [*GUARDED, raised_by_hand, checked_after_with_runs])
 def test_another_assert_is_never_read_as_refuted(hypothesis):
-    with pytest.raises(AssertionError, match=r"^other"):
+    with pytest.raises(ForklabError, match="invariant"):
         judged(hypothesis, sample(hits(14, 16)))
 
 
@@ -292,11 +334,6 @@ def misspelt(runs):
 def test_a_hypothesis_whose_claim_is_unclear_without_runs_cannot_be_registered(hypothesis):
     with pytest.raises(ForklabError):
         registered(hypothesis)
-
-
-def test_a_later_check_does_not_hide_the_claim():
-    assert registered(checked_after).claim == registered(most).claim
-    assert registered(negated_and_checked_after).claim == registered(not_most).claim
 
 
 def only_with_runs(runs):
@@ -370,7 +407,7 @@ def by_library(runs):
 
 @pytest.mark.parametrize("hypothesis", [share, lenient, filtered, counted, by_value, by_library])
 def test_plain_bools_are_descriptive(hypothesis):
-    assert registered(hypothesis).claim is None
+    assert registered(hypothesis).text is None
     found = [judged(hypothesis, sample(hits(count, 16))) for count in (9, 8)]
     assert [(one.verdict, one.claim, one.settled) for one in found] == [
         ("supported", None, True),
@@ -457,7 +494,7 @@ def high_median(runs):
 
 
 def high_mean(runs):
-    assert runs.mean("x") > 3
+    assert runs.mean("x", approximate=True) > 3
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,120 @@
+"""The verdict on a claim, as a function of the claim and the runs."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from ..errors import ForklabError
+from .claim import OTHER_CHECK, Claim, Hypothesis, check_outcomes, stopped
+from .runs import Runs
+from .selection import Tally
+from .verdict import OPPOSITE, Verdict
+
+__tracebackhide__ = True
+
+_UNSEEN = "A value that never came up may be misspelt. To count what never happens, measure it as a bool."
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """A verdict with its grounds. `settled` says that it stays the same however the missing runs turn out.
+
+    `rests_on` has the experiment and id of each planned run that could bear on it, and `reads` the experiment and name
+    of each measure that it read.
+    """
+
+    verdict: str
+    claim: str | None
+    summary: str
+    explanation: str
+    value: float | None
+    settled: bool
+    rests_on: frozenset[tuple[str, str]]
+    reads: frozenset[tuple[str, str]]
+    facts: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        """docs/records.md describes each key."""
+        measures: dict[str, list[str]] = {}
+        for experiment, name in sorted(self.reads):
+            measures.setdefault(experiment, []).append(name)
+        head = {"verdict": self.verdict, "claim": self.claim, "summary": self.summary}
+        return {**head, "descriptive": self.claim is None, **self.facts, "measures": measures}
+
+
+def evaluate(claim: Claim, runs: Runs) -> Judgement:
+    """The verdict on `claim`, given `runs`. Raises NoBaseline if it needs a baseline that `runs` lacks."""
+    if claim.test is None:
+        assert claim.hypothesis
+        return _count(claim.hypothesis, runs)
+    found = _compare(claim, runs)
+    if claim.hypothesis:
+        _check_with_runs(claim.hypothesis, found, claim.negated, runs)
+    verdict, about = OPPOSITE[found.verdict] if claim.negated else found.verdict, found.about()
+    facts = _facts(claim.alpha, found.tally) | found.facts(claim.negated) | {"about": about}
+    lines = [f"{verdict}: {claim.text}", found.summary, f"It is about {about['text']}.", *found.reasons()]
+    explanation = "\n".join(lines + _missing(found.tally))
+    value = facts["estimate"]["value"] if facts["estimate"] else None
+    planned = found.tally.planned
+    return Judgement(verdict, claim.text, found.summary, explanation, value, found.settled, planned, claim.reads, facts)
+
+
+def verdict_of(claim: Claim, runs: Runs) -> str:
+    """The verdict alone, for simulated studies."""
+    if claim.test is None:
+        return evaluate(claim, runs).verdict
+    verdict = _compare(claim, runs).verdict
+    return OPPOSITE[verdict] if claim.negated else verdict
+
+
+def _compare(claim: Claim, runs: Runs) -> Verdict:
+    assert claim.test
+    return claim.test.on(runs._select, claim.alpha)
+
+
+def _check_with_runs(hypothesis: Hypothesis, found: Verdict, negated: bool, runs: Runs) -> None:
+    """A hypothesis that also reads the runs may hold a further check, which only the real ones can fail."""
+    if_true, if_false = hypothesis.execute(runs), hypothesis.execute(runs, truth=False)
+    same = if_true.verdict is not None and if_true.verdict.claim == found.claim
+    if not same or check_outcomes(if_true, if_false) != negated:
+        raise ForklabError(f"With runs, the hypothesis no longer claims {found.claim}. {OTHER_CHECK}")
+
+
+def _count(hypothesis: Hypothesis, runs: Runs) -> Judgement:
+    execution = hypothesis.execute(runs)
+    failure = execution.failure
+    tally = reduce(operator.or_, execution.read.values()) if execution.read else runs.tally
+    tally |= Tally(frozenset(execution.lacking), execution.lacking)
+    unseen = [] if tally.missing else sorted(execution.unseen)
+    unsure = bool(tally.missing or unseen)
+    if execution.verdict is not None:
+        raise ForklabError(f"The hypothesis compares {execution.verdict.claim} only when it has runs. {OTHER_CHECK}")
+    if isinstance(failure, AssertionError):
+        # A count is refuted only if nothing but its own asserts stood between it and its end.
+        rest = hypothesis.execute_past_asserts(runs)
+        if rest.verdict is not None or (rest.failure and not unsure):
+            raise stopped(failure) from failure
+    # Counting too few runs can crash, as in a division by their number. That is no fault of the hypothesis.
+    elif failure and not (unsure and isinstance(failure, ArithmeticError | LookupError | ValueError | StopIteration)):
+        raise failure
+    verdict = "inconclusive" if unsure else "refuted" if failure else "supported"
+    figures = [*(f"no run has {value}" for value in unseen), *execution.read]
+    summary = "descriptive: " + "; ".join([*figures[:2], *["..."] * (len(figures) > 2), f"{tally}, unit run"])
+    lines = [f"{verdict}, as a count of these runs that says nothing of further ones", *figures[:10], str(tally)]
+    lines += _missing(tally) or [_UNSEEN] * bool(unseen) or ([str(failure)] if failure else [])
+    about: dict[str, Any] = {"sampled": None, "levels": None, "fixed": {}, "text": f"these {tally.scored} runs only"}
+    facts, reads = _facts(hypothesis.alpha, tally) | {"about": about}, frozenset(execution.measures)
+    return Judgement(verdict, None, summary, "\n".join(lines), None, not tally.missing, tally.planned, reads, facts)
+
+
+def _facts(alpha: float, tally: Tally) -> dict[str, Any]:
+    counts = {"scored": tally.scored, "planned": len(tally.planned), "unit": "run", "units": tally.scored}
+    empty = dict.fromkeys(["estimate", "comparison", "movement", "wins", "left_out", "more"])
+    return {"alpha": alpha, **counts, "missing": tally.counts, "sides": [], **empty}
+
+
+def _missing(tally: Tally) -> list[str]:
+    return [f"Missing: {tally.reasons}. A verdict must hold whatever they would have shown."] if tally.missing else []
