@@ -5,6 +5,8 @@ import sys
 import pytest
 from _pytest.pytester import SysModulesSnapshot
 
+from pytest_forklab.providers import PRESETS
+
 from .docs_examples import ROOT
 from .standin.fixture import api  # noqa: F401
 
@@ -36,9 +38,11 @@ def inner_runs_are_no_workers():
 @pytest.fixture(autouse=True)
 def no_real_api(monkeypatch):
     """Whatever the machine is logged in to, a test that goes live without the stand-in reaches nothing."""
-    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+    makers = ("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "GOOGLE_", "GEMINI_", "OPENROUTER_", "OLLAMA_")
+    for name in [name for name in os.environ if name.startswith(makers)]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
+    for preset in PRESETS.values():
+        monkeypatch.setenv(preset.url_variable, "http://127.0.0.1:9")
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,11 @@ from . import anthropic_rules, anthropic_streams
 from .neutral import Json
 from .wire import DEFAULT_EFFORT
 
+_UNRECORDABLE = {
+    "thread": "the history would be on the server, out of the records and the cap",
+    "fallbacks": "the cap cannot know which models would be billed",
+}
+
 
 class AnthropicWire:
     """The Messages format. `Wire` documents the methods."""
@@ -34,6 +39,9 @@ class AnthropicWire:
     def fault_in(self, request: Json) -> str | None:
         return anthropic_rules.fault_in(request)
 
+    def unrecordable(self, request: Json) -> str | None:
+        return next((f"`{field}`: {why}" for field, why in _UNRECORDABLE.items() if request.get(field)), None)
+
     def is_reply(self, reply: object) -> bool:
         return (
             isinstance(reply, dict)
@@ -43,6 +51,18 @@ class AnthropicWire:
             and isinstance(reply.get("content"), list)
             and all(isinstance(block, dict) and "type" in block for block in reply["content"])
         )
+
+    def error_in(self, body: Json) -> Json | None:
+        error = body.get("error")
+        if not isinstance(error, dict):
+            return None
+        return {"type": error.get("type") or "error", "message": error.get("message") or "no message", "status": None}
+
+    def streamed(self, request: Json) -> Json:
+        return {**request, "stream": True}
+
+    def unstreamed(self, body: Json) -> tuple[Json, bool]:
+        return {key: value for key, value in body.items() if key != "stream"}, bool(body.get("stream"))
 
     def assemble(self, events: Iterable[Json]) -> Json | None:
         return anthropic_streams.assemble(events)

@@ -1,9 +1,13 @@
 """The neutral view of requests and replies, which has the shape of Anthropic's Messages API."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 Json = dict[str, Any]
+
+INVALID_JSON = "INVALID_JSON"
+"""The only key of a `tool_use` block's input when the model's arguments were not a JSON object."""
 
 
 def blocks_of(content: str | list[Json] | None) -> list[Json]:
@@ -14,6 +18,22 @@ def blocks_of(content: str | list[Json] | None) -> list[Json]:
 def text_of(content: str | list[Json] | None) -> str:
     """The text blocks of a message's content, joined by line breaks."""
     return "\n".join(block["text"] for block in blocks_of(content) if block["type"] == "text")
+
+
+def tool_name_fault(name: str) -> str | None:
+    """Why no API takes `name` for a tool, or None."""
+    valid = re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)
+    return None if valid else f"the tool name {name!r} must be 1 to 64 letters, digits, _ or -"
+
+
+def first_fault(faults: Iterator[str]) -> str | None:
+    """The first fault that a check of a request finds. A request too malformed to check has that as its fault."""
+    try:
+        return next(faults, None)
+    except KeyError as error:
+        return f"the field {error} is required"
+    except (AttributeError, TypeError) as error:
+        return f"a field has the wrong type ({error})"
 
 
 def submit_name(form: type) -> str:

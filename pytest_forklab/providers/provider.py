@@ -1,19 +1,49 @@
 """The providers that a model id can name."""
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from ipaddress import ip_address
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from ..errors import ForklabError
 from .anthropic import AnthropicWire
+from .openai_chat import ChatWire
+from .openai_responses import ResponsesWire
 from .wire import Wire
 
-WIRES: Mapping[str, Wire] = {wire.name: wire for wire in (AnthropicWire(),)}
-
-# name: (wire, the maker's address, the variable that overrides it, the variable with the key)
-_PRESETS = {
-    "anthropic": ("anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+WIRES: Mapping[str, Wire] = {
+    "anthropic": AnthropicWire(),
+    "openai-responses": ResponsesWire(),
+    "openai-chat": ChatWire(),
 }
+
+
+class Preset(NamedTuple):
+    """A provider that needs no configuration. `url_variable` overrides the maker's `url`."""
+
+    wire: str
+    url: str
+    url_variable: str
+    key_variables: tuple[str, ...]
+
+
+PRESETS = {
+    "anthropic": Preset("anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",)),
+    "openai": Preset("openai-responses", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",)),
+    "openai-chat": Preset("openai-chat", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",)),
+    "google": Preset(
+        "openai-chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GOOGLE_BASE_URL",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    ),
+    "openrouter": Preset("openai-chat", "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", ("OPENROUTER_API_KEY",)),
+    "ollama": Preset("openai-chat", "http://localhost:11434/v1", "OLLAMA_BASE_URL", ()),
+}
+_ENDPOINT = re.compile(r"(?P<name>[A-Za-z][\w-]*)\s*=\s*(?P<url>\S+)(\s+(?P<key_variable>\S+))?")
 
 
 @dataclass(frozen=True)
@@ -22,7 +52,7 @@ class Provider:
 
     name: str
     wire: Wire
-    url: str
+    url: str = field(repr=False)
     key_variable: str | None
 
     @property
@@ -34,7 +64,7 @@ class Provider:
     @property
     def is_default(self) -> bool:
         """Whether the address is the maker's own."""
-        return self.name in _PRESETS and self.address == _PRESETS[self.name][1]
+        return self.name in PRESETS and self.address == PRESETS[self.name].url
 
     @property
     def is_local(self) -> bool:
@@ -48,15 +78,57 @@ class Provider:
 
 def known_providers(environ: Mapping[str, str], endpoint_lines: Iterable[str] = ()) -> dict[str, Provider]:
     """The providers by name: the presets, at the addresses in `environ`, and those of `forklab_endpoints`."""
-    return {
-        name: Provider(name, WIRES[wire], environ.get(url_variable) or url, key_variable)
-        for name, (wire, url, url_variable, key_variable) in _PRESETS.items()
-    }
+    providers = {}
+    for name, preset in PRESETS.items():
+        keys = [*filter(environ.get, preset.key_variables), *preset.key_variables, None]
+        url = environ.get(preset.url_variable, "").strip() or preset.url
+        providers[name] = Provider(name, WIRES[preset.wire], url.rstrip("/"), keys[0])
+    for number, line in enumerate(endpoint_lines, 1):
+        provider = _endpoint(line, number)
+        if preset_of_name := PRESETS.get(provider.name):
+            raise ForklabError(
+                f"forklab_endpoints cannot redefine {provider.name}. "
+                f"Set {preset_of_name.url_variable}, or choose another name."
+            )
+        if provider.name in providers:
+            raise ForklabError(f"forklab_endpoints has {provider.name} twice.")
+        providers[provider.name] = provider
+    return providers
+
+
+def _endpoint(line: str, number: int) -> Provider:
+    """The provider on one line. Errors do not quote the line, since it may hold a key."""
+    match = _ENDPOINT.fullmatch(line.strip())
+    if not match:
+        raise ForklabError(
+            f"Line {number} of forklab_endpoints is not NAME=URL [KEY_VARIABLE], "
+            "as in groq=https://api.groq.com/openai/v1 GROQ_API_KEY."
+        )
+    name, url, key_variable = match["name"], match["url"].rstrip("/"), match["key_variable"]
+    if not re.fullmatch(r"https?://([^/?#]*@)?([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[^?#]*)?", url):
+        raise ForklabError(
+            f"The URL of {name} in forklab_endpoints must be http(s)://HOST[:PORT][/PATH], with no query."
+        )
+    if key_variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_variable):
+        raise ForklabError(
+            f"After the URL of {name}, forklab_endpoints takes the upper-case name of an environment variable, "
+            "never the key itself."
+        )
+    wire = WIRES["openai-responses" if url.endswith("/responses") else "openai-chat"]
+    return Provider(name, wire, url.removesuffix(wire.path), key_variable)
 
 
 def resolve(model_id: str, providers: Mapping[str, Provider]) -> tuple[Provider, str]:
     """The provider of `model_id`, and the model's name there. An id without a provider's prefix is Anthropic's."""
     prefix, colon, name = model_id.partition(":")
     if colon and prefix in providers:
+        if not name.strip():
+            raise ForklabError(f"The model id {model_id!r} has no model's name after its provider.")
         return providers[prefix], name
+    # Other names have a colon too, such as Bedrock's `...-v1:0` and Ollama's `llama3:8b`.
+    if colon and not name[:1].isdigit() and (nearest := get_close_matches(prefix.lower(), providers, 1, 0.8)):
+        raise ForklabError(
+            f"There is no provider {prefix!r}. Did you mean {nearest[0]}:{name}? "
+            f"If the whole id is a model's name at Anthropic's address, write anthropic:{model_id}."
+        )
     return providers["anthropic"], model_id

@@ -46,16 +46,31 @@ class Wire(Protocol):
     def fault_in(self, request: Json) -> str | None:
         """Why the API would answer 400, or None. A fake refuses the same, so a mistake shows before it costs money."""
 
+    def unrecordable(self, request: Json) -> str | None:
+        """The field that puts `request` out of reach of the records or the cap, and why. None if there is none."""
+
     def is_reply(self, reply: object) -> bool:
         """Whether a response body is a whole reply."""
 
+    def error_in(self, body: Json) -> Json | None:
+        """The `type`, `message` and `status` (or None) of the error in a response body or a stream's event.
+
+        Ask only when there is no whole reply: OpenRouter ends a stream that was cut off, and billed, with an error.
+        """
+
     # Streaming
+
+    def streamed(self, request: Json) -> Json:
+        """The body that asks for `request` as a stream, with its usage."""
+
+    def unstreamed(self, body: Json) -> tuple[Json, bool]:
+        """The request in a client's body, and whether the client asked for a stream."""
 
     def assemble(self, events: Iterable[Json]) -> Json | None:
         """The reply that a stream's events add up to, or None if the stream ended early."""
 
     def spell_out(self, reply: Json, request: Json) -> str:
-        """The body of a streamed response that holds `reply`."""
+        """The body of a streamed response that holds `reply`. `request` is the client's body, with its stream keys."""
 
     # Writing, for the tool loop, the fakes and the capture endpoint
 

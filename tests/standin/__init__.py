@@ -1,4 +1,4 @@
-"""A strict stand-in for the Messages API on loopback. It shares no code with the product, and keeps its own bill."""
+"""A strict stand-in for Anthropic's and OpenAI's APIs. It shares no code with the product, and keeps its own bill."""
 
 from .models import Model
 from .server import StandIn

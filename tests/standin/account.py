@@ -36,11 +36,12 @@ class Account:
 
     def speak(self, fake: Callable[..., Any], seed: int = 0) -> None:
         """Answer in the voice of a forklab fake, with a new sample each time."""
-        voice = import_module("pytest_forklab.agent.fakes").answer
+        voice = import_module("pytest_forklab.calls.fakes").fake_reply
+        wire = import_module("pytest_forklab.providers").WIRES["anthropic"]
         seeds = random.Random(seed)
 
         def answer(body: Json) -> Json:
-            message = voice(fake, body, random.Random(seeds.getrandbits(64)))
+            message = voice(fake, wire, body, random.Random(seeds.getrandbits(64)))
             return {key: message[key] for key in ("content", "stop_reason", "stop_details") if key in message}
 
         self.answer = answer

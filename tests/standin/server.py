@@ -15,6 +15,7 @@ from . import rules
 from .batches import Batching
 from .federation import Federation
 from .models import Json
+from .openai_side import OpenAISide
 from .replies import as_stream, events
 from .wire import FAULTS, ApiError, hang_up, no_such_model, parse, respond
 
@@ -46,11 +47,13 @@ class StandIn(Batching):
         self.betas: list[list[str]] = []
         """The anthropic-beta names of each attempt that had any, or had ?beta=true."""
         self.federation = Federation()
+        self.openai = OpenAISide(self)
         self.routes = [
             web.post("/v1/messages", self._messages),
             web.post("/v1/messages/count_tokens", self._count_tokens),
             *self._batch_routes(),
             *self.federation.routes(),
+            *self.openai.routes,
         ]
         self._verbatim: deque[tuple[int, Json | str]] = deque()
 
