@@ -1,0 +1,183 @@
+"""Answers one HTTP request from a run's call log, whichever way it came: the endpoint, diversion or `model.client`."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple, NoReturn, Protocol
+from urllib.parse import parse_qs, urlsplit
+
+from ...providers import WIRES, Provider
+from ...providers.neutral import Json
+from ...records.call import Call
+from .routes import route
+
+MAX_BODY_BYTES = 128 * 2**20
+
+
+class HttpRequest(NamedTuple):
+    """What the handler reads of a request. `betas` is its `anthropic-beta` header."""
+
+    method: str
+    url: str
+    betas: str
+    body: bytes
+
+
+class HttpResponse(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The gateway has done all the retrying that can help, so the SDKs are told to do none."""
+        return {"content-type": self.content_type, "x-should-retry": "false"}
+
+
+def json_response(status: int, body: Json) -> HttpResponse:
+    return HttpResponse(status, "application/json", json.dumps(body).encode())
+
+
+def error_response(status: int, message: str, **details: str) -> HttpResponse:
+    """An error in Anthropic's shape, which holds OpenAI's: both have `error.type` and `error.message`."""
+    kind = {401: "authentication_error", 404: "not_found_error"}.get(status, "invalid_request_error")
+    body = WIRES["anthropic"].error_body(kind, f"forklab: {message}")
+    body["error"] |= {"details": details} if details else {}
+    return json_response(status, body)
+
+
+class CallLog(Protocol):
+    """The part of a call log that capture uses."""
+
+    @property
+    def providers(self) -> Mapping[str, Provider]: ...
+    def prepare(self, provider: Provider, request: Json, *, scorer: str | None, stream: bool) -> Callable[[], Call]: ...
+    def refuse(self, reason: str) -> NoReturn: ...
+
+
+class Handler(Protocol):
+    def prepare(self, request: HttpRequest, gave_up: Callable[[], bool]) -> Callable[[], HttpResponse]:
+        """Take the request's place in the run now. The function that is returned waits for the response.
+
+        `gave_up` tells whether the client has stopped waiting. Either step may raise Stop.
+        """
+
+
+class RefusingHandler:
+    """The handler while no run is open."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def prepare(self, request: HttpRequest, gave_up: Callable[[], bool]) -> Callable[[], HttpResponse]:
+        return lambda: error_response(400, self.reason)
+
+
+@dataclass(eq=False)
+class _Pending:
+    """A call whose response has not reached a client yet."""
+
+    request: HttpRequest
+    gave_up: Callable[[], bool]
+    response: Future[HttpResponse] = field(default_factory=Future)
+
+
+class RunHandler:
+    """The handler of one run. `scorer` names the scorer whose calls these are, if they are not the trial's."""
+
+    def __init__(self, log: CallLog, scorer: str | None = None) -> None:
+        self._log, self._scorer = log, scorer
+        self._lock = threading.Lock()
+        self._pending: list[_Pending] = []
+
+    def prepare(self, request: HttpRequest, gave_up: Callable[[], bool]) -> Callable[[], HttpResponse]:
+        # A client's timeout may run out while its call waits for a rate limit. When it tries again it gets that call's
+        # reply: a second call would be paid for, and a replay, which answers at once, would never ask for it.
+        with self._lock:
+            pending = next((each for each in self._pending if each.request == request and each.gave_up()), None)
+            if pending:
+                pending.gave_up, answer = gave_up, None
+            else:
+                with self._ending_the_run():
+                    answer = self._prepare(request)
+                pending = _Pending(request, gave_up)
+                self._pending.append(pending)
+
+        def wait() -> HttpResponse:
+            if answer:
+                try:
+                    with self._ending_the_run():
+                        pending.response.set_result(answer())
+                except BaseException as error:
+                    pending.response.set_exception(error)
+            response = pending.response.result()
+            with self._lock:
+                if pending.gave_up is gave_up and not gave_up():
+                    self._pending.remove(pending)
+            return response
+
+        return wait
+
+    @contextmanager
+    def _ending_the_run(self) -> Iterator[None]:
+        """An SDK would retry any other exception, such as a fake's, and an app might take it for an answer."""
+        try:
+            yield
+        except Exception as error:
+            self._log.refuse(f"A request of the app's could not be answered. {type(error).__name__}: {error}")
+
+    def _prepare(self, request: HttpRequest) -> Callable[[], HttpResponse]:
+        found = route(request.method, request.url, self._log.providers)
+        if found is None:
+            return self._elsewhere(request)
+        provider, path = found
+        if (request.method, path) == ("POST", provider.wire.path):
+            return self._call(provider, request)
+        reason = f"{request.method} {path} ({provider.name}) can be neither recorded nor capped, so it was not sent."
+        if request.method not in ("GET", "HEAD", "OPTIONS") and not path.startswith(("/api/", "/traces/")):
+            self._log.refuse(f"{reason} In a trial, an app may only ask for replies, count tokens and list models.")
+        return lambda: error_response(404, reason)  # A probe or telemetry, which agents can do without.
+
+    def _elsewhere(self, request: HttpRequest) -> NoReturn:
+        parts = urlsplit(request.url)
+        self._log.refuse(
+            f"The app called a model at {parts.netloc.rpartition('@')[2]}{parts.path}, which is no known provider, "
+            "so the request was not sent. Add that server to the ini key forklab_endpoints."
+        )
+
+    def _call(self, provider: Provider, request: HttpRequest) -> Callable[[], HttpResponse]:
+        wire, sent = provider.wire, self._body(request)
+        body, stream = wire.unstreamed(sent)
+        if body.get("thread"):
+            # The SDK's tool runner asks for a thread by itself. On this error it sends the whole history instead.
+            reason = "A thread keeps the history on the server, out of the records and the cap."
+            return lambda: error_response(400, reason, error_code="thread_unsupported_request")
+        if cause := wire.unrecordable(body):
+            self._log.refuse(f"The app's request was not sent, because of {cause}.")
+        betas = sorted({beta.strip() for beta in request.betas.split(",")} - {""})
+        if wire.name == "anthropic" and (betas or "beta" in parse_qs(urlsplit(request.url).query)):
+            body["betas"] = betas
+        wait = self._log.prepare(provider, body, scorer=self._scorer, stream=stream)
+        if stream:
+            return lambda: HttpResponse(200, "text/event-stream", wire.spell_out(wait().reply, sent).encode())
+        return lambda: json_response(200, wait().reply)
+
+    def _body(self, request: HttpRequest) -> Json:
+        if len(request.body) > MAX_BODY_BYTES:
+            self._log.refuse(f"The app's request is over the limit of {MAX_BODY_BYTES >> 20} MB.")
+        try:
+            body = json.loads(request.body, parse_constant=_no_constant)
+        except (ValueError, RecursionError) as error:
+            self._log.refuse(f"The body of the app's request is not JSON: {error}.")
+        if not (isinstance(body, dict) and isinstance(body.get("model"), str)):
+            self._log.refuse("The app's request names no model.")
+        return body
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"it holds {name}")

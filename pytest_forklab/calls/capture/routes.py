@@ -1,0 +1,84 @@
+"""Which provider a URL belongs to."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from ...providers import WIRES, Provider, known_providers
+
+NO_ENDPOINT = "http://no-run.forklab.invalid"
+"""The endpoint's address where there is none. It is diverted in this process, and names no host for any other."""
+
+_OWN = re.compile(rf"(?:http://127\.0\.0\.1:\d+|{re.escape(NO_ENDPOINT)})/forklab/([^/]+)(.*)", re.DOTALL)
+_CLOUD_CALL = re.compile(r"(/model/.+/(invoke|converse)[a-z-]*|:(stream)?(rawPredict|generateContent))$", re.IGNORECASE)
+
+
+class Route(NamedTuple):
+    """A provider, and a path below its base URL."""
+
+    provider: Provider
+    path: str
+
+
+def base_url(endpoint: str, provider: Provider) -> str:
+    """The base URL at `endpoint` that stands for `provider`'s. It ends in /v1 where clients expect that."""
+    return f"{endpoint}/forklab/{provider.name}{'' if _is_versioned(provider) else '/v1'}"
+
+
+def route(method: str, url: str, providers: Mapping[str, Provider]) -> Route | None:
+    """Where a request goes, or None if that is not one of `providers`, by its own address or the endpoint's."""
+    url = _plain(url)
+    if (own := _OWN.fullmatch(url)) and (named := providers.get(own[1])):
+        path = own[2] if _is_versioned(named) else own[2].removeprefix("/v1")
+        # OpenAI's two formats are two providers at one address.
+        same_server = (each for each in providers.values() if each.url == named.url and each.wire.path == path)
+        return Route(named if named.wire.path == path else next(same_server, named), path)
+    bases = sorted(_bases(providers), key=lambda pair: -len(pair[0]))
+    for base, provider in bases:
+        if url == base + provider.wire.path:
+            return Route(provider, provider.wire.path)
+    for base, provider in bases:
+        if url.startswith(base + ("/v1/" if _is_versioned(provider) else "/")):
+            return Route(provider, url.removeprefix(base))
+    # A maker's host has other paid APIs beside ours, such as Google's own. It may also serve web pages.
+    for name, maker in _makers().items():
+        if method == "POST" and not maker.is_local and urlsplit(url).netloc == urlsplit(maker.url).netloc:
+            return Route(providers[name], urlsplit(url).path)
+    return None
+
+
+def has_model_path(method: str, url: str) -> bool:
+    """Whether a request has the method and path of a model call. Other APIs have such paths too."""
+    path = urlsplit(url).path
+    known = path.endswith(tuple(wire.path for wire in WIRES.values()))
+    return method == "POST" and (known or bool(_CLOUD_CALL.search(path)))
+
+
+def names_model(url: str, body: bytes) -> bool:
+    """Whether a request names a model: in its body, or in its path as on Bedrock and Vertex."""
+    return b'"model"' in body or bool(_CLOUD_CALL.search(urlsplit(url).path))
+
+
+def _bases(providers: Mapping[str, Provider]) -> Iterator[tuple[str, Provider]]:
+    """Each provider's address, and then its maker's, which an app may have written out."""
+    yield from ((_plain(provider.url), provider) for provider in providers.values())
+    yield from ((_plain(maker.url), providers[name]) for name, maker in _makers().items())
+
+
+@cache
+def _makers() -> Mapping[str, Provider]:
+    return known_providers({})
+
+
+def _is_versioned(provider: Provider) -> bool:
+    return provider.wire.path.startswith("/v1/")
+
+
+def _plain(url: str) -> str:
+    """One spelling of `url`, without credentials or query."""
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2].lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    host = re.sub(r"^localhost(?=:|$)", "127.0.0.1", host)
+    return f"{parts.scheme}://{host}{re.sub('/+', '/', parts.path).rstrip('/')}"

@@ -1,0 +1,60 @@
+"""The environment variables by which clients find their provider."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from ...providers import Provider
+from .routes import base_url
+
+PLACEHOLDER_KEY = "forklab-no-key"
+
+# After the SDK's own variable come those that LangChain and LiteLLM read.
+_URL_VARIABLES = {
+    "anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
+    "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "openrouter": ("OPENROUTER_API_BASE",),
+}
+# Other credentials, and settings that would take a client past the endpoint.
+_REMOVED = (
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_PROXY",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_VERTEX",
+    "OPENAI_ADMIN_KEY",
+    "OPENAI_PROXY",
+)
+_PROXY_VARIABLES = ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "HTTPS_PROXY", "https_proxy")
+
+
+def variables(endpoint: str, token: str, providers: Mapping[str, Provider]) -> dict[str, str]:
+    """The variables that send clients to `endpoint`, with `token` in place of each provider's key.
+
+    They are the same whichever keys this machine has, so that an app takes the same path live and replayed.
+    """
+    env = {provider.key_variable: token for provider in providers.values() if provider.key_variable}
+    for name in _URL_VARIABLES.keys() & providers.keys():
+        env |= dict.fromkeys(_URL_VARIABLES[name], base_url(endpoint, providers[name]))
+    if any(map(os.environ.get, _PROXY_VARIABLES)):
+        hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+        env |= dict.fromkeys(("NO_PROXY", "no_proxy"), hosts if hosts == "*" else f"{hosts},127.0.0.1".lstrip(","))
+    return env
+
+
+@contextmanager
+def replaced(env: Mapping[str, str]) -> Iterator[None]:
+    """Put `env` in this process's environment, and take out the other credentials, until the block ends."""
+    before = {name: os.environ.get(name) for name in env}
+    before |= {name: os.environ.pop(name) for name in _REMOVED if name in os.environ}
+    os.environ.update(env)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

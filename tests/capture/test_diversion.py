@@ -1,0 +1,202 @@
+"""Clients in the trial's own process."""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import aiohttp
+import anthropic
+import httpx2
+import openai
+import pytest
+import requests
+
+from pytest_forklab.calls.capture import capturing, close, refusing
+from pytest_forklab.calls.capture.routes import route
+from pytest_forklab.calls.log import Stop
+from pytest_forklab.errors import ForklabError
+from pytest_forklab.providers import known_providers
+
+from ..standin.server import StandIn
+
+ASK = {"model": "claude-sonnet-5-5", "max_tokens": 50, "messages": [{"role": "user", "content": "Hi"}]}
+
+
+def said(client):
+    return client.messages.create(**ASK).content[0].text
+
+
+async def by_aiohttp(url):
+    async with aiohttp.ClientSession(headers={"x-api-key": "real"}) as session, session.post(url, json=ASK) as response:
+        return await response.json()
+
+
+async def by_aiohttp_transport(url):
+    async with anthropic.DefaultAioHttpClient() as client:
+        return (await client.post(url, json=ASK)).json()
+
+
+SENDERS = {
+    "httpx2": lambda url: httpx2.post(url, json=ASK).json(),
+    "aiohttp transport": lambda url: asyncio.run(by_aiohttp_transport(url)),
+    "aiohttp": lambda url: asyncio.run(by_aiohttp(url)),
+    "requests": lambda url: requests.post(url, json=ASK).json(),
+    "urllib": lambda url: json.load(urllib.request.urlopen(url, json.dumps(ASK).encode())),
+}
+
+
+@pytest.mark.parametrize("library", SENDERS)
+def test_a_request_to_the_providers_own_address_is_diverted(api, log, library):
+    with capturing(log):
+        reply = SENDERS[library](f"{api.url}/v1/messages")
+    assert (reply["content"][0]["text"], [call.raw_request for call in log.calls]) == ("Heard: Hi", [ASK])
+
+
+def test_a_client_serves_each_later_run_whenever_it_was_made(api, new_log, monkeypatch):
+    clients = [anthropic.Anthropic()]
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    clients.append(anthropic.Anthropic())
+    with refusing("No run is open.", new_log().providers):
+        clients.append(anthropic.Anthropic())
+    with capturing(new_log()):
+        clients.append(anthropic.Anthropic())
+    close()
+    for log in (new_log(), new_log()):
+        with capturing(log), ThreadPoolExecutor() as pool:
+            assert list(pool.map(said, clients)) == ["Heard: Hi"] * 4
+        assert len(log.calls) == 4
+
+
+def test_outside_a_run_the_environment_and_the_clients_are_as_they_were(api, monkeypatch, new_log):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", api.key)
+    before = dict(os.environ)
+    with capturing(new_log()) as env:
+        assert api.key not in str(dict(os.environ))
+        assert env.items() <= os.environ.items()
+    assert os.environ == before
+    with StandIn() as other:
+        anthropic.Anthropic(base_url=other.url, api_key=other.key).messages.create(**ASK)
+        assert len(other.requests) == 1
+
+
+def test_refusing_starts_nothing_and_gives_its_reason_also_inside_a_run(api, log):
+    client, threads = anthropic.Anthropic(), set(threading.enumerate())
+    with refusing("No run is open.", log.providers):
+        assert set(threading.enumerate()) <= threads
+        assert api.key not in str(dict(os.environ))
+        with pytest.raises(ForklabError, match="No run is open"):
+            SENDERS["aiohttp"](f"{api.url}/v1/messages")
+    with capturing(log):
+        with (
+            refusing("No run is open.", log.providers),
+            pytest.raises(anthropic.BadRequestError, match="No run is open"),
+        ):
+            said(client)
+        said(client)
+    assert (len(log.calls), log.stop) == (1, None)
+
+
+def test_a_library_that_the_trial_imports_is_diverted_and_none_is_imported_for_it(api):
+    script = f"""if True:
+        import os, sys
+        from pytest_forklab.calls.capture import refusing
+        from pytest_forklab.providers import known_providers
+        with refusing("No run is open.", known_providers(os.environ)):
+            assert not {{"httpx2", "requests", "aiohttp", "h11", "anthropic"}} & set(sys.modules)
+            import httpx2
+            print(httpx2.post("{api.url}/v1/messages", json={ASK}).text)"""
+    assert "No run is open." in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_calls_through_its_parent(log):
+    client = anthropic.Anthropic()
+    with capturing(log):
+        child = multiprocessing.get_context("fork").Process(target=said, args=[client])
+        child.start()
+        child.join()
+    assert (child.exitcode, len(log.calls)) == (0, 1)
+
+
+def test_a_model_on_an_unknown_server_is_refused_and_other_requests_pass(new_log):
+    with StandIn() as other:
+        with capturing(log := new_log()):
+            assert httpx2.post(f"{other.url}/v1/messages", json={"to": "+45", "text": "An SMS"}).status_code == 401
+            mock = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(204)))
+            assert mock.post(f"{other.url}/v1/messages", json=ASK).status_code == 204
+            assert log.stop is None
+            with pytest.raises(Stop, match="forklab_endpoints"):
+                said(anthropic.Anthropic(base_url=other.url, api_key=other.key))
+        assert other.requests == []
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        ("POST https://API.anthropic.com:443/v1/messages?beta=true", ("anthropic", "/v1/messages")),
+        ("POST https://me:pw@proxy.example/claude//v1/messages", ("anthropic", "/v1/messages")),
+        ("POST https://proxy.example/claude/search", None),
+        ("POST https://api.anthropic.com.example/v1/messages", None),
+        ("POST https://api.openai.com/v1/chat/completions", ("openai-chat", "/chat/completions")),
+        ("POST https://api.openai.com/v1/embeddings", ("openai", "/embeddings")),
+        ("POST http://127.0.0.1:11434/v1/chat/completions", ("ollama", "/chat/completions")),
+        ("POST https://generativelanguage.googleapis.com/v1beta/models/g:embed", ("google", "/v1beta/models/g:embed")),
+        ("GET https://openrouter.ai/docs", None),
+        ("POST http://127.0.0.1:5000/forklab/openai/v1/chat/completions", ("openai-chat", "/chat/completions")),
+    ],
+)
+def test_routes(request_, expected):
+    found = route(*request_.split(), known_providers({"ANTHROPIC_BASE_URL": "https://proxy.example/claude/"}))
+    assert (found and (found.provider.name, found.path)) == expected
+
+
+def test_a_stop_gets_past_retries_and_kills_no_worker_that_gives_up(log):
+    client, errors = openai.OpenAI(), []
+
+    def embed():
+        try:
+            client.embeddings.create(model="text-embedding-3-small", input="Hi")
+        except Exception as error:
+            errors.append(error)
+
+    def retry_for_ever():
+        while True:
+            embed()
+
+    with capturing(log), ThreadPoolExecutor() as pool:
+        pool.submit(embed).result()
+        assert [type(error) for error in errors] == [openai.BadRequestError]
+        assert "POST /embeddings (openai) can be neither recorded nor capped" in str(log.stop)
+        with pytest.raises(Stop):
+            pool.submit(retry_for_ever).result()
+        with pytest.raises(Stop):
+            said(anthropic.Anthropic())
+
+
+def test_a_fake_that_raises_ends_the_run(new_log):
+    with capturing(new_log(lambda request, rng: 1 / 0)), pytest.raises(Stop, match="ZeroDivisionError"):
+        said(anthropic.Anthropic())
+
+
+def test_a_cancelled_call_that_is_tried_again_is_bought_once(new_log):
+    release = threading.Event()
+
+    async def ask_twice():
+        async with anthropic.AsyncAnthropic() as client:
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(client.messages.create(**ASK), 0.5)
+            release.set()
+            await client.messages.create(**ASK)
+            assert len(log.calls) == 1
+            await client.messages.create(**ASK)
+
+    with capturing(log := new_log(lambda request, rng: str(release.wait()))):
+        asyncio.run(ask_twice())
+    assert len(log.calls) == 2
