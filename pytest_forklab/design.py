@@ -100,6 +100,16 @@ class Design:
         self.unit = unit
         self._arms = [_Arm(levels, cells, repeats)]
 
+    @classmethod
+    def from_record(cls, described: Mapping[str, Any]) -> Design:
+        """The design that a study's records describe. Its levels are their labels."""
+        levels = {name: {label: label for label in labels} for name, labels in described["factors"].items()}
+        arms = itertools.groupby(described["cells"], key=lambda entry: entry["repeats"])
+        design = cls.__new__(cls)
+        design.unit = described["unit"]
+        design._arms = [_Arm(levels, [entry["cell"] for entry in entries], repeats) for repeats, entries in arms]
+        return design
+
     def __add__(self, other: Design) -> Design:
         if not isinstance(other, Design):
             return NotImplemented

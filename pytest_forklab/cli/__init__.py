@@ -13,6 +13,8 @@ COMMANDS = {
     "plan": "runs, cost and power of an experiment, before any money is spent",
     "readings": "every reading of a file's Forks against the line",
     "report": "a study as one offline page, as Markdown or as CSV",
+    "show": "a study's runs, or one transcript, in the terminal",
+    "compare": "every measure's difference between two studies, and the cases that changed",
     "verify": "recompute a study's facts from its records",
     "approve": "show what waits for a person, and record yes or not yet",
 }

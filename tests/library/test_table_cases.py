@@ -38,8 +38,11 @@ SAVED = {
     "a.tsv": as_csv(GRID, delimiter="\t").encode("utf-16"),
     "title.csv": as_csv([["Cases, version 2"], [], *GRID]),
     "padded-title.csv": as_csv([["Cases", "", ""], *GRID]),
+    "comments.csv": "# Source: support\n" + as_csv(GRID),
     "pandas.csv": as_csv([[index, *row] for index, row in zip(["", 0, 1, 2], GRID, strict=True)]),
-    "a.xlsx": workbook(Cases=[["Cases"], [], GRID[0], [1, GRID[1][1], 6.02214e23], *GRID[2:]], Empty=[]),
+    "a.xlsx": workbook(
+        Cases=[["Cases"], [], GRID[0], [1, GRID[1][1], 6.02214e23], *GRID[2:]], Empty=[], About=[["Read me"], ["first"]]
+    ),
     "a.jsonl": LINES,
     "windows.jsonl": ("\r\n" + LINES.replace("\n", "\r\n\r\n")).encode("utf-8-sig"),
     "lines.json": LINES,

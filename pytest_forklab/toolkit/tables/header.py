@@ -61,12 +61,15 @@ def first_header(grids: list[Grid], skip: Collection[int]) -> Header:
     found = [fitted for grid in grids if (fitted := _first_full_row(grid, skip))]
     if not found:
         raise _empty()
-    _check_one_sheet([header for _, header in found])
+    # A sheet of one column beside a table is a note.
+    _check_one_sheet([header for _, header in found if len(header.places) > 1] or [header for _, header in found])
     header = max(reversed(found), key=lambda fitted: fitted[0])[1]
     titles = [(number, row) for number, row in enumerate(header.above, 1) if number not in skip and _filled(row)]
     # Without fields to look for, only its shape tells a title from a header that fits its rows badly.
     for number, row in titles:
         touches = number == len(header.above) and len(row) != len(header.cells)
+        if as_text(row[0]).startswith("# "):
+            continue
         if touches or (len(_filled(row)) > 1 and len(_filled(row)) >= len(header.places) - 1):
             problem = (
                 f"Row {number} ({shown(row[_filled(row)[0]])}) has {len(_filled(row))} of the "

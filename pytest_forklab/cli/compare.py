@@ -1,0 +1,64 @@
+"""Every measure's difference between two studies, and the cases that changed. It needs no hypothesis.
+
+  forklab compare records/triage/main records/triage/candidate
+  forklab compare main candidate --measure right --all
+
+The result is exploratory. For a verdict, write a hypothesis on runs.baseline.
+"""
+
+import argparse
+import math
+import sys
+
+from ..design import Design
+from ..errors import ForklabError, printable, unknown
+from ..records.study import Study
+from ..report.changes import change_lines
+from ..report.columns import figure, in_columns
+from ..stats.differences import Difference, differences
+from ..stats.selection import BUILT_IN
+from .studies import HELP, study_named
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("before", metavar="A", help=HELP)
+    parser.add_argument("after", metavar="B", help="the study to set against it")
+    parser.add_argument("--measure", action="append", metavar="NAME", help="list the cases of this measure only")
+    parser.add_argument("--all", action="store_true", help="list every case that changed, not just 10 each way")
+
+
+def run(args: argparse.Namespace) -> int:
+    before, after = study_named(args.before), study_named(args.after)
+    if before.folder.samefile(after.folder):
+        raise ForklabError(f"{before.folder} is named twice. Name two different studies.")
+    found, others = differences(*((Design.from_record(one.facts["design"]), one.runs) for one in (before, after)))
+    if not found:
+        raise ForklabError("The two studies share no measure that is a number, or yes or no.")
+    names = [one.measure for one in found]
+    for name in set(args.measure or ()) - set(names):
+        raise unknown("measure in both studies named", name, names)
+    lines = [_title("A", before), _title("B", after), ""]
+    lines += in_columns([["measure", "A", "B", "B - A", "90% interval", ""], *map(_row, found)])
+    if others:
+        lines.append(f"Not compared, as they are not numbers in both: {', '.join(others)}.")
+    for one in found:
+        if one.measure in (args.measure or set(names) - set(BUILT_IN)):
+            lines += ["", *change_lines(one.changes, most=sys.maxsize if args.all else 10)]
+    lines += ["", "Exploratory: nothing here was registered, and among many measures some differ by chance."]
+    print(printable("\n".join(lines)))
+    return 0
+
+
+def _title(letter: str, study: Study) -> str:
+    facts = study.facts
+    fake = " A fake gave the replies, so they say nothing about any model." * (facts["mode"] == "fake")
+    return f"{letter}: {study.folder}, {facts['finished']:,} of {facts['planned']:,} runs finished.{fake}"
+
+
+def _row(one: Difference) -> list[str]:
+    figures = [one.before, one.after, one.after - one.before]
+    cells = ["-" if math.isnan(number) else figure(round(number, 12)) for number in figures]
+    bounded = all(map(math.isfinite, one.interval))
+    interval = " to ".join(map(figure, one.interval)) if bounded else "-"
+    notes = ["approximate"] * (one.approximate and bounded) + [f"{one.lacking:,} runs lack it"] * bool(one.lacking)
+    return [one.measure, *cells, interval, ", ".join(notes)]

@@ -1,0 +1,97 @@
+"""The cases on which a measure differs between two sets of runs, such as a study and its baseline."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from ..design import Level
+from .cells import cell_of, levels_of
+from .claim import Claim
+from .comparison import BarTest
+from .noise import adjusted_p
+from .runs import Runs
+from .selection import Selection
+
+Json = dict[str, Any]
+_Values = dict[tuple[Level, ...], list[float]]
+
+
+def changes_under(claim: Claim, runs: Runs) -> list[Json]:
+    """The changed cases for each measure that `claim` reads both in `runs` and in their baseline."""
+    terms = claim.test.terms if isinstance(claim.test, BarTest) else ()
+    better = claim.baseline_measures()
+    return [
+        changed_cases(runs._select(old.scope), runs._select(new.scope), old.measure, better[old.measure], old.missing)
+        for old in terms
+        for new in terms
+        if old.scope.baseline and not (new.scope.baseline or new.scope.other) and old.measure == new.measure
+    ]
+
+
+def changed_cases(
+    before: Selection,
+    after: Selection,
+    measure: str,
+    better: str | None = None,
+    missing: object = None,
+    alpha: float = 0.05,
+) -> Json:
+    """Each case whose mean of `measure` differs, as docs/records.md describes it.
+
+    A case is a cell of `after`. It is set beside the runs of `before` that have its level of every shared factor.
+
+    :param better: Whether `higher` or `lower` is better. With None, a fall is listed under `worse`.
+    :param missing: The score of a run that the model left unanswered.
+    :param alpha: The most chance, in each direction, that any case is wrongly marked as beyond noise.
+    """
+    levels = levels_of([before, after])
+    shared = [factor for factor, (old, new) in levels.items() if old & new]
+    named = [factor for factor, (_, new) in levels.items() if len(new) > 1] or shared
+    factors = [*shared, *(factor for factor in named if factor not in shared)]
+    sign = -1 if better == "lower" else 1
+    old, new = _by_cell(before, shared, measure, missing, sign), _by_cell(after, factors, measure, missing, sign)
+    both = {key: (old[key[: len(shared)]], values) for key, values in new.items() if key[: len(shared)] in old}
+    pairs = {key: pair for key, pair in both.items() if all(pair)}
+
+    def case(key: tuple[Level, ...]) -> Json:
+        cell = {factor: level for factor, level in zip(factors, key, strict=True) if level is not None}
+        return {"cell": cell, "label": "-".join(str(cell[factor]) for factor in named if factor in cell) or "all"}
+
+    def fallen(scores: list[tuple[list[float], list[float]]], swapped: bool) -> list[Json]:
+        found = []
+        for key, (high, low), p in zip(pairs, scores, adjusted_p(scores), strict=True):
+            if _mean(low) < _mean(high) and not math.isclose(_mean(low), _mean(high), rel_tol=1e-12):
+                one, other = (low, high) if swapped else (high, low)
+                figures = {"before": sign * _mean(one) + 0.0, "after": sign * _mean(other) + 0.0}
+                counts = {"before_runs": len(one), "after_runs": len(other)}
+                found.append(case(key) | figures | counts | {"p": float(f"{p:.6g}"), "beyond_noise": p <= alpha})
+        return sorted(found, key=lambda entry: (entry["p"], -abs(entry["after"] - entry["before"])))
+
+    is_rate = all(isinstance(value, bool) for value in after.values(measure, missing) if value is not None)
+    return {
+        "measure": measure,
+        "kind": "rate" if is_rate else "mean",
+        "better": better,
+        "cases": len(both),
+        "only_before": len(old.keys() - {key[: len(shared)] for key in new}),
+        "only_after": len(new) - len(both),
+        "worse": fallen(list(pairs.values()), swapped=False),
+        "better_cases": fallen([(later, earlier) for earlier, later in pairs.values()], swapped=True),
+        "unmeasured": [case(key) for key, (earlier, later) in both.items() if earlier and not later],
+    }
+
+
+def _by_cell(selection: Selection, factors: list[str], measure: str, missing: object, sign: int) -> _Values:
+    """The values in each planned cell, times `sign`. A run that lacks the measure adds none."""
+    cells: _Values = defaultdict(list)
+    for row, value in zip(selection.candidates, selection.values(measure, missing), strict=True):
+        values = cells[cell_of(row.slot, factors)]
+        if value is not None:
+            values.append(sign * float(value))
+    return dict(cells)
+
+
+def _mean(values: list[float]) -> float:
+    return math.fsum(values) / len(values)
