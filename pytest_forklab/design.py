@@ -36,6 +36,11 @@ def run_id(cell: Mapping[str, Level], repeat: int) -> str:
     return json.dumps([sorted(pair for pair in cell.items() if pair[1] is not None), repeat])
 
 
+def shuffled(texts: Iterable[str]) -> list[str]:
+    """A random order that is the same on every machine, whatever order the texts come in."""
+    return sorted(texts, key=lambda text: hashlib.sha256(text.encode()).digest())
+
+
 def run_label(cell: Mapping[str, Level], repeat: int, width: int | None = None) -> str:
     """A run as people read it, in test ids and messages. Each level is cut at `width`."""
     return "-".join([*(str(level)[:width] for level in cell.values() if level is not None), str(repeat)])

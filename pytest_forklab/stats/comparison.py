@@ -88,8 +88,8 @@ class Comparison(Verdict):
 
     @property
     def settled(self) -> bool:
-        if super().settled:
-            return True
+        if super().settled or self.estimate.terms[0].checked:
+            return super().settled
         best = self.estimate.method.best_case(self.alpha)
         return not self._inside(best) and not self._outside(best)
 
@@ -111,6 +111,8 @@ class Comparison(Verdict):
 
     def unreachable(self, negated: bool) -> str | None:
         method, alpha = self.estimate.method, self.alpha
+        if method.kind == "checked":
+            return None
         best = method.best_case(alpha / 2 if negated and self.op == "within" else alpha)
         roomy = self.op != "within" or method.narrowest(alpha) <= self.end - self.start
         if self._outside(best) if negated else self._inside(best) and roomy:
@@ -159,7 +161,8 @@ class Comparison(Verdict):
 
     @property
     def _remedy(self) -> str:
-        return f"It takes more {f'levels of {self._grows}' if self._grows else 'runs'}, or a weaker claim."
+        more = f"levels of {self._grows}" if self._grows else "runs"
+        return f"It takes more {'labels or ' * self.estimate.terms[0].checked}{more}, or a weaker claim."
 
     def _more(self) -> tuple[int, str] | None:
         """Roughly how many more units would give which verdict, if the figure stayed and the interval shrank."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 import operator
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import NoReturn
 
 from ..errors import ForklabError
 from .cells import Matched, match
+from .checked import Check, CheckedMethod
 from .comparison import Comparison
 from .execution import current_alpha, is_executing, note_made, note_read
 from .interval import Interval, Method
-from .layout import lay_out
+from .layout import is_binary, lay_out
+from .rates import MOST_ENUMERATED
 from .selection import Tally
 from .term import Side, is_number
 from .verdict import Verdict, shown
@@ -109,10 +112,20 @@ class Estimate:
         layout = lay_out(self.matched)
         if self.terms[0].statistic == "median":
             return Method(layout, "median")
-        plain = all(term.statistic == "rate" and not term.k for term in self.terms)
-        if plain and not layout.unit and layout.paired_on is None:
+        sides = self.matched.sides
+        if self.terms[0].checked:
+            checks = [Check(side) for side in sides]
+            value = sum(check.weight * check.value for check in checks)
+            return CheckedMethod(replace(layout, value=value), "checked", None, checks)
+        if layout.paired_on is not None or not all(map(is_binary, sides)):
+            return Method(layout, "bounded" if math.isfinite(self.limits.low) else "t")
+        # A study of format 1 was registered with Newcombe's formula, and keeps it.
+        if len(sides) == 1 or not layout.independent or all(side.selection.format == 1 for side in sides):
             return Method(layout, "rate")
-        return Method(layout, "bounded" if math.isfinite(self.limits.low) else "t")
+        # With `having`, the number of runs is not known until none is missing, and Chan and Zhang's bound needs it.
+        small = all(len(side.slots) <= MOST_ENUMERATED and not side.selection.having for side in sides)
+        even = len(sides) == 2 and abs(self.terms[0].weight) == abs(self.terms[1].weight)
+        return Method(layout, "rate", "Chan-Zhang" if small and even else "melded Clopper-Pearson")
 
     @property
     def limits(self) -> Interval:

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from .bounds import bounded_mean_low, mean, median_low, t_low
 from .layout import Layout
+from .rates import chan_zhang_low, melded_low
 
 
 class Interval(NamedTuple):
@@ -21,15 +22,21 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Method:
-    """The way to bound one layout. Its kind is `rate` where every unit scores its sample's floor or ceiling."""
+    """The way to bound one layout.
+
+    `several_rates` names an exact method for independent samples in which every unit scores its floor or its ceiling.
+    """
 
     layout: Layout
-    kind: Literal["rate", "bounded", "t", "median"]
+    kind: Literal["rate", "bounded", "t", "median", "checked"]
+    several_rates: Literal["Chan-Zhang", "melded Clopper-Pearson"] | None = None
 
     @property
     def name(self) -> str:
         layout = self.layout
         several = len(layout.samples) > 1
+        if self.several_rates:
+            return self.several_rates
         if self.kind == "median":
             name = "order statistics"
         elif self.kind == "t":
@@ -64,9 +71,14 @@ class Method:
         return self._between(most, least, alpha)
 
     def narrowest(self, alpha: float) -> float:
-        """The width of the interval if every unit scored the same."""
+        """The width of the interval if all the units of each sample scored the same."""
         if self.kind in ("t", "median"):
             return 0.0
+        if self.several_rates:
+            floors = [[sample.floor] * len(sample.units) for sample in self.layout.samples]
+            ceilings = [[sample.ceiling] * len(sample.units) for sample in self.layout.samples]
+            ends = (self._between(scores, scores, alpha) for scores in (floors, [floors[0], *ceilings[1:]]))
+            return min(high - low for low, high in ends)
         middle = [[(sample.floor + sample.ceiling) / 2] * len(sample.units) for sample in self.layout.samples]
         low, high = self._between(middle, middle, alpha)
         return high - low
@@ -88,6 +100,13 @@ class Method:
         if self.kind == "t":
             return t_low(samples, alpha) if self.layout.independent else sum(t_low([one], share) for one in samples)
         floored = list(zip(samples, floors, strict=True))
+        if self.several_rates:
+            rates = tuple((sum(score > floor for score in scores), len(scores)) for scores, floor in floored)
+            widths = tuple(sample.ceiling - sample.floor for sample in self.layout.samples)
+            if self.several_rates != "Chan-Zhang":
+                return sum(floors) + melded_low(rates, widths, alpha)
+            first, (hits, runs) = rates
+            return sum(floors) + widths[0] + widths[0] * chan_zhang_low(first, (runs - hits, runs), alpha)
         if len(samples) == 1 or not self.layout.independent:
             return sum(bounded_mean_low(scores, floor, share) for scores, floor in floored)
         # Newcombe: the distances from each mean to its own bound add in squares.

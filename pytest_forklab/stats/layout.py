@@ -87,6 +87,13 @@ def figure(side: Side, sample: Sample) -> float:
     return _centre(side)(scored) if scored else math.nan
 
 
+def is_binary(side: Side) -> bool:
+    """Whether each of its units is one run that says yes or no."""
+    if side.term.statistic != "rate" or side.term.k:
+        return False
+    return not side.selection.unit or len(set(map(cluster_key(side.selection), side.slots))) == len(side.slots)
+
+
 def cluster_key(selection: Selection) -> Key:
     """What the runs of one unit share. A run whose cell lacks the unit is a cluster of its own."""
     unit, source = _cluster_factor(selection), selection.source

@@ -21,10 +21,10 @@ def sample(values):
     return study(Design(arm=["a"], repeats=len(values)), lambda arm, repeat: {"x": values[repeat]})
 
 
-def arms(a, b):
+def arms(a, b, **options):
     """Two independent samples of x."""
     design = Design(arm=["a"], repeats=len(a)) + Design(arm=["b"], repeats=len(b))
-    return sides(study(design, lambda arm, repeat: {"x": (a if arm == "a" else b)[repeat]}))
+    return sides(study(design, lambda arm, repeat: {"x": (a if arm == "a" else b)[repeat]}, **options))
 
 
 def sides(runs):

@@ -65,26 +65,46 @@ def newcombe(first, second, alpha, method):
 @pytest.mark.parametrize(
     ("first", "second", "usual"), [((32, 32), (8, 32), (0.55, 0.87)), ((4, 6), (1, 6), None), ((0, 7), (20, 41), None)]
 )
-def test_two_rates_are_statsmodels_newcombe_with_exact_limits(first, second, usual):
+def test_two_rates_of_format_1_are_statsmodels_newcombe_with_exact_limits(first, second, usual):
     from statsmodels.stats.proportion import confint_proportions_2indep
 
     with_wilson = newcombe(first, second, 0.025, "wilson")
     assert with_wilson == approx(confint_proportions_2indep(*first, *second, method="newcomb"))
     assert usual is None or with_wilson == approx(usual, abs=0.005)
-    a, b = arms(hits(*first), hits(*second))
+    a, b = arms(hits(*first), hits(*second), format=1)
     assert ends(a.rate("x") - b.rate("x"), 0.025) == approx(newcombe(first, second, 0.025, "beta"))
 
 
-@pytest.mark.parametrize("size", [6, 16])
-def test_two_rates_keep_alpha_by_exact_enumeration(size):
-    rates = [arms(hits(count, size), hits(count, size)) for count in range(size + 1)]
-    lows = np.array([[(a.rate("x") - b.rate("x")).low for _, b in rates] for a, _ in rates])
+@pytest.mark.parametrize(
+    ("sizes", "alpha", "scale", "format", "holds"),
+    [
+        ((16, 16), 0.05, 1, 2, True),
+        ((8, 8), 0.01, 1, 2, True),
+        ((5, 12), 0.2, 1, 2, True),
+        ((8, 10), 0.01, 0.8, 2, True),
+        ((8, 8), 0.01, 1, 1, False),
+    ],
+)
+def test_two_rates_keep_alpha_at_every_bar_by_exact_enumeration(sizes, alpha, scale, format, holds):
+    n, m = sizes
+    firsts = [arms(hits(count, n), hits(0, m), format=format)[0].rate("x") for count in range(n + 1)]
+    seconds = [scale * arms(hits(0, n), hits(count, m), format=format)[1].rate("x") for count in range(m + 1)]
+    lows = np.array([[ends(a - b, alpha)[0] for b in seconds] for a in firsts])
     grid = np.linspace(0, 1, 51)
-    chances = stats.binom.pmf(np.arange(size + 1), size, grid[:, None])
-    errors = [
-        chances[i] @ (lows > grid[i] - grid[j]) @ chances[j] for i in range(51) for j in range(max(0, i - 40), i + 1)
-    ]
-    assert 0.02 < max(errors) <= 0.05
+    a, b = (stats.binom.pmf(np.arange(size + 1), size, grid[:, None]) for size in sizes)
+    worst = max(a[i] @ (lows > grid[i] - scale * grid[j]) @ b[j] for i in range(51) for j in range(51))
+    assert (0.7 * alpha < worst <= alpha) == holds
+
+
+def test_two_rates_against_zero_are_barnards_test_and_fishers_when_large():
+    a, b = arms(hits(13, 16), hits(7, 16))
+    assert ((a.rate("x") - b.rate("x")).low, (b.rate("x") - a.rate("x")).high) == approx((0.084, -0.084), abs=0.001)
+    for size, test in ((12, stats.barnard_exact), (120, stats.fisher_exact)):
+        for first in range(size // 2, size // 2 + min(size // 2, 18)):
+            a, b = arms(hits(first, size), hits(size // 2 - 2, size))
+            table = [[first, size // 2 - 2], [size - first, size // 2 + 2]]
+            significant = test(table, alternative="greater").pvalue <= 0.05
+            assert ((a.rate("x") > b.rate("x")).verdict == "supported") == significant
 
 
 def test_t_agrees_with_scipy():

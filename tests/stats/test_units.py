@@ -2,6 +2,7 @@
 
 from random import Random
 
+import numpy as np
 import pytest
 
 from pytest_forklab import Design, Experiment, Run, Runs
@@ -108,20 +109,19 @@ def test_selections_that_partly_overlap_split_alpha():
 def test_units_that_partly_overlap_split_alpha():
     runs = study(Design(arm=["a", "b"], task=range(8), unit="task"), lambda arm, **_: {"x": arm == "a"})
     a, b = sides(runs)
-    assert (a.rate("x") - b.where(task=range(4)).rate("x")).method.name == "Gaffke, alpha split"
+    assert (a.rate("x") - b.where(task=range(4)).rate("x")).method.name == "Clopper-Pearson, alpha split"
     apart = a.where(task=range(4, 8)).rate("x") - b.where(task=range(4)).rate("x")
-    assert apart.method.name == "Newcombe with Gaffke limits"
+    assert apart.method.name == "Chan-Zhang"
 
 
 def test_opposite_sides_of_having_are_independent():
     runs = study(Design(arm=["a"], repeats=20), lambda arm, repeat: {"long": repeat < 10, "x": repeat < 12})
     a, b = arms(hits(10, 10), hits(2, 10))
+    a, b = a.having(x=[True, False]), b.having(x=[True, False])
     assert (runs.having(long=True).rate("x") - runs.having(long=False).rate("x")).low == (a.rate("x") - b.rate("x")).low
 
 
-@pytest.mark.parametrize(
-    ("unit", "method"), [(None, "Newcombe with Clopper-Pearson limits"), ("task", "paired Gaffke")]
-)
+@pytest.mark.parametrize(("unit", "method"), [(None, "Chan-Zhang"), ("task", "paired Gaffke")])
 def test_a_difference_across_experiments(unit, method):
     design = Design(task=range(16), unit=unit)
     other = Experiment("other", design)
@@ -135,7 +135,8 @@ def test_a_difference_of_differences():
     runs = study(Design(arm=["a", "b"], size=[1, 2], repeats=30), lambda arm, size, **_: {"x": (arm, size) == ("a", 2)})
     small, large = (runs.where(size=n, arm="a").rate("x") - runs.where(size=n, arm="b").rate("x") for n in (1, 2))
     assert (large - small).value == 1
-    assert (large - small).low == pytest.approx(1 - 3**0.5 * (1 - 0.05 ** (1 / 30)))
+    draws = np.random.default_rng(0).beta(30, 1, (3, 200_000))
+    assert (large - small).low == pytest.approx(np.quantile(draws.sum(axis=0), 0.05) - 2, abs=0.002)
 
 
 def test_the_order_of_runs_changes_nothing():
