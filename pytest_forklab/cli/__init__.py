@@ -44,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(args.run(args))
+    except BrokenPipeError:  # As in `forklab show STUDY | head`. Python would complain again as it flushes.
+        sys.stdout = io.StringIO()
+        return 0
     except (ForklabError, OSError) as error:
         print(f"forklab {argv[0]}: {printable(str(error))}", file=sys.stderr)
         return 2

@@ -7,6 +7,7 @@ The result is exploratory. For a verdict, write a hypothesis on runs.baseline.
 """
 
 import argparse
+import gc
 import math
 import sys
 
@@ -31,6 +32,15 @@ def run(args: argparse.Namespace) -> int:
     before, after = study_named(args.before), study_named(args.after)
     if before.folder.samefile(after.folder):
         raise ForklabError(f"{before.folder} is named twice. Name two different studies.")
+    gc.disable()  # It would walk all runs again and again as the figures pile up, and find nothing to free.
+    try:
+        print(printable("\n".join(_lines(before, after, args))))
+    finally:
+        gc.enable()
+    return 0
+
+
+def _lines(before: Study, after: Study, args: argparse.Namespace) -> list[str]:
     found, others = differences(*((Design.from_record(one.facts["design"]), one.runs) for one in (before, after)))
     if not found:
         raise ForklabError("The two studies share no measure that is a number, or yes or no.")
@@ -43,10 +53,8 @@ def run(args: argparse.Namespace) -> int:
         lines.append(f"Not compared, as they are not numbers in both: {', '.join(others)}.")
     for one in found:
         if one.measure in (args.measure or set(names) - set(BUILT_IN)):
-            lines += ["", *change_lines(one.changes, most=sys.maxsize if args.all else 10)]
-    lines += ["", "Exploratory: nothing here was registered, and among many measures some differ by chance."]
-    print(printable("\n".join(lines)))
-    return 0
+            lines += ["", *change_lines(one.changes(), most=sys.maxsize if args.all else 10)]
+    return [*lines, "", "Exploratory: nothing here was registered, and among many measures some differ by chance."]
 
 
 def _title(letter: str, study: Study) -> str:

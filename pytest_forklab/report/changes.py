@@ -19,6 +19,8 @@ def change_lines(change: Json, most: int = 10) -> list[str]:
         if rest := len(cases) - len(shown):
             rows.append([word.removeprefix("got "), f"and {rest:,} more", "", ""])
     lines += [f"  {line}" for line in in_columns(rows)]
+    if rows and all(case["before_runs"] + case["after_runs"] < 8 for cases in lists for case in cases):
+        lines.append("  It takes about 5 repeats to tell a case that changed from noise.")
     if unmeasured := [one_line(case["label"], 60) for case in change["unmeasured"]]:
         names = ", ".join(unmeasured[:most]) + (", ..." if unmeasured[most:] else ".")
         lines.append(f"  No run has the measure any more in {_cases(len(unmeasured))}: {names}")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from statistics import fmean
 
 from ..design import Design
 from ..records.run import Run
 from .changes import Json, changed_cases
-from .estimate import Estimate
 from .interval import Interval
 from .runs import Runs
 from .selection import BUILT_IN, Scope
@@ -25,7 +26,10 @@ class Difference:
     interval: Interval
     approximate: bool
     lacking: int
-    changes: Json
+    _runs: Runs
+
+    def changes(self) -> Json:
+        return changed_cases(self._runs._select(Scope(baseline=True)), self._runs._select(Scope()), self.measure)
 
 
 def differences(
@@ -54,9 +58,7 @@ def _values(runs: Sequence[Run], name: str, is_recorded: bool) -> list[object]:
 def _difference(runs: Runs, name: str, is_rate: bool) -> Difference:
     new, old = (one.rate(name) if is_rate else one.mean(name, approximate=True) for one in (runs, runs.baseline))
     estimate = new - old
-    after, before = (
-        Estimate(replace(side, term=replace(side.term, weight=1.0))).value for side in estimate.matched.sides
-    )
-    changes = changed_cases(runs._select(Scope(baseline=True)), runs._select(Scope()), name)
+    scored = ([value for value in side.values if value is not None] for side in estimate.matched.sides)
+    after, before = (fmean(values) if values else math.nan for values in scored)
     lacking = sum(side.values.count(None) for side in estimate.matched.sides)
-    return Difference(name, before, after, estimate.interval, not is_rate, lacking, changes)
+    return Difference(name, before, after, estimate.interval, not is_rate, lacking, runs)
