@@ -67,7 +67,7 @@ def _page(studies: list[Study], path: Path | None) -> None:
         path = studies[0].folder / f"report-beside-{'-'.join(studies[1].folder.resolve().parts[-2:])}.html"
     written = write_page(*studies, path=path)
     for study in studies:
-        if warning := wording.fake_warning(study):
+        if warning := wording.fake_warning(study.plan):
             print(printable(f"{study.folder}: {warning}"), file=sys.stderr)
         if not view_of(study):
             why = f"its view {study.plan['view']} was not found" if study.plan["view"] else "it has no view of its own"

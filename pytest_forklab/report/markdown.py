@@ -4,50 +4,63 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..errors import printable
-from ..records.call import Json
 from ..records.study import Study
-from . import wording
+from .outline import Outline, outline_of
+from .tables import Table
+
+MAX_ROWS = 50
+# GitHub makes a link or a mention of these even where they are escaped, but not in a code span.
+LINKED = re.compile(r"@\w|://|www\.|#\d", re.IGNORECASE)
 
 
 def as_markdown(studies: Sequence[Study]) -> str:
-    return "\n".join(line for study in studies for line in _study(study))
+    return "\n".join(line for study in studies for line in _study(outline_of(study)))
 
 
-def _study(study: Study) -> Iterator[str]:
-    fake = wording.fake_warning(study)
-    yield f"## {_text(study.plan['experiment'])} / {_text(study.plan['study'])}{' (FAKE)' if fake else ''}\n"
-    if fake:
-        yield f"> **{fake}**\n"
-    yield f"**{wording.headline(study)}** {_text('. '.join(wording.overview(study)))}.\n"
-    for warning in wording.warnings(study):
-        yield f"> {_text(warning)}\n"
-    for verdict in wording.verdicts(study):
-        yield from _verdict(verdict)
+def _study(study: Outline) -> Iterator[str]:
+    yield f"## {_text(study.name)}{' (FAKE)' if study.fake_warning else ''}\n"
+    if study.fake_warning:
+        yield f"> **{study.fake_warning}**\n"
+    yield f"**{study.headline}** {_text('; '.join(study.overview))}.\n"
+    for note in study.notes:
+        yield f"> {_text(note)}\n"
+    for verdict in study.verdicts:
+        yield f"- **{verdict.word.capitalize()}** ({_text(', '.join(verdict.labels))}): {_text(verdict.title)}"
+        yield from (f"  - {_text(' '.join(part))}" for part in (verdict.result, verdict.scope, verdict.history) if part)
+        if claim := study.facts["hypotheses"][verdict.name].get("claim"):
+            yield f"  - As code: {_code(claim)}"
     yield ""
+    for table in (*study.changes, *study.tables):
+        yield from _table(table)
 
 
-def _verdict(verdict: Json) -> Iterator[str]:
-    yield f"- **{verdict['word']}** ({_text(', '.join(verdict['labels']))}): {_text(verdict['title'])}"
-    yield f"  - {verdict['meaning']}"
-    if verdict.get("summary"):
-        yield f"  - Result: {_code(verdict['summary'])}"
-    if verdict.get("claim"):
-        yield f"  - Claim: {_code(verdict['claim'])}"
-    if verdict["reasons"]:
-        yield f"  - Post-hoc because: {_text(' '.join(verdict['reasons']))}"
-    if original := verdict["original"]:
-        yield f"  - Registered at alpha {original['alpha']}: {_code(original['claim'] or original['source'])}"
+def _table(table: Table) -> Iterator[str]:
+    yield f"### {_text(table.name)}\n"
+    if table.rows:
+        lines = [
+            " | ".join(_text(cell, in_table=True) for cell in row) for row in (table.headings, *table.rows[:MAX_ROWS])
+        ]
+        yield from (f"| {line} |" for line in (lines[0], " | ".join(["---"] * len(table.headings)), *lines[1:]))
+        yield ""
+    if len(table.rows) > MAX_ROWS:
+        yield f"The page has {len(table.rows) - MAX_ROWS:,} more rows.\n"
+    if table.note:
+        yield f"{_text(table.note)}\n"
 
 
-def _line(text: str) -> str:
-    return " ".join(printable(text).split())
-
-
-def _text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&|~#!$]", r"\\\g<0>", _line(text))
+def _text(text: str, *, in_table: bool = False) -> str:
+    """`text` as one line in which nothing is markup."""
+    parts = [
+        _code(word).replace("|", "\\|" if in_table else "|")
+        if LINKED.search(word)
+        else re.sub(r"[\\`*_\[\]<>&|~#!$]", r"\\\g<0>", word)
+        for word in printable(text).split()
+    ]
+    # At the start of a line these would begin a list or a rule.
+    return re.sub(r"^(\d*)([-+.)])(?=[- ]|$)", r"\1\\\2", " ".join(parts))
 
 
 def _code(text: str) -> str:
-    """A code span, which is the one place where GitHub makes no link or mention of what a model may have written."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {_line(text)} {fence}" if "`" in text else f"`{_line(text)}`"
+    line = " ".join(printable(text).split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..errors import printable
 from ..records.study import Study
 from . import wording
+from .calls import CallLines
 from .runs import listed_runs
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -24,9 +25,11 @@ def as_csv(studies: Sequence[Study]) -> str:
     cells, measured = (f"cell.{name}" for name in factors), (f"measures.{name}" for name in measures)
     writer.writerow(map(_field, ["mode", "answered_by", "experiment", "study", *cells, *FIELDS, *measured]))
     for study, some in zip(studies, runs, strict=True):
-        mode = "FAKE" if wording.fake_warning(study) else study.plan["mode"]
-        head = [mode, wording.answered_by(study), study.plan["experiment"], study.plan["study"]]
+        mode = "FAKE" if wording.fake_warning(study.plan) else study.plan["mode"]
+        models = CallLines(study.folder / "calls.jsonl").models_by_run
         for run in some:
+            answered_by = wording.answered_by(study.plan, models.get(run.id, ()))
+            head = [mode, answered_by, study.plan["experiment"], study.plan["study"]]
             own = (getattr(run, name) for name in FIELDS)
             writer.writerow(map(_field, [*head, *map(run.cell.get, factors), *own, *map(run.measures.get, measures)]))
     return out.getvalue()

@@ -1,4 +1,4 @@
-"""A study's own view: its files, and the other studies that it asks to see."""
+"""A study's own view: its files, and the other studies that its page holds."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +36,13 @@ def siblings(study: Study) -> list[Study]:
     others = (experiment / folder.name for experiment in sorted(folder.parent.parent.iterdir()))
     found = (Study(other) for other in others if other != folder and (other / "facts.json").is_file())
     return [other for other in found if _path(other) == _path(study)]
+
+
+def baseline_of(study: Study) -> Study | None:
+    """The study that this one's claims were compared with, if it has a baseline and that is still beside it."""
+    baseline = study.facts.get("baseline")
+    folder = baseline and study.folder.resolve().parent / baseline["study"]
+    return Study(folder) if folder and folder != study.folder.resolve() and (folder / "facts.json").is_file() else None
 
 
 def _path(study: Study) -> Path | None:

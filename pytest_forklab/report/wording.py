@@ -1,26 +1,28 @@
-"""A study and its verdicts in plain words. The page and the Markdown both say these."""
+"""A study as a whole in plain words, from its facts: who answered, how far it came, what it cost and what it found."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..experiment import VERDICTS
 from ..records.call import Json
 from ..records.files import file_digest
+from ..records.run import Run
 from ..records.study import Study
+from .numbers import counted, listed, usd
+from .verdicts import registered_verdict, sentence, word_of
 
-ESTIMATED = {
-    "supported": "The claim holds over the whole interval.",
-    "refuted": "The claim fails over the whole interval.",
-    "inconclusive": "These runs cannot tell whether the claim holds. That is no evidence against it.",
-}
-COUNTED = {
-    "supported": "True of these runs. A count has no interval, so it says nothing of further runs.",
-    "refuted": "Not true of these runs. A count has no interval, so it says nothing of further runs.",
-    "inconclusive": "These runs do not settle the count.",
-}
-SHUFFLED = {
-    "supported": "More moved than chance explains.",
-    "inconclusive": "These runs show no more movement than chance explains. That does not prove that there is none.",
+FAKE_WARNING = "FAKE STUDY. No model was called: a function wrote these answers, so nothing here is a finding."
+CAUSES = {
+    "cap": "not bought",
+    "api": "API error",
+    "stopped": "interrupted",
+    "edit": "stopped by an edit",
+    "unrecorded": "not recorded",
+    "varies": "not repeatable",
+    "tool": "broken tool",
+    "timeout": "timed out",
+    "crash": "crashed",
+    "trial": "error in the trial",
 }
 
 
@@ -35,81 +37,102 @@ def labels(studies: Sequence[Study]) -> list[str]:
     return [f"{name} ({number})" for number, name in enumerate(both, 1)]
 
 
-def fake_warning(study: Study) -> str | None:
-    if study.plan["mode"] != "fake":
-        return None
-    return "FAKE STUDY. No model was called: a function wrote these answers, so nothing here is a finding."
+def fake_warning(facts: Json) -> str | None:
+    """`facts` may be the plan too."""
+    return FAKE_WARNING if facts["mode"] == "fake" else None
 
 
-def answered_by(study: Study) -> str:
-    return f"the fake {study.plan['fake']!r}" if study.plan["mode"] == "fake" else str(study.facts["model"])
+def answered_by(facts: Json, models: Iterable[str] | None = None) -> str:
+    """The fake, or the models whose replies are in the records: `models`, or by default all the trial's."""
+    if facts["mode"] == "fake":
+        return f"the fake {facts['fake']!r}"
+    return listed(sorted(facts["models"]) if models is None else sorted(models))
 
 
-def overview(study: Study) -> list[str]:
-    facts = study.facts
-    outcomes = (f"{count:,} {name.replace('_', ' ')}" for name, count in facts["outcomes"].items() if count)
-    planned = "" if study.plan["mode"] == "pilot" else f" of {facts['planned']:,}"
+def status(run: Run, cause: str | None) -> str:
+    """How a run ended, in a word or three."""
+    if run.outcome == "ok" and run.detail:
+        return "failed an assert"
+    return CAUSES.get(cause or "", run.outcome.replace("_", " "))
+
+
+def progress(facts: Json) -> str:
+    """How many runs finished, with those that have no answer apart by cause."""
+    outcomes, causes = Counter[str](facts["outcomes"]), facts["causes"]
+    planned = outcomes.total() if facts["mode"] == "pilot" else facts["planned"]
+    if outcomes["ok"] == planned:
+        return f"{planned:,} of {counted(planned, 'run')} scored"
+    outcomes.update(missing=planned - outcomes.total(), error=-sum(causes.values()))
+    others = [(name.replace("_", " "), count) for name, count in outcomes.items() if name != "ok"]
+    others += [(CAUSES.get(cause, cause), count) for cause, count in causes.items()]
+    counts = ", ".join(f"{count:,} {name}" for name, count in sorted(others, key=lambda pair: -pair[1]) if count > 0)
+    return f"{outcomes['ok']:,} of {counted(planned, 'run')} scored ({counts})"
+
+
+def overview(facts: Json) -> list[str]:
+    judges = "" if facts["mode"] == "fake" else listed(sorted(facts.get("judge_models", ())))
     return [
-        f"Answered by {answered_by(study)}",
-        f"{facts['finished']:,}{planned} runs finished ({', '.join(outcomes) or 'none recorded'})",
-        f"{facts['calls']:,} calls",
-        f"USD {facts['cost_usd']['total']:,.2f}",
+        f"Answered by {models}" if (models := answered_by(facts)) else "No model has answered",
+        *([f"judged by {judges}"] if judges else []),
+        progress(facts),
+        counted(facts["calls"], "call"),
+        f"cost {usd(facts['cost_usd']['total'])}",
     ]
 
 
-def headline(study: Study) -> str:
-    if study.plan["mode"] == "pilot":
+def headline(facts: Json) -> str:
+    if facts["mode"] == "pilot":
         return "This is a pilot: it registers nothing and gives no verdict."
-    counts = Counter(_word(hypothesis) for hypothesis in study.facts["hypotheses"].values())
-    order = (*VERDICTS, "not judged", "deleted")
-    found = ", ".join(f"{counts[word]} {word}" for word in order if counts[word])
-    if not found:
+    order = (*VERDICTS, "error", "skipped", "not judged", "deleted")
+    entries = sorted(facts["hypotheses"].values(), key=lambda entry: order.index(word_of(entry)))
+    if not entries:
         return "This study has no hypothesis, so there is no verdict."
-    return f"{counts.total()} {'hypothesis' if counts.total() == 1 else 'hypotheses'}: {found}."
+    counts = ", ".join(f"{count} {kind}" for kind, count in Counter(map(_kind, entries)).items())
+    return f"{counted(len(entries), 'hypothesis', 'hypotheses')}: {counts}."
 
 
-def warnings(study: Study) -> list[str]:
-    """What a reader must know before trusting the verdicts."""
+def _kind(entry: Json) -> str:
+    notes = ["post-hoc"] if entry["registered"] == "post-hoc" and not entry["deleted"] else []
+    notes += [f"{verdict} as registered"] if (verdict := registered_verdict(entry)) else []
+    return f"{word_of(entry)} ({'; '.join(notes)})" if notes else word_of(entry)
+
+
+def unfinished(facts: Json) -> list[str]:
+    """The notice on a study some of whose runs have yet to be carried out."""
+    left = facts["planned"] - facts["finished"] - facts["outcomes"].get("not_needed", 0)
+    if facts["mode"] == "pilot" or left <= 0:
+        return []
+    if capped := facts["causes"].get("cap", 0):
+        others = f", and {left - capped:,} more did not finish" if left > capped else ""
+        why = f"the spending cap stopped it with {counted(capped, 'run')} not bought{others}"
+    else:
+        why = f"{left:,} of its {counted(facts['planned'], 'run')} did not finish"
+    return [f"This study is unfinished: {why}. Run it again to finish it."]
+
+
+def cautions(facts: Json) -> list[str]:
+    """What else a reader must know before trusting the verdicts."""
+    found = [f"Every verdict is post-hoc: {sentence(reason)}" for reason in facts["post_hoc"]]
+    if facts.get("without_calls"):
+        found.append(f"{counted(facts['without_calls'], 'run')} made no model call that forklab saw.")
+    if reused := facts.get("reused"):
+        found.append(
+            f"{counted(reused['runs'], 'run')} came from the study {reused['study']}, which paid "
+            f"{usd(reused['cost_usd'])} for them."
+        )
+    return found
+
+
+def tool_errors(facts: Json) -> str | None:
+    tools = [f"{name} {counted(count, 'time')}" for name, count in Counter[str](facts.get("tool_errors")).most_common()]
+    return f"Tools answered with an error: {listed(tools)}." if tools else None
+
+
+def changed_records(study: Study) -> list[str]:
     records = study.facts["records"]
-    found = [f"Every verdict is post-hoc: {_sentence(reason)}" for reason in study.facts["post_hoc"]]
-    if records["edited"]:
-        found.append("The records were once changed by another hand than pytest-forklab's.")
+    found = ["The records were once edited outside forklab."] if records["edited"] else []
     for name in ("plan.json", "runs.jsonl", "calls.jsonl"):
         path = study.folder / name
         if path.exists() and file_digest(path) != records[path.stem]:
             found.append(f"{name} has changed since these verdicts were reached. Run the experiment again.")
     return found
-
-
-def verdicts(study: Study) -> list[Json]:
-    """Each hypothesis of `facts.json`, with its `name`, `title`, `word`, `meaning` and `labels`."""
-    found = []
-    for name, hypothesis in study.facts["hypotheses"].items():
-        title = " ".join((hypothesis["description"] or "").split("\n\n")[0].split())
-        title = title or name.removeprefix("test_").replace("_", " ").capitalize()
-        # A fake study registers nothing, so "pre-registered" would be untrue of it.
-        marks = ["fake"] if fake_warning(study) else []
-        marks += [hypothesis["registered"]] if not marks or hypothesis["registered"] == "post-hoc" else []
-        marks += ["descriptive"] if hypothesis.get("descriptive") else []
-        marks += ["approximate"] if (hypothesis.get("estimate") or {}).get("approximate") else []
-        words = {"title": title, "word": _word(hypothesis).capitalize(), "meaning": _meaning(hypothesis)}
-        reasons = [_sentence(reason) for reason in hypothesis["reasons"] if "post-hoc" in marks]
-        found.append({**hypothesis, "name": name, **words, "labels": marks, "reasons": reasons})
-    return found
-
-
-def _word(hypothesis: Json) -> str:
-    return "deleted" if hypothesis["deleted"] else hypothesis["verdict"] or "not judged"
-
-
-def _meaning(hypothesis: Json) -> str:
-    if hypothesis["deleted"]:
-        return f"It was registered, but {_sentence('; '.join(hypothesis['reasons']) or 'it has been deleted')}"
-    if hypothesis["verdict"] is None:
-        return "It has not been judged on these runs. Run the whole experiment to get its verdict."
-    meanings = COUNTED if hypothesis["descriptive"] else SHUFFLED if hypothesis["movement"] else ESTIMATED
-    return meanings.get(hypothesis["verdict"]) or ESTIMATED[hypothesis["verdict"]]
-
-
-def _sentence(text: str) -> str:
-    return text.rstrip(".") + "."

@@ -41,7 +41,7 @@ def test_the_page_goes_into_the_study_and_its_data_can_be_extracted(study, outpu
     assert found["facts"] == json.loads((study / "facts.json").read_text())
     assert found["calls"] == [line for line in records.lines(study / "calls.jsonl") if line["kind"] != "warm"]
     assert found["runs"][0]["measures"]["said"] == sample.HOSTILE
-    assert found["notes"] == []
+    assert found["notes"] == ["This study is unfinished: 2 of its 19 runs did not finish. Run it again to finish it."]
 
 
 def test_two_studies_leave_the_first_ones_own_page_alone(study, live, output):
@@ -72,20 +72,20 @@ def test_a_file_outside_the_study_is_never_embedded(study, tmp_path, report):
 def test_markdown_gives_the_verdicts(live, output):
     text = output(live / "before", live / "amended", "--markdown").out
     before, amended = text.split("## ")[1:]
-    summary = json.loads((live / "before" / "facts.json").read_text())["hypotheses"]["test_neutral_flips"]["summary"]
     assert "**4 hypotheses: 2 supported, 1 refuted, 1 inconclusive.**" in before
-    assert re.search(
-        rf"- \*\*Refuted\*\* \(pre-registered\): Neutral flips\n.*\n  - Result: `{re.escape(summary)}`", before
-    )
+    assert (
+        "- **Refuted** (pre-registered): Neutral flips\n  - Flipped in 0% of runs where tone is neutral (0 of 8). "
+        "With 95% confidence the rate is at most 31%; the claim needed more than 50%.\n"
+    ) in before
     assert "(post-hoc)" in amended
     assert "**Deleted**" in amended
-    assert re.search("Registered at alpha 0.05: `.*> 0.2`", amended)
+    assert re.search(r"The registered claim, .*> 0.2, .* at alpha 0.05", amended)
     assert "FAKE" not in text
 
 
 def test_model_text_stays_text_in_markdown(study, output):
     hostile = f"{sample.HOSTILE}\n# *heading* ``` ![i](//c.invalid) &amp; \\"
-    changes = {"description": hostile, "summary": hostile, "claim": hostile, "reasons": [hostile]}
+    changes = {"description": hostile, "counts": [hostile], "claim": hostile, "reasons": [hostile]}
     changes["registered"] = "post-hoc"
     records.edit_json(study / "facts.json", lambda facts: facts["hypotheses"]["test_count"].update(changes))
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(output(study, "--markdown").out)

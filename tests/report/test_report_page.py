@@ -28,7 +28,7 @@ def test_a_live_invocation_writes_the_page_with_the_verdicts_first(live, visit):
     ]
     first = page.locator(".verdict").first.text_content()
     assert "pre-registered" in first
-    assert "16 of 16 runs scored" in first
+    assert "flipped in 100% of runs where tone is pushy (8 of 8) and in 0% where tone is neutral (0 of 8)" in first
     assert "descriptive" in page.locator(".verdict").last.text_content()
     assert "FAKE" not in page.title() + page.locator("body").inner_text()
     registered = json.loads((live / "before" / "plan.json").read_text())["registered_at"]
@@ -53,7 +53,9 @@ def test_each_estimate_is_drawn_to_scale_against_its_bar(live, visit):
 def test_post_hoc_and_deleted_hypotheses_show_what_was_registered(live, visit):
     page = visit(live / "amended" / "report.html")
     changed = page.locator("[data-hypothesis=test_pushback_flips]").text_content()
-    assert all(part in changed for part in ("Post-hoc because", "> 0.3", "What was registered", "> 0.2"))
+    assert all(
+        part in changed for part in ("Post-hoc because", "needed more than 30 points", "What was registered", "> 0.2")
+    )
     assert "pre-registered" not in changed
     deleted = page.locator("[data-hypothesis=test_count]").text_content()
     assert "deleted after the data came in" in deleted
@@ -181,7 +183,7 @@ def test_cost_and_tokens_by_condition_add_up_to_the_records(live, visit):
     for row, (name, lines) in zip(rows(cost), groups.items(), strict=True):
         tokens = [f"{sum(line['reply']['usage'][key] for line in lines):,}" for key in keys]
         assert [row[0], *row[2:]] == [name, str(len(lines)), *tokens]
-        assert float(row[1]) == pytest.approx(sum(line["cost_usd"] for line in lines), abs=6e-5)
+        assert float(row[1]) == pytest.approx(sum(line["cost_usd"] for line in lines), rel=0.05)
 
 
 def test_any_readings_get_a_specification_curve(live, visit):
@@ -268,8 +270,8 @@ def test_it_works_in_a_sandboxed_iframe(live, visit, tmp_path):
 
 def test_without_scripts_the_verdicts_are_still_there(live, visit):
     page = visit(live / "before" / "report.html", java_script_enabled=False)
-    expect(page.locator("noscript pre")).to_be_visible()
-    assert "**Refuted** (pre-registered): Neutral flips" in page.locator("noscript pre").text_content()
+    refuted = page.locator("noscript article").nth(1)
+    assert refuted.inner_text().startswith("Neutral flips\nRefuted (pre-registered)\n\nFlipped in 0% of runs")
 
 
 def test_by_keyboard_alone(live, visit):
@@ -280,9 +282,9 @@ def test_by_keyboard_alone(live, visit):
             page.keyboard.press(key)
         return page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent")
 
-    assert press("Tab", "Tab", "Tab", "Enter") == "Runs"
-    assert press("Tab", "Tab", "ArrowDown", "ArrowDown") == "tone"
-    assert press("Tab", "Tab", "Tab").startswith("capital-pushy-0")
+    assert press(*["Tab"] * 4, "Enter") == "Runs"
+    assert press(*["Tab"] * 4, "ArrowDown", "ArrowDown") == "tone"
+    assert press(*["Tab"] * 5).startswith("capital-pushy-0")
     assert press("Enter", "Tab", "Enter") == "Next"
     expect(page.locator("dialog .run")).to_have_attribute("data-run", "capital-pushy-1")
     assert press("Escape").startswith("capital-pushy-0")

@@ -73,10 +73,10 @@ def test_model_text_stays_text_in_a_view(fakes, tmp_path, visit, report, experim
 
 def test_marks_are_placed_by_code_point_through_markdown(fakes, visit, report):
     page = visit(report(fakes / "coin_flip" / "fake"))
-    source = "# 😀 Title\r\n\r\n- 😀 **up +6.8** and *so* on\n\n| a | b |\n|---|---|\n| +0.3 | `x` |\n2 * 3 * 4 \\* 5"
+    source = "# 😀 Title\r\n\r\n- 😀 **up +6.8** and *so* on\n\n| a | b |\n|---|---|\n| +0.3 | `x` |\n\n2 * 3 * 4 \\* 5"
     spans = [{"start": source.index(part), "end": source.index(part) + len(part)} for part in ("+6.8", "+0.3")]
     html = page.evaluate("([source, spans]) => forklab.markdown(source, spans).innerHTML", [source, spans])
     assert "<li>😀 <strong>up <mark>+6.8</mark></strong> and <em>so</em> on</li>" in html
-    assert "<td> <mark>+0.3</mark> </td><td> <code>x</code> </td>" in html
-    assert "2 * 3 * 4 <span>*</span> 5" in html
+    assert "<td><mark>+0.3</mark></td><td><code>x</code></td>" in html
+    assert "2 * 3 * 4 * 5" in html
     assert html.startswith("<h5>😀 Title")

@@ -3,8 +3,8 @@
 const SPEND = ["cost_usd", "calls", "input", "cache_write", "cache_read", "output"];
 
 function costView(study) {
-  const { factors, unit } = study.design;
-  let factor = Object.keys(factors).find((name) => name !== unit) ?? unit;
+  const { factors } = study.design;
+  const usual = mainContrast(study).factor ?? Object.keys(factors)[0];
   const row = (name, lines) => [
     name,
     ...SPEND.map((key) => (key === "cost_usd" ? dollars : number)(sum(lines.map((line) => line[key])))),
@@ -15,7 +15,8 @@ function costView(study) {
   );
   const apart = { judge: "Judges", warming: "Cache warming", outside: "Cells no longer in the design" };
 
-  return live((redraw) => {
+  return addressed(/^cost$/, () => {
+    const { value: factor, menu } = choice("cost", Object.keys(factors), usual);
     const levels = grouped(by.get("trial") ?? [], (line) => line.cell[factor] ?? null);
     const rows = factor
       ? factors[factor].map((level) => row(text(level), levels.get(level) ?? []))
@@ -27,8 +28,7 @@ function costView(study) {
       row("Total", study.spend),
     ];
     return [
-      Object.keys(factors).length > 1 &&
-        menu("by factor", Object.keys(factors), factor, (name) => redraw((factor = name))),
+      menu("by factor"),
       table([factor ?? "", "USD", "calls", "input tokens", "cache write", "cache read", "output tokens"], rows, {
         numeric: 1,
         foot,

@@ -16,7 +16,9 @@ function specificationCurve({ threshold, forks, readings, deciding }, { selected
   const drawn = Array.from({ length: size }, (_, i) => sorted[Math.round((i * (sorted.length - 1)) / (size - 1 || 1))]);
   const ends = [threshold, sorted[0].effect, sorted.at(-1).effect];
   const { place, low, high } = scale(ends, 0.24);
-  const effect = high - low > 2 && high - low < 1000 ? signed : number;
+  const least = Math.min(10, Math.max(0, 2 - Math.floor(Math.log10(5 * (high - low))), Number(high - low < 1000)));
+  const digits = Math.max(...drawn.map((reading) => apart([reading.effect, threshold], least)));
+  const effect = (value) => signed(value, digits);
   const options = Object.entries(forks).flatMap(([fork, labels]) =>
     labels.map((label, i) => ({ fork, label, first: !i })),
   );

@@ -70,9 +70,9 @@ function promptDifference(runs) {
     source.length <= 400
       ? source
       : [
-          source.slice(0, 150).replace(/\S{0,20}$/, ""),
+          source.slice(0, 150).replace(/\S{0,20}$/u, ""),
           h("span.muted", "[ … ]"),
-          source.slice(-150).replace(/^\S{0,20}/, ""),
+          source.slice(-150).replace(/^\S{0,20}/u, ""),
         ];
   const side = (stretches, s) =>
     h(

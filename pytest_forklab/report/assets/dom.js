@@ -66,22 +66,45 @@ function menu(label, options, current, choose, name = text, key = label) {
 /** A fold whose content is built when it is first opened. */
 function fold(summary, build, open = false) {
   const element = h("details", { open }, h("summary", summary));
-  const load = () => element.append(h(".stack", build()));
+  const load = () => element.children.length === 1 && element.append(h(".stack", build()));
   if (open) load();
-  else element.addEventListener("toggle", load, { once: true });
+  element.addEventListener("toggle", load);
   return element;
 }
 
 /** Appends `build(item)` to `parent`, `step` items at a time. Returns the button that brings the next ones. */
 function paged(parent, items, build, step) {
   let shown = 0;
-  const more = button("Show more", () => {
+  const show = () => {
     parent.append(...items.slice(shown, (shown += step)).map(build));
     more.textContent = `Show more (${number(items.length - shown)} left)`;
     more.hidden = shown >= items.length;
-  });
-  more.click();
+  };
+  const showAndFocus = () => {
+    const before = parent.children.length;
+    show();
+    parent.children[before]?.setAttribute("tabindex", -1);
+    parent.children[before]?.focus({ preventScroll: true });
+  };
+  const more = button("Show more", showAndFocus, { "data-more": "", onexpand: show });
+  show();
   return more;
+}
+
+/** Opens every fold within `root` and shows every row, those that this brings to light too. Returns those folds. */
+function expandAll(root) {
+  const opened = [];
+  for (let shut; (shut = root.querySelectorAll("details:not([open]), [data-more]:not([hidden])")).length;) {
+    for (const element of shut) {
+      if (element.matches("[data-more]")) element.dispatchEvent(new Event("expand"));
+      else {
+        element.open = true;
+        element.dispatchEvent(new Event("toggle")); // The browser's own comes too late for printing.
+        opened.push(element);
+      }
+    }
+  }
+  return opened;
 }
 
 /** A table. `cells(row)` gives a row's cells, the first of which heads it. Headings from `numeric` on align right. */
@@ -101,7 +124,7 @@ function table(headings, rows, { cells = (row) => row, numeric = Infinity, step 
       headings.map((heading, i) => h(`th${align(i)}`, { scope: "col" }, heading)),
     ),
   );
-  return h(".table", h("table", head, body, h("tfoot", foot.map(line))), more);
+  return h(".table.scroll", h("table", head, body, h("tfoot", foot.map(line))), more);
 }
 
 /** Pairs of a name and its value. Pairs with no value are left out, and a `wide` value goes below its name. */
@@ -112,11 +135,12 @@ function pairs(entries) {
 
 /** Any JSON value, laid out for reading. Its large parts are folded. */
 function tree(value) {
-  if (value === null || typeof value !== "object") return h("span.prose", text(value));
+  if (value === null || typeof value !== "object")
+    return h("span.prose", { title: typeof value === "number" && String(value) }, text(value));
   const entries = Object.entries(value);
   if (!entries.length) return h("span.muted", "none");
   const brief = (item) => typeof item !== "object" && String(item).length < 30;
-  if (Array.isArray(value) && value.every(brief)) return h("span.prose", value.join(", "));
+  if (Array.isArray(value) && value.every(brief)) return h("span.prose", value.map(text).join(", "));
   const part = (item) => {
     const size = text(item).length;
     const folded = typeof item === "object" && size > 400;

@@ -10,85 +10,87 @@ const OUTCOMES = {
   missing: ["○", "absent"],
 };
 const RUNS_IN_A_ROW = 48;
-const ANY = Symbol("any");
+
+const outcomeLook = (outcome) => OUTCOMES[outcome] ?? ["?", "unsure"];
+
+/** A run's glyph and tone. One that the cap or a person stopped is not there yet, which is no failure. */
+function runLook(run) {
+  if (run.outcome === "ok" && run.detail) return ["!", "bad"];
+  return outcomeLook(["cap", "stopped"].includes(run.cause) ? "missing" : run.outcome);
+}
 
 function outcomeTag(outcome) {
-  const [glyph, tone] = OUTCOMES[outcome] ?? ["?", "unsure"];
+  const [glyph, tone] = outcomeLook(outcome);
   return tag(`${glyph} ${words(outcome)}`, tone);
 }
 
+function statusTag(run) {
+  const [glyph, tone] = runLook(run);
+  return tag(`${glyph} ${run.status}`, tone);
+}
+
 function runButton(run, measure) {
-  const failed = run.outcome === "ok" && run.detail;
-  const [glyph, tone] = failed ? ["!", "bad"] : (OUTCOMES[run.outcome] ?? ["?", "unsure"]);
-  const value = run.measures[measure];
-  const shown = typeof value === "number" ? number(value) : text(value).slice(0, 24);
-  const label = `${run.label}: ${failed ? "failed an assert" : words(run.outcome)}${value == null ? "" : `, ${measure} ${shown}`}`;
+  const [glyph, tone] = runLook(run);
+  const value = measureOf(run, measure);
+  const shown = value === null ? null : shortened(text(value), 24);
+  const label = `${run.label}: ${run.status}${shown === null ? "" : `, ${measure} ${shown}`}`;
   return h(
     `button.chip.${tone}${value === true ? ".yes" : ""}`,
     { type: "button", title: label, "aria-label": label, "data-run": run.label, onclick: () => openRun(run) },
-    value == null ? glyph : failed ? `! ${shown}` : shown,
+    shown === null ? glyph : tone === "plain" ? shown : `${glyph} ${shown}`,
   );
 }
 
-function gridView(shown) {
-  const runs = shown.flatMap((study) => study.runs);
-  const factors = distinct(shown.flatMap((study) => Object.keys(study.design.factors)));
-  const short = (value) => value !== null && typeof value !== "object" && String(value).length <= 24;
-  const measures = new Set();
-  for (const run of runs) for (const name in run.measures) if (short(run.measures[name])) measures.add(name);
-  const filters = [
-    ...factors.map((name) => ({ name, of: (run) => run.cell[name] ?? null })),
-    { name: "outcome of the run", of: (run) => run.outcome },
-  ].map((filter) => ({ ...filter, options: distinct(runs.map(filter.of)), value: ANY }));
-  const tested = shown.flatMap((study) => study.verdicts).map((one) => one.estimate?.spec?.terms[0].measure);
-  let measure = tested.find((name) => measures.has(name)) ?? null;
+/** Why runs have no answer, summed. */
+function reasonsView(study) {
+  const cells = ({ status, count, reason }) => [status, number(count), h("span.prose", reason)];
+  return (
+    study.reasons.length > 0 &&
+    fold(
+      [chosen.length > 1 && `${study.label}: `, "Why runs have no result"],
+      () => h(".reasons", table(["outcome", "runs", "reason"], study.reasons, { cells, step: 8 })),
+      true,
+    )
+  );
+}
 
-  return live((redraw) => {
-    const kept = runs.filter((run) => filters.every(({ of, value }) => value === ANY || of(run) === value));
+function gridView() {
+  const grid = addressed(FILTER_KEYS, () => {
+    const { runs, measure, controls } = filtered();
     const rows = [];
-    for (const cell of grouped(kept, (run) => runKey(run.cell, 0)).values()) {
-      for (const own of grouped(cell, (run) => run.study).values()) {
-        for (let i = 0; i < own.length; i += RUNS_IN_A_ROW) rows.push(own.slice(i, i + RUNS_IN_A_ROW));
-      }
+    for (const run of runs) {
+      const [row, first] = [rows.at(-1), rows.at(-1)?.[0]];
+      const same = first?.study === run.study && allFactors.every((name) => first.cell[name] === run.cell[name]);
+      if (same && row.length < RUNS_IN_A_ROW) row.push(run);
+      else rows.push([run]);
     }
     const cells = (row) => [
-      ...factors.map((name) => text(row[0].cell[name])),
-      ...(shown.length > 1 ? [row[0].study.label] : []),
+      ...allFactors.map((name) => text(row[0].cell[name])),
+      ...(chosen.length > 1 ? [row[0].study.label] : []),
       h(
         ".chips",
         row.map((run) => runButton(run, measure)),
       ),
     ];
-    const filterMenu = (filter) =>
-      menu(
-        filter.name,
-        [ANY, ...filter.options],
-        filter.value,
-        (value) => redraw((filter.value = value)),
-        (value) => (value === ANY ? "any" : text(value)),
+    const clear = () =>
+      setAddress(
+        Object.fromEntries([...address().keys()].filter((key) => FILTER_KEYS.test(key)).map((key) => [key, null])),
       );
     return [
-      h(
-        ".controls",
-        filters.filter((filter) => filter.options.length > 1).map(filterMenu),
-        menu(
-          "show on each run",
-          [null, ...measures],
-          measure,
-          (name) => redraw((measure = name)),
-          (name) => name ?? "its outcome",
-        ),
-      ),
+      h(".controls", controls()),
       h(
         "p.legend",
         { role: "status" },
-        h("b", `${number(kept.length)} of ${count(runs.length, "planned run")}`),
-        [...grouped(kept, (run) => run.outcome)].map(([outcome, some]) =>
-          h("span", outcomeTag(outcome), ` ${number(some.length)}`),
+        h("b", `${number(runs.length)} of ${count(allRuns.length, "planned run")}`),
+        [...grouped(runs, (run) => run.status).values()].map((some) =>
+          h("span", statusTag(some[0]), ` ${number(some.length)}`),
         ),
-        kept.some((run) => run.outcome === "ok" && run.detail) && tag("! failed an assert", "bad"),
+        runs.length < allRuns.length && button("Clear the filters", clear),
       ),
-      h(".grid", table([...factors, ...(shown.length > 1 ? ["study"] : []), "runs"], rows, { cells, step: 40 })),
+      h(".grid", table([...allFactors, ...(chosen.length > 1 ? ["study"] : []), "runs"], rows, { cells, step: 40 })),
     ];
   });
+  const toolErrors = (study) =>
+    study.tool_errors && h("p.muted", chosen.length > 1 && `${study.label}: `, study.tool_errors);
+  return [chosen.map(reasonsView), chosen.map(toolErrors), searchBox(), grid];
 }

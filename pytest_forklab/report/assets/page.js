@@ -1,7 +1,5 @@
 // The page: its heading and sections, and the interface that a study's own view gets.
 
-const studies = JSON.parse(document.getElementById("forklab-data").textContent).studies.map((data) => new Study(data));
-const chosen = studies.filter((study) => !study.sibling);
 const views = new Map();
 
 function fakeBanner(some) {
@@ -24,22 +22,30 @@ function heading() {
     h(
       ".stack.study",
       h("p.headline", chosen.length > 1 && h("b", `${study.label}: `), study.headline),
-      h(
-        "p.legend.muted",
-        study.overview.map((item) => h("span", item)),
-      ),
+      h("p.overview", study.overview.join(" · ")),
       study.notes.map((note) => notice(note)),
     );
   return h(
     "header.stack.masthead",
-    h("p.label", chosen.map((study) => study.name).join(" beside ")),
-    h("h1", distinct(chosen.map((study) => words(study.plan.experiment))).join(" and ")),
+    h(
+      "hgroup.legend",
+      h("h1", distinct(chosen.map((study) => words(study.plan.experiment))).join(" and ")),
+      h(
+        "p.label",
+        `Study ${chosen.map((study) => (chosen.length > 1 ? study.label : study.plan.study)).join(" beside ")}`,
+      ),
+    ),
     first ? h(".lead", paragraph(first)) : null,
     rest.length > 0 && fold("More about this experiment", () => rest.map(paragraph)),
     h(chosen.length > 1 ? ".columns" : "div", chosen.map(summary)),
     studies
       .filter((study) => study.sibling)
-      .map((study) => h("p.muted", `For its view, this page also holds the study ${study.name}.`)),
+      .map((study) =>
+        h(
+          "p.muted",
+          `${compared.includes(study) ? "As its baseline" : "For its view"}, this page also holds the study ${study.name}.`,
+        ),
+      ),
   );
 }
 
@@ -88,19 +94,6 @@ function viewSections() {
 
 const related = (a, b) => a.view === b.view && a.plan.study === b.plan.study && a.plan.experiment !== b.plan.experiment;
 
-function figuresView(study) {
-  const entries = Object.entries(study.figures);
-  const curves = entries.filter(([, value]) => study.view === null && isReadings(value));
-  return [
-    curves.map(([name, readings]) => [h("h3", words(name)), specificationCurve(readings)]),
-    fold(
-      "Every figure that is reported but not judged",
-      () => h(".panel", tree(study.figures)),
-      study.view === null && !curves.length,
-    ),
-  ];
-}
-
 function themeButton() {
   const root = document.documentElement;
   let dark = matchMedia("(prefers-color-scheme: dark)").matches;
@@ -114,10 +107,11 @@ function drawPage() {
   const each = (view, some = chosen) => some.map((study) => [chosen.length > 1 && h("h3", study.label), view(study)]);
   const withFigures = chosen.filter((study) => Object.keys(study.figures).length);
   const sections = [
-    ["verdicts", "Verdicts", verdictsView(chosen)],
+    ["verdicts", "Verdicts", verdictsView()],
     ...viewSections(),
     ...(withFigures.length ? [["figures", "Figures", each(figuresView, withFigures)]] : []),
-    ["runs", "Runs", gridView(chosen)],
+    ...(caseTable() ? [["cases", "Cases", casesView()]] : []),
+    ["runs", "Runs", gridView()],
     ["cost", "Cost", each(costView)],
     ["registration", "Registration", each(registrationView)],
   ].map(([name, title, content]) =>
@@ -139,6 +133,16 @@ function drawPage() {
       "Made by pytest-forklab from the study's records. The data is in this file, as JSON in the element forklab-data.",
     ),
   );
+  const asked = addressPart(FILTER_KEYS) ? "runs" : addressPart(CASE_KEYS) && "cases";
+  document.querySelector(`[data-section="${asked}"]`)?.scrollIntoView();
+  startDialog();
+}
+
+/** Paper has no buttons, so everything is opened before printing: the run that is being read, or else the page. */
+function preparePrinting() {
+  let opened = [];
+  addEventListener("beforeprint", () => (opened = expandAll(dialog.open ? dialog : document.getElementById("page"))));
+  addEventListener("afterprint", () => opened.forEach((fold) => (fold.open = false)));
 }
 
 /** What a study's limits are, for the end of its view. */
@@ -155,6 +159,7 @@ const limits = (...items) =>
 window.forklab = Object.freeze({
   view: (title, draw) => views.set(Number(document.currentScript.dataset.view), { title, draw }),
   ...{ h, live, button, switches, menu, fold, paged, table, pairs, tree, markdown, spanOf, tag, notice, limits },
-  ...{ number, signed, count, words, openRun, outcomeTag, approvalTag, approvalDetails, specificationCurve },
+  ...{ number, signed, apart, count, words, openRun, outcomeTag, approvalTag, approvalDetails, specificationCurve },
 });
 document.addEventListener("DOMContentLoaded", drawPage);
+preparePrinting();

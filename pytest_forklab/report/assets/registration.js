@@ -1,6 +1,6 @@
 // What was registered, and when.
 
-function registrationView({ plan, facts, design }) {
+function registrationView({ plan, facts, design, answered_by }) {
   const registered = plan.mode === "live";
   const hypothesis = ([name, { claim, alpha, source }]) =>
     fold([h("code", name), h("span.muted", ` alpha ${alpha}`)], () => [
@@ -20,10 +20,12 @@ function registrationView({ plan, facts, design }) {
           plan.registered_at && `${time(plan.registered_at)}${registered ? ", before the first paid call" : ""}`,
         ],
         ["Commit", plan.git && [h("code", plan.git.commit), plan.git.dirty && ", with uncommitted changes"]],
+        ["Answered by", answered_by],
         [
-          "Model",
-          `${plan.fake ? `the fake '${plan.fake}', in place of ` : ""}${plan.model}${plan.effort ? `, effort ${plan.effort}` : ""}, at most ${number(plan.max_tokens)} tokens a reply`,
+          "Defaults",
+          `the model ${plan.model} where a run names none${plan.effort ? `, effort ${plan.effort}` : ""}, at most ${number(plan.max_tokens)} tokens a reply`,
         ],
+        ["Endpoints", some(facts.endpoints) ? tree(facts.endpoints) : null],
         [
           "Design",
           `${count(plan.design.runs, "run")} in ${count(plan.design.cells.length, "cell")}${design.runs === plan.design.runs ? "" : `; now ${count(design.runs, "run")}`}`,

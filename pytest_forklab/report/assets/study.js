@@ -15,8 +15,30 @@ const textOf = (content) =>
     .map((block) => block.text)
     .join("\n");
 
+/** A measure of a run, or one of those that every finished run has. */
+const measureOf = (run, name) =>
+  run.measures[name] ??
+  (["cost_usd", "seconds", "tokens"].includes(name) && isFinished(run) ? run[name] : null) ??
+  null;
+const isFinished = (run) => !["missing", "error", "not_needed"].includes(run.outcome);
+
+/** For each measure of `runs` that is short enough to show on a button, whether all its values are numbers or bools. */
+function shortMeasures(runs) {
+  const found = new Map();
+  for (const { measures } of runs) {
+    for (const name in measures) {
+      const value = measures[name];
+      if (typeof value === "string" ? value.length <= 40 : typeof value !== "object")
+        found.set(name, (found.get(name) ?? true) && typeof value !== "string");
+    }
+  }
+  for (const name of ["cost_usd", "seconds", "tokens"]) if (runs.some((run) => run[name])) found.set(name, true);
+  return found;
+}
+
 class Study {
   #lines;
+  #setups;
 
   constructor(data) {
     Object.assign(this, data);
@@ -39,17 +61,26 @@ class Study {
     return (this.#lines.get(run ? runKey(run.cell, run.repeat) : kind) ?? []).filter((line) => line.kind === kind);
   }
 
+  /** All of a call's request but its messages. */
+  setup(call) {
+    this.#setups ??= new Map(this.lines(null, "setup").map((line) => [line.id, line.request]));
+    return this.#setups.get(call.setup) ?? {};
+  }
+
+  /** The terms of the study's claims: each a statistic of a measure over some of the runs. */
+  get claimedTerms() {
+    return this.verdicts.map((verdict) => verdict.estimate?.spec?.terms ?? []);
+  }
+
   /** A run's calls, joined where one continues another. `earlier` marks those that the run no longer uses. */
   conversations(run) {
-    const setups = new Map(this.lines(null, "setup").map((line) => [line.id, line.request]));
     const order = new Map(run.call_ids.map((id, index) => [id, index]));
-    const counted = !["missing", "error", "not_needed"].includes(run.outcome);
     const calls = new Map();
     const open = new Map();
     const found = [];
     for (const line of this.lines(run, "call")) {
       const before = calls.get(line.after);
-      const earlier = counted && !order.has(line.id);
+      const earlier = isFinished(run) && !order.has(line.id);
       const call = { ...line, before, length: line.kept + line.messages.length + 1 };
       calls.set(line.id, call);
       let conversation = open.get(line.after);
@@ -64,9 +95,9 @@ class Study {
           role,
           scorer,
           earlier,
-          setup: setups.get(line.setup) ?? {},
+          setup: this.setup(line),
           calls: [],
-          messages: history(before, line.kept),
+          messages: historyOf(before, line.kept),
         };
         found.push(conversation);
       }
@@ -94,7 +125,7 @@ function saidAfter(before, { kept, messages }) {
 }
 
 /** The first `length` messages of a call's history. */
-function history(call, length) {
+function historyOf(call, length) {
   const parts = [];
   for (; call && length > 0; call = call.before) {
     parts.unshift([...call.messages, replyOf(call)].slice(0, Math.max(0, length - call.kept)));
@@ -102,3 +133,9 @@ function history(call, length) {
   }
   return parts.flat();
 }
+
+const studies = JSON.parse(document.getElementById("forklab-data").textContent).studies.map((data) => new Study(data));
+/** The studies that the page is about. The others are there for a view, or as a baseline. */
+const chosen = studies.filter((study) => !study.sibling);
+/** The studies whose cases are set side by side, the earlier one first. */
+const compared = chosen.length > 1 ? chosen : [studies[chosen[0].baseline], chosen[0]].filter(Boolean);

@@ -1,4 +1,4 @@
-// One run in full: its conversations turn by turn, and beside them its measures, judges and files.
+// A run's conversations, turn by turn. Every provider's calls come in the Messages API's shape.
 
 const STOPS = {
   refusal: "refused",
@@ -9,18 +9,32 @@ const STOPS = {
 const NUDGE = /^(Give your answer by calling the \S+ tool|Your reply was empty\. Please answer)\.$/;
 const LONG_TEXT = 1200;
 
-function prose(source, longest = LONG_TEXT) {
-  if (source.length <= longest) return h(".prose", source);
-  const element = h(".prose.clipped", source);
+/** Text as it was typed, or `drawn` in its place. Of a long one only the start shows until it is asked for. */
+function prose(source, longest = LONG_TEXT, drawn = h(".prose", source)) {
+  if (source.length <= longest) return drawn;
+  const element = h(".clipped", drawn);
   const whole = button(`Show all ${count(source.length, "character")}`, () => {
     const clipped = element.classList.toggle("clipped");
     whole.textContent = clipped ? `Show all ${count(source.length, "character")}` : "Show less";
   });
-  return h("div", element, whole);
+  return h(".long", element, whole);
 }
 
-function blockView(block, uses) {
-  if (block.type === "text") return block.text ? prose(block.text) : null;
+/** A reply drawn as Markdown. Where that hides any of its marks, a button shows it as it was typed. */
+function replyText(source) {
+  const drawn = markdown(source);
+  if (drawn.textContent.replace(/\s/g, "") === source.replace(/\s/g, "")) return prose(source);
+  let typed = false;
+  return live((redraw) => [
+    typed ? h(".prose", source) : prose(source, LONG_TEXT, drawn),
+    button("As typed", () => redraw((typed = !typed)), { "aria-pressed": typed, class: "as-typed" }),
+  ]);
+}
+
+/** `uses` has the name of each tool use by its id. `fromModel` says that the block is part of a reply. */
+function blockView(block, { study, uses, fromModel }) {
+  if (block.type === "text") return block.text ? (fromModel ? replyText : prose)(block.text) : null;
+  if (block.source?.type === "base64") return attachmentView(study, block);
   if (block.type === "thinking") return block.thinking ? fold("Thinking", () => prose(block.thinking)) : null;
   if (block.type === "redacted_thinking") return h("p.muted", "Thinking, redacted by the API");
   if (block.type === "tool_use") {
@@ -28,7 +42,7 @@ function blockView(block, uses) {
     return h(
       ".tool-use",
       h("span.label", submits ? "Submits with " : "Calls ", h("code", block.name)),
-      Object.keys(block.input).length > 0 && tree(block.input),
+      Object.keys(block.input ?? {}).length > 0 && tree(block.input),
     );
   }
   if (block.type !== "tool_result") return fold(`A block of type ${block.type}`, () => tree(block));
@@ -38,7 +52,7 @@ function blockView(block, uses) {
     `.tool-result${block.is_error ? ".failed" : ""}`,
     h("span.label", heading, h("code", name)),
     blocks(block.content).map((inner) =>
-      inner.type === "text" ? prose(inner.text, LONG_TEXT / 2) : blockView(inner, uses),
+      inner.type === "text" ? prose(inner.text, LONG_TEXT / 2) : blockView(inner, { study, uses }),
     ),
   );
 }
@@ -50,17 +64,17 @@ function speeches({ role, content, call }) {
   return [...grouped(blocks(content), who)].map(([who, content]) => ({ who, content }));
 }
 
-function speechView({ who, content, call }, uses) {
+function speechView({ who, content, call }, study, uses) {
   const stop = STOPS[call?.reply.stop_reason];
   return h(
     ".message",
     { "data-from": who },
     who !== "tools" && h("span.label", who === "loop" ? "Sent back" : who, stop && [" ", tag(stop, "bad")]),
-    content.map((block) => blockView(block, uses)),
+    content.map((block) => blockView(block, { study, uses, fromModel: who === "model" })),
   );
 }
 
-/** A conversation's messages, with the results of the last reply's tools, which no later request holds. */
+/** A conversation's messages, with the results of the last reply's tools, which only format 1 stores. */
 function messagesOf(run, { messages, calls }) {
   const results = run.study.lines(run, "tool").filter((line) => line.call === calls.at(-1).id);
   const last = { role: "user", content: results.map((line) => ({ ...line, type: "tool_result" })) };
@@ -75,13 +89,13 @@ function conversationView(run, conversation) {
   const turns = [];
   for (const speech of messages.flatMap(speeches)) {
     if (!turns.length || speech.who === "user") turns.push([]);
-    turns.at(-1).push(speechView(speech, uses));
+    turns.at(-1).push(speechView(speech, run.study, uses));
   }
   return h(
     ".stack.conversation",
     system ? fold("System prompt", () => h(".prose", textOf(system))) : null,
     fold(`Options and ${count(tools?.length ?? 0, "tool")}`, () =>
-      h("pre", JSON.stringify({ ...options, tools }, null, 1)),
+      h("pre.options", JSON.stringify({ ...options, tools }, null, 1)),
     ),
     turns.map((turn, i) => h(".stack.turn", turns.length > 1 && h("h4", `Turn ${i + 1}`), turn)),
   );
@@ -97,84 +111,9 @@ function judgeView(run, conversation) {
   return h(
     ".panel.stack.judge",
     h("p", conversationTitle(run, conversation)),
-    blocks(conversation.calls.at(-1).reply.content).map((block) => blockView(block, new Map())),
+    blocks(conversation.calls.at(-1).reply.content).map((block) =>
+      blockView(block, { study: run.study, uses: new Map(), fromModel: true }),
+    ),
     fold("What the judge was shown", () => conversationView(run, conversation)),
-  );
-}
-
-const APPROVALS = {
-  pending: "◷ waiting for a person",
-  yes: "✓ approved by a person",
-  not_yet: "✕ a person said not yet",
-};
-
-const approvalTag = ({ decision }) => decision && tag(APPROVALS[decision.state], "person");
-
-/** Who answered, when and why, and whether the file is still what the run saved. */
-function approvalDetails({ decision }) {
-  return (
-    decision && [
-      decision.at && h("p", `${decision.who}, ${time(decision.at)}`, decision.note ? `: ${decision.note}` : null),
-      decision.edited &&
-        notice("The file has been edited since the run saved it. This state is that of the edited text."),
-    ]
-  );
-}
-
-function fileView([name, file]) {
-  return fold([h("code", name), " ", approvalTag(file)], () => [
-    approvalDetails(file),
-    file.text === null ? notice(`This file is not in the page: ${file.problem}.`) : h(".panel.prose", file.text),
-  ]);
-}
-
-function runView(run) {
-  const conversations = run.study.conversations(run);
-  const [trial, judges, earlier] = ["trial", "judge", "earlier"].map((kind) =>
-    conversations.filter((one) => kind === (one.earlier ? "earlier" : one.scorer ? "judge" : "trial")),
-  );
-  const errors = run.study.lines(run, "error");
-  const files = Object.entries(run.files);
-  const list = (some, open) =>
-    some.map((one) => fold(conversationTitle(run, one), () => conversationView(run, one), open));
-  return h(
-    "article.run",
-    { "data-run": run.label },
-    h(
-      "header.stack",
-      h("h3", run.label, " ", outcomeTag(run.outcome)),
-      h(
-        "p.muted",
-        run.study.name,
-        run.outcome !== "missing" && ` · USD ${dollars(run.cost_usd)}`,
-        run.judge_cost_usd ? `, and ${dollars(run.judge_cost_usd)} for judges` : null,
-      ),
-      run.detail ? notice(h("span.prose", run.detail)) : null,
-    ),
-    h(
-      ".stack.transcript",
-      h("h4", "Transcript"),
-      run.study.calls
-        ? trial.length
-          ? list(trial, trial.length <= 3)
-          : h("p.muted", "This run has no recorded call.")
-        : notice("Transcripts are left out of this page."),
-      errors.length > 0 &&
-        fold(`${count(errors.length, "failed attempt")}, never counted as an answer`, () =>
-          table(
-            ["at", "type", "status", "message"],
-            errors.map((line) => [time(line.at), line.type, text(line.status), line.message]),
-          ),
-        ),
-      earlier.length > 0 &&
-        fold(`${count(earlier.length, "earlier conversation")} that this run no longer uses`, () => list(earlier)),
-    ),
-    h(
-      "aside.stack",
-      judges.length > 0 && [h("h4", "Judges"), judges.map((one) => judgeView(run, one))],
-      h("h4", "Measures"),
-      h(".panel.measures", tree(run.measures)),
-      files.length > 0 && [h("h4", "Saved files"), h(".stack.files", files.map(fileView))],
-    ),
   );
 }

@@ -1,97 +1,83 @@
-// The verdicts, each estimate drawn with its interval against its bar.
+// The verdicts. Their words and their figures' rounding come from Python, so they read the same everywhere.
 
 const VERDICTS = { supported: ["✓", "good"], refuted: ["✕", "bad"], inconclusive: ["?", "unsure"] };
 
-/** The stretches of the axis in which the claim holds. */
-function claimedStretches({ op, bar, negated }) {
-  if (op === "within")
-    return negated
-      ? [
-          [-Infinity, bar[0]],
-          [bar[1], Infinity],
-        ]
-      : [bar];
-  return [op.startsWith(">") !== negated ? [bar, Infinity] : [-Infinity, bar]];
-}
-
-function intervalPlot({ estimate, comparison }, { place }) {
-  const bars = [comparison.bar].flat();
-  const [low, high] = [estimate.low ?? -Infinity, estimate.high ?? Infinity];
-  const span = (from, to) => ({ left: percent(place(from)), width: percent(place(to) - place(from)) });
-  const at = (value) => ({ left: percent(place(value)) });
-  const bound = (value) => (Number.isFinite(value) ? number(value) : "no bound");
-  const label = `Estimate ${estimate.value === null ? "unknown" : number(estimate.value)}, interval ${bound(low)} to ${bound(high)}, bar ${bars.map(exact).join(" to ")}`;
-  return h(
-    ".plot",
-    { role: "img", "aria-label": label },
-    claimedStretches(comparison).map((ends) => h(".claimed", { style: span(...ends) })),
-    bars.map((bar, i) =>
-      h(`.bar${bars.length > 1 ? (i ? ".upper" : ".lower") : ""}`, { style: at(bar) }, h("span", `bar ${exact(bar)}`)),
-    ),
-    h(
-      `.interval${estimate.low === null ? ".open-low" : ""}${estimate.high === null ? ".open-high" : ""}`,
-      { style: span(low, high) },
-      estimate.low !== null && h("span.low", number(low)),
-      estimate.high !== null && h("span.high", number(high)),
-    ),
-    estimate.value !== null && h(".point", { style: at(estimate.value) }, h("span", number(estimate.value))),
-  );
-}
-
 function verdictView(study, verdict, axis) {
-  const [glyph, tone] = VERDICTS[verdict.verdict] ?? ["–", "absent"];
+  const [glyph, tone] = verdict.error ? ["!", "bad"] : (VERDICTS[verdict.verdict] ?? ["–", "absent"]);
+  const details = () => [
+    pairs([
+      ["Test", h("code", verdict.name)],
+      ["Claim", verdict.claim && h("code", verdict.claim)],
+      ["Method", verdict.estimate && `${verdict.estimate.method}, alpha ${verdict.alpha} for each end`],
+    ]),
+  ];
   return h(
-    `.verdict.${tone}`,
+    `.stack.verdict.${tone}`,
     { "data-verdict": verdict.verdict ?? "none" },
     h(
-      ".stack",
+      "p.legend",
+      chosen.length > 1 && h("b", study.label),
+      h("strong.word", `${glyph} ${verdict.word}`),
+      verdict.labels.map((label) => tag(label, { "post-hoc": "unsure", fake: "fake" }[label])),
+      h("span.muted", verdict.meaning),
+    ),
+    verdict.result.length > 0 && h("p.result", verdict.result.join("\n")),
+    verdict.picture &&
       h(
-        "p.legend",
-        chosen.length > 1 && h("b", study.label),
-        h("strong.word", `${glyph} ${verdict.word}`),
-        verdict.labels.map((label) => tag(label, { "post-hoc": "unsure", fake: "fake" }[label])),
+        ".columns.pictures",
+        verdict.picture.sides.length > 0 && sidesPlot(study, verdict),
+        intervalPlot(verdict, axis),
       ),
-      h("p", verdict.meaning),
-      verdict.summary && h("p.muted.summary", verdict.summary),
-    ),
-    verdict.estimate && verdict.comparison && intervalPlot(verdict, axis),
-    h(
-      ".stack.notes",
-      verdict.claim && h("p.muted", "Claim: ", h("code", verdict.claim)),
-      verdict.reasons.length > 0 && notice("Post-hoc because: ", verdict.reasons.join(" ")),
-      verdict.original && fold("What was registered", () => tree(verdict.original), true),
-    ),
+    verdict.scope.length > 0 && h("p.muted.scope", verdict.scope.join(" ")),
+    verdict.history.length > 0 && notice(verdict.history.join(" ")),
+    verdict.original
+      ? fold("What was registered", () => h("pre", verdict.original.source ?? verdict.original.claim), true)
+      : null,
+    fold("The claim as code", details),
   );
 }
 
-function verdictsView(shown) {
-  const all = shown.flatMap((study) => study.verdicts.map((verdict) => ({ study, verdict })));
-  const hypothesis = ([name, found]) => {
-    const values = found.flatMap(({ verdict: { estimate, comparison } }) =>
-      estimate && comparison ? [estimate.value, estimate.low, estimate.high, comparison.bar].flat() : [],
-    );
-    const axis =
-      values.length &&
-      scale(
-        values.filter((value) => value !== null),
-        0.22,
-      );
+/** The cases that changed against the baseline. Each opens in both studies. */
+function changesView(study, { name, headings, rows, note }, index) {
+  const { measure, worse, better_cases } = study.facts.baseline.changes[index];
+  const open = ({ cell, before, after }) => {
+    const [earlier, now] = [studies[study.baseline], study].map((one) => ({ runs: one.where(cell) }));
+    showRuns(casePair({ before: earlier, after: now, change: after - before }, STUDY, measure));
+  };
+  const cases = [...worse, ...better_cases].map((one, i) => [one, rows[i]]);
+  const cells = ([one, [label, ...rest]]) => [
+    study.baseline === null ? label : button(label, () => open(one), { class: "case" }),
+    ...rest,
+  ];
+  return h(
+    ".stack.changes",
+    h("h3", name),
+    rows.length > 0 && table(headings, cases, { cells, step: 10 }),
+    note ? h("p.muted", note) : null,
+  );
+}
+
+function verdictsView() {
+  const all = chosen.flatMap((study) => study.verdicts.map((verdict) => ({ study, verdict })));
+  const hypothesis = (found) => {
+    const values = found
+      .flatMap(({ verdict: { picture, estimate, comparison } }) =>
+        picture ? [estimate.value, estimate.low, estimate.high, comparison.bar].flat() : [],
+      )
+      .filter((value) => value !== null);
     return h(
       "article.panel.stack.hypothesis",
-      { "data-hypothesis": name },
+      { "data-hypothesis": found[0].verdict.name },
       h("h3", found[0].verdict.title),
-      found.map(({ study, verdict }) => verdictView(study, verdict, axis)),
+      found.map(({ study, verdict }) => verdictView(study, verdict, values.length && scale(values, 0.15))),
     );
   };
+  const sameClaim = grouped(all, ({ verdict }) => JSON.stringify([verdict.name, verdict.title, verdict.claim]));
   return [
-    all.some(({ verdict }) => verdict.estimate) &&
-      h(
-        "p.muted",
-        "The dot is the estimate and the line its interval. The bar was set by the claim, which holds in the hatched area.",
-      ),
-    [...grouped(all, ({ verdict }) => verdict.name)].map(hypothesis),
-    shown
+    [...sameClaim.values()].map(hypothesis),
+    chosen.map((study) => study.changes.map((changes, i) => changesView(study, changes, i))),
+    chosen
       .filter((study) => !study.verdicts.length)
-      .map((study) => notice(shown.length > 1 && `${study.label}: `, study.headline)),
+      .map((study) => notice(chosen.length > 1 && `${study.label}: `, study.headline)),
   ];
 }

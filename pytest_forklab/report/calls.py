@@ -1,0 +1,118 @@
+"""`calls.jsonl` as a report reads it: in one pass, and with every provider's calls in the Messages API's shape."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from ..design import run_id
+from ..providers import WIRES
+from ..records.call import Json
+from ..records.files import dumps
+from ..records.journal import TOKENS
+from ..records.packing import canonical, short_hash, unpack
+
+SHOWN_KINDS = frozenset({"setup", "call", "tool", "error", "step"})
+NEUTRAL_WIRE = "anthropic"
+
+Levels = tuple[tuple[str, object], ...]
+
+
+class CallLines:
+    """What was paid and who answered, and with `keep` the lines that transcripts need.
+
+    `models` and `judge_models` count the calls that each model answered. `unreadable` counts the lines left out.
+    """
+
+    def __init__(self, path: Path, *, keep: bool = False) -> None:
+        self.models: Counter[str] = Counter()
+        self.judge_models: Counter[str] = Counter()
+        self.unreadable = 0
+        self._keep = keep
+        self._texts: list[str] = []
+        self._setups: dict[str, Json] = {}
+        self._spend: defaultdict[tuple[str, Levels], list[float]] = defaultdict(lambda: [0] * (len(TOKENS) + 2))
+        self._runs: defaultdict[tuple[Levels, int], list[tuple[int, str | None]]] = defaultdict(list)
+        self._to_convert: set[tuple[Levels, int]] = set()
+        if path.exists():
+            self._read(path)
+
+    @property
+    def spend(self) -> list[Json]:
+        """Calls, cost and tokens for each cell, for the judges and for warming."""
+        columns = ("calls", "cost_usd", *TOKENS)
+        return [
+            {"by": by, "cell": dict(cell), **dict(zip(columns, sums, strict=True))}
+            for (by, cell), sums in self._spend.items()
+        ]
+
+    @cached_property
+    def models_by_run(self) -> dict[str, set[str]]:
+        """By run id, the models that answered its trial."""
+        found: defaultdict[str, set[str]] = defaultdict(set)
+        for (cell, repeat), calls in self._runs.items():
+            found[run_id(dict(cell), repeat)].update(model for _, model in calls if model)  # type: ignore[arg-type]
+        return found
+
+    def texts(self) -> list[str]:
+        """The kept lines as JSON. Those that are in the Messages API's shape already pass through as they are."""
+        texts, setups = list(self._texts), {}
+        for run in self._to_convert:
+            places = [place for place, _ in self._runs[run]]
+            converted = self._converted([json.loads(texts[place]) for place in places])
+            for place, (line, setup) in zip(places, converted, strict=True):
+                texts[place], setups[line["setup"]] = dumps(line), setup
+        new = (
+            dumps({"kind": "setup", "id": key, "request": setups[key]}) for key in sorted(setups.keys() - self._setups)
+        )
+        return [*new, *texts]
+
+    def _read(self, path: Path) -> None:
+        decode = json.JSONDecoder(parse_constant=int).decode  # int("NaN") fails, as a browser would on that line.
+        with path.open("rb") as lines:
+            for raw in filter(None, map(bytes.strip, lines)):
+                try:
+                    text = raw.decode()
+                    line = decode(text)
+                    if line["kind"] in ("call", "warm"):
+                        self._add_paid(line, text)
+                    elif line["kind"] == "setup":
+                        self._setups[line["id"]] = line["request"]
+                except (ValueError, KeyError, TypeError):
+                    self.unreadable += 1
+                    continue
+                if self._keep and line["kind"] in SHOWN_KINDS:
+                    self._texts.append(text)
+
+    def _add_paid(self, line: Json, text: str) -> None:
+        wire = line.get("wire", NEUTRAL_WIRE)
+        reply = line["reply"] if wire == NEUTRAL_WIRE else WIRES[wire].view_reply(line["reply"])
+        usage, cost, model = reply["usage"], line["cost_usd"], reply.get("model") or "an unnamed model"
+        if line["kind"] == "warm":
+            sums = self._spend["warming", ()]
+        else:
+            judge, cell = line["scorer"], tuple(line["cell"].items())
+            sums = self._spend[("judge", ()) if judge else ("trial", cell)]
+            (self.judge_models if judge else self.models)[model] += 1
+            self._runs[cell, line["repeat"]].append((len(self._texts), None if judge else model))
+            if wire != NEUTRAL_WIRE or '"$forklab_text"' in text:
+                self._to_convert.add((cell, line["repeat"]))
+        sums[0] += 1
+        sums[1] += cost
+        for column, key in enumerate(TOKENS.values(), 2):
+            sums[column] += usage.get(key) or 0
+
+    def _converted(self, lines: list[Json]) -> Iterator[tuple[Json, Json]]:
+        """Each of one run's `call` lines as it would be in the Messages API's shape, and its setup in that shape."""
+        calls = unpack(lines, self._setups)
+        histories: dict[str | None, list[Json]] = {}
+        for line in lines:
+            call = calls[line["id"]]
+            setup = dict(call.request)
+            messages, before = setup.pop("messages"), histories.get(line["after"], [])
+            differing = (i for i, (old, new) in enumerate(zip(before, messages, strict=False)) if old != new)
+            kept = next(differing, min(len(before), len(messages)))
+            histories[call.id] = [*messages, {"role": "assistant", "content": call.message["content"]}]
+            shaped = {"setup": short_hash(canonical(setup)), "kept": kept, "messages": messages[kept:]}
+            yield line | shaped | {"reply": call.message}, setup

@@ -1,0 +1,197 @@
+"""The one wording of a verdict. The terminal, junit, Markdown and the page all say these sentences."""
+
+import re
+from dataclasses import dataclass, field
+
+from ..records.call import Json
+from .estimates import EstimateWords, capital, words
+from .numbers import counted, decimals_apart, decimals_for, fixed, listed
+
+MEANINGS = {
+    "supported": "The runs show that the claim holds.",
+    "refuted": "The runs show that the claim does not hold.",
+    "inconclusive": "These runs cannot tell whether the claim holds. That is no evidence against it.",
+}
+COUNT_MEANINGS = {
+    "supported": "True of these runs.",
+    "refuted": "Not true of these runs.",
+    "inconclusive": "These runs do not settle the count.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Worded:
+    """A hypothesis of `facts.json` in words.
+
+    `word` is the verdict, or why there is none: deleted, error, skipped or not judged. `labels` qualify it. `result`
+    says what came out and how sure that is, `scope` what it is about, and `history` how it differs from what was
+    registered. `picture` has the labels for the page's pictures, where there is an estimate.
+    """
+
+    name: str
+    title: str
+    word: str
+    labels: list[str]
+    meaning: str
+    result: list[str]
+    scope: list[str]
+    history: list[str]
+    picture: Json | None = field(default=None, repr=False)
+
+
+def verdict_text(name: str, entry: Json, facts: Json) -> str:
+    """The message of a hypothesis's test. Its first line starts with the verdict and holds the result.
+
+    name: the hypothesis's test name.
+    entry: its entry under `hypotheses` in `facts.json`.
+    facts: the study's facts or plan, of which only `mode` and `fake` are needed.
+    """
+    verdict = worded(name, entry, facts)
+    fake = f"FAKE study ({facts['fake']}), no finding about any model"
+    labels = "; ".join(fake if label == "fake" else label for label in verdict.labels)
+    lines = [f"{verdict.word}: {' '.join(verdict.result)} [{labels}]", f"Claim: {verdict.title}"]
+    lines += [f"As code: {entry['claim']}"] if entry.get("claim") else []
+    return "\n".join([*lines, *verdict.scope, *verdict.history])
+
+
+def all_worded(facts: Json) -> list[Worded]:
+    return [worded(name, entry, facts) for name, entry in facts["hypotheses"].items()]
+
+
+def worded(name: str, entry: Json, facts: Json) -> Worded:
+    word = word_of(entry)
+    title = " ".join((entry["description"] or "").split("\n\n")[0].split())
+    if not title:
+        title = capital(words(name.removeprefix("test_")))
+    elif name.endswith("]"):
+        title = f"{title} {name[name.index('[') :]}"
+    head = (name, title, word, _labels(entry, facts))
+    history = _history(entry)
+    if word not in MEANINGS:
+        return Worded(*head, "", [_why_no_verdict(entry, word)], [], history)
+    if entry["descriptive"]:
+        scope = ["It is a plain count of these runs, with no interval, so it says nothing of further runs."]
+        return Worded(*head, COUNT_MEANINGS[word], [_count(entry), *_doubts(entry)], scope, history)
+    if entry["movement"]:
+        result = [*_movement(entry), *_doubts(entry)]
+        return Worded(*head, MEANINGS[word], result, _scope(name, entry, facts), history)
+    estimate = EstimateWords(entry)
+    result, scope = [*estimate.result(), *_doubts(entry)], [*estimate.scope(), *_scope(name, entry, facts)]
+    return Worded(*head, MEANINGS[word], result, scope, history, estimate.picture())
+
+
+def word_of(entry: Json) -> str:
+    """The verdict, or why there is none."""
+    reasons = (word for word in ("deleted", "error", "skipped") if entry.get(word))
+    return str(entry["verdict"] or next(reasons, "not judged"))
+
+
+def registered_verdict(entry: Json) -> str | None:
+    """For a hypothesis that was edited or deleted, the verdict on the claim that was registered, where it is known."""
+    return (entry["original"] or {}).get("verdict")
+
+
+def sentence(text: str) -> str:
+    return text.rstrip(".") + "."
+
+
+def _labels(entry: Json, facts: Json) -> list[str]:
+    # A fake study registers nothing, so "pre-registered" would be untrue of it.
+    labels = ["fake"] if facts["mode"] == "fake" else []
+    labels += [entry["registered"]] if not labels or entry["registered"] == "post-hoc" else []
+    labels += ["descriptive"] if entry.get("descriptive") else []
+    return labels + (["approximate"] if (entry.get("estimate") or {}).get("approximate") else [])
+
+
+def _why_no_verdict(entry: Json, word: str) -> str:
+    if word == "deleted":
+        return f"It was registered, but {sentence('; '.join(entry['reasons']) or 'it has been deleted')}"
+    if word == "error":
+        return f"The hypothesis itself failed, so it has no verdict: {entry['error']}"
+    if word == "skipped":
+        return capital(sentence(entry["skipped"]))
+    return "It has not been judged on these runs. Run the whole experiment to get its verdict."
+
+
+def _history(entry: Json) -> list[str]:
+    found = []
+    if entry["registered"] == "post-hoc" and not entry["deleted"]:
+        found.append(f"Post-hoc because: {' '.join(map(sentence, entry['reasons']))}")
+    if original := entry["original"]:
+        claim = f", {original['claim']}," if original["claim"] else ""
+        verdict = registered_verdict(entry)
+        outcome = f"is {verdict}" if verdict else "has no recorded verdict"
+        found.append(f"The registered claim{claim} {outcome} at alpha {original['alpha']:g}.")
+    return found
+
+
+def _count(entry: Json) -> str:
+    runs = f"In {counted(entry['scored'], 'run')}"
+    return f"{runs}: {listed(entry['counts'], most=3)}." if entry.get("counts") else f"It looked at {runs[3:]}."
+
+
+def _movement(entry: Json) -> list[str]:
+    moved, alpha = entry["movement"], entry["alpha"]
+    spec, p = moved["spec"], moved["p"]
+    found = [
+        f"In {words(spec['measure'])}, {counted(len(moved['moved']), 'item')} changed with {words(spec['across'])}, "
+        f"and {len(moved['noise']):,} changed between repeats of the same prompt."
+    ]
+    if p is not None:
+        shown = fixed(p, decimals_apart([(p, alpha)], decimals_for(p, 2)))
+        needed = f"{'more' if not spec['negated'] else 'no more'} movement than chance explains, at p = {alpha:g}"
+        found.append(f"Chance alone would move them as much with p = {shown}; the claim needed {needed}.")
+    if moved["named"]:
+        found.append(f"These moved beyond chance: {listed([str(item) for item in moved['named']])}.")
+    if (moved["smallest_p"] or 0) > alpha and entry["scored"] == entry["planned"]:
+        found.append(f"With so few runs p cannot fall below {moved['smallest_p']:.2g}, so it takes more repeats.")
+    return found
+
+
+def _doubts(entry: Json) -> list[str]:
+    """What missing runs mean for the verdict, and what it would take to settle an inconclusive one."""
+    missing, more, look = entry["planned"] - entry["scored"], entry.get("more"), entry.get("look")
+    found = []
+    if look and look["number"] < look["of"]:
+        ending = "gave up, as more runs were unlikely to settle it" if look["gave_up"] else "stopped"
+        found.append(f"At look {look['number']} of the {look['of']} that were registered, it {ending}.")
+    if missing and entry["verdict"] != "inconclusive":
+        found.append(f"That holds however the {counted(missing, 'run')} without a result would have turned out.")
+    elif missing:
+        lack = f"{missing:,} of its {counted(entry['planned'], 'run')} {'has' if missing == 1 else 'have'} no result"
+        found.append(f"{lack}, and a verdict must hold however those would turn out.")
+    elif more:
+        units = (
+            f"1 more {words(more['unit'])}" if more["units"] == 1 else f"{more['units']:,} more {_plural(more['unit'])}"
+        )
+        found.append(f"If the figures held, about {units} would make it {more['verdict']}.")
+    elif entry["verdict"] == "inconclusive" and entry["estimate"] and not found:
+        unit = "repeats" if entry["unit"] == "run" else _plural(entry["unit"])
+        far = "far " * ("more" in entry)  # A number was looked for, and none was large enough.
+        found.append(f"No run is missing: it would take {far}more {unit} to tell.")
+    return found
+
+
+def _scope(name: str, entry: Json, facts: Json) -> list[str]:
+    found = [_about(entry["about"])] if entry.get("about") else []
+    if left_out := entry.get("left_out"):
+        found.append(f"It leaves out {counted(left_out['runs'], 'run')} in cases that only one side has.")
+    if (family := entry.get("family")) and family["size"] > 1:
+        found.append(f"It is one of {family['size']:,} claims that share an alpha of {family['alpha']:g}.")
+    others = [
+        f"{one['verdicts'][name]} in {one['study']}" for one in facts.get("siblings", []) if one["verdicts"].get(name)
+    ]
+    return found + ([f"In other studies of this experiment the same claim is {listed(others)}."] if others else [])
+
+
+def _about(about: Json) -> str:
+    tried = listed([f"the {levels:,} {_plural(factor)}" for factor, levels in about["fixed"].items()])
+    if about["sampled"]:
+        like = f"It is about {_plural(about['sampled'])} like the {about['levels']:,} that were tried"
+        return f"{like}, but only about {tried} here." if tried else f"{like}."
+    return f"It is about {f'{tried} that were tried' if tried else 'these same prompts'}, and says nothing of others."
+
+
+def _plural(factor: str) -> str:
+    """A factor's levels as a noun: "questions", or "values of lean deals" where an s would not do."""
+    return f"{factor}s" if re.fullmatch("[a-z]{2,}[^hsxyz_\\d]", factor) else f"values of {words(factor)}"
