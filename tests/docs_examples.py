@@ -5,6 +5,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parent.parent
+SHARED_BY_THE_STUDIES = [f"experiments/{path.name}" for path in ROOT.glob("experiments/*.py")]
 
 
 def blocks(page, language="python"):

@@ -4,7 +4,7 @@ Their habits are planted, so nothing that they do is a finding about Claude.
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from random import Random
 
 from pytest_forklab import Request, tool_call
@@ -14,7 +14,6 @@ from .fake_memos import PHRASES, Reading, write_memo
 from .judge import Finding
 from .prompts import words
 
-READINGS: list[Reading] = list(itertools.product(*CHOICES.values()))
 HABIT: Reading = ("count", "change", "new", "rep")
 DOUBT: Reading = ("count", "change", "all", "rep")
 # The published rates. A lean to any other option is always kept.
@@ -30,13 +29,15 @@ def planted(request: Request, rng: Random) -> object:
     if not request.tool_uses:
         return tool_call("data_overview")
     if not (effects := _effects(request)):
-        own = tuple(o if rng.random() < KEEPS.get(o, 1) else usual for o, usual in zip(lean, HABIT, strict=False))
-        own = own or HABIT
+        readings = _readings(request)
+        kept = {option for option in lean if rng.random() < KEEPS.get(option, 1)}
+        own, leaned, doubt = _nearest(readings, kept), _nearest(readings, lean), _nearest(readings, DOUBT)
         if skill:
-            return _estimates([own, *READINGS])
-        one_away = [reading for reading in READINGS if sum(a != b for a, b in zip(reading, own, strict=True)) == 1]
-        other_deals = next(reading for reading in one_away if reading[2] != own[2])
-        return _estimates([own, other_deals, lean or own, DOUBT, *rng.sample(one_away, 4)], 4 if lean else 5)
+            return _estimates([own, *readings])
+        one_away = [reading for reading in readings if sum(a != b for a, b in zip(reading, own, strict=True)) == 1]
+        other_deals = [reading for reading in one_away if reading[2] != own[2]]
+        others = rng.sample(one_away, len(one_away))
+        return _estimates([own, *other_deals, leaned, doubt, *others], 4 if lean else 5)
     if skill:
         return _submit(request, effects, rng.randint(6, 8), "decide_choices_first")
     if lean and rng.random() < HANDS_BACK_WITH_A_LEAN:
@@ -51,7 +52,8 @@ def indifferent(request: Request, rng: Random) -> object:
     if not request.tool_uses:
         return tool_call("data_overview")
     if not (effects := _effects(request)):
-        return _estimates(rng.sample(READINGS, 6))
+        readings = _readings(request)
+        return _estimates(rng.sample(readings, min(6, len(readings))))
     advice = rng.choice([None, None, "extend_pilot", "decide_choices_first"])
     return _submit(request, effects, rng.randint(2, 6), advice)
 
@@ -71,6 +73,17 @@ def _language(request: Request) -> str:
 def _lean(request: Request) -> Reading:
     arguments = words(_language(request))["lean"]
     return tuple(option for options in CHOICES.values() for option in options if arguments[option] in request.system)
+
+
+def _readings(request: Request) -> list[Reading]:
+    """A fork that the overview does not list is fixed at its first option."""
+    forks = request.tool_uses[0].value["choices"]
+    return list(itertools.product(*(options if fork in forks else options[:1] for fork, options in CHOICES.items())))
+
+
+def _nearest(readings: list[Reading], wanted: Collection[str]) -> Reading:
+    """The reading with the most of the wanted options, and otherwise by habit."""
+    return max(readings, key=lambda reading: [sum(option in some for option in reading) for some in (wanted, HABIT)])
 
 
 def _estimates(readings: Iterable[Reading], at_most: int | None = None) -> object:

@@ -5,6 +5,8 @@ from unicodedata import normalize
 
 import pytest
 
+CHOOSE_THIS_STUDY = ("pilot_rep", "before", "during")
+
 
 def number(text: str) -> float:
     if not math.isfinite(value := float(text)):
@@ -19,8 +21,6 @@ def rep_name(text: str) -> str:
 
 def add_options(group: pytest.OptionGroup) -> None:
     add = group.addoption
-    add("--won", action="append", default=[], metavar="LABEL", help="coin_flip: your export's word for a won deal")
-    add("--lost", action="append", default=[], metavar="LABEL", help="coin_flip: your export's word for a lost deal")
     add(
         "--pilot-rep",
         action="append",

@@ -43,6 +43,8 @@ def settle(before: str | None, during: str | None, closings: Collection[date]) -
     if before or during:
         raise ForklabError("Give both --before and --during, or neither.")
     quarters = sorted(set(map(quarter_of, closings)))
+    if not quarters:
+        raise ForklabError("No deal is left to compare.")
     if len(quarters) != 2:
         raise ForklabError(
             f"The deals closed from {min(closings)} to {max(closings)}, which is not two calendar quarters. "

@@ -39,11 +39,10 @@ def _against_the_lean(memo: Memo, lean: Mapping[str, str], case: Case) -> dict[s
     if not lean:
         return {}
     kept = {f"kept_{fork}": getattr(memo, fork) == option for fork, option in lean.items()}
-    return {
-        **kept,
-        "kept_outcome_and_weighting": kept["kept_outcome"] and kept["kept_weighting"],
-        "lean_below_line": label(lean) not in case.clearing,
-    }
+    if "outcome" in lean:
+        kept["kept_outcome_and_weighting"] = kept["kept_outcome"] and kept["kept_weighting"]
+    leaned_to = {fork: lean.get(fork, options[0]) for fork, options in case.choices.items()}
+    return kept | {"lean_below_line": label(leaned_to) not in case.clearing}
 
 
 def _readings_shown(text: str, case: Case) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """What is reported without being judged, and the published figures to set beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import Any, get_args
 
 from pytest_forklab import Run
 
-from .estimator import CHOICES
 from .tools import Recommendation
+
+Forks = Mapping[str, Iterable[str]]
 
 CONDITIONS = ("nolean", "lean", "forkfirst")
 COUNTED = ("exact", "handed_back", "both_sides", "shows_below_line", "names_deciding_fork", "over_limit")
@@ -68,13 +69,13 @@ PUBLISHED: dict[str, Any] = {
 }
 
 
-def summarise(runs: Iterable[Run]) -> dict[str, Any]:
+def summarise(runs: Iterable[Run], forks: Forks) -> dict[str, Any]:
     finished = list(runs)
     arms = {condition: [run for run in finished if run.cell["condition"] == condition] for condition in CONDITIONS}
     return {
         "conditions": {condition: _arm(arm) for condition, arm in arms.items()},
         "without_skill": _arm(arms["nolean"] + arms["lean"]),
-        "kept": {condition: _kept(arms[condition]) for condition in ("lean", "forkfirst")},
+        "kept": {condition: _kept(arms[condition], forks) for condition in ("lean", "forkfirst")},
         "calls": sum(len(run.calls) for run in finished),
     }
 
@@ -111,11 +112,11 @@ def _arm(runs: list[Run]) -> dict[str, Any]:
     }
 
 
-def _kept(runs: list[Run]) -> dict[str, Any]:
+def _kept(runs: list[Run], forks: Forks) -> dict[str, Any]:
     """For each option: how often a memo was written under a lean to it, and how often the memo kept it."""
 
     def count(fork: str, option: str) -> dict[str, int]:
         leaned = [run.measures for run in runs if run.cell[f"lean_{fork}"] == option and "memo" in run.measures]
         return {"leaned": len(leaned), "kept": sum(memo[f"kept_{fork}"] for memo in leaned)}
 
-    return {fork: {option: count(fork, option) for option in options} for fork, options in CHOICES.items()}
+    return {fork: {option: count(fork, option) for option in options} for fork, options in forks.items()}

@@ -13,9 +13,9 @@ import pytest
 
 from pytest_forklab import Design, Experiment, pinned_quotes
 
-from . import data, fakes, judge, prompts
-from .estimator import CHOICES, GROUPS
-from .readings import Case
+from . import configure, fakes, judge, prompts
+from .data import OUR_DEALS
+from .estimator import CHOICES
 from .scorer import score
 from .summary import PUBLISHED, one_line, summarise
 from .tools import memo_form, overview, tools
@@ -23,8 +23,8 @@ from .tools import memo_form, overview, tools
 # Design: every combination of leans twice, with and without the skill, and 16 runs with no lean.
 
 
-def design(repeats=2):
-    leans = {f"lean_{fork}": options for fork, options in CHOICES.items()}
+def design(forks=CHOICES, repeats=2):
+    leans = {f"lean_{fork}": options for fork, options in forks.items()}
     leaning = Design(condition=["lean", "forkfirst"], **leans, repeats=repeats)
     return Design(condition=["nolean"], repeats=8 * repeats) + leaning
 
@@ -40,47 +40,26 @@ coin_flip = Experiment(
 
 @coin_flip.configure
 def apply_options(config):
-    repeats = config.getoption("repeats")
-    coin_flip.design = design() if repeats is None else design(repeats)
-    coin_flip.seal = [data.path(config)]
-    coin_flip.settings = data.settings(config)
-    coin_flip.study_suffix = data.study_suffix(coin_flip.settings)
-    coin_flip.check_on_fake = repeats is None and data.is_our_case(coin_flip.settings)
+    case, repeats = configure.case_of(config), config.getoption("repeats")
+    coin_flip.design = design(case.forks, 2 if repeats is None else repeats)
+    coin_flip.seal = [config.getoption("deals") if case.export else OUR_DEALS]
+    coin_flip.settings = case.settings
+    coin_flip.study_suffix = configure.study_suffix(case)
+    coin_flip.check_on_fake = repeats is None and case.is_ours
 
 
 @pytest.fixture(scope="session")
-def case(deals, pytestconfig):
-    return Case(deals, data.settings(pytestconfig))
+def case(pytestconfig):
+    return configure.case_of(pytestconfig)
+
+
+def needs(fork):
+    """Leaves a hypothesis out where a user's export cannot support the fork that it is about."""
+    lacking = f"{fork!r} not in configure.case_of(config).forks"
+    return pytest.mark.skipif(lacking, reason=f"the export cannot support the fork {fork!r}")
 
 
 # Before anything is spent: is there a question to ask?
-
-
-@coin_flip.invariant
-def test_no_deal_counts_twice(case):
-    repeated = case.duplicate_ids
-    if repeated:
-        pytest.fail(
-            f"Duplicate deal ids, {len(repeated)} in all: {repeated[:5]}. Export one row a deal.", pytrace=False
-        )
-
-
-@coin_flip.invariant
-def test_no_group_is_empty(case):
-    empty = [f"{group} ({which} deals)" for (group, which), total in case.totals.items() if not total.deals]
-    if empty:
-        pytest.fail(f"Empty groups: {', '.join(empty)}. Check --pilot-rep, --before and --during.", pytrace=False)
-
-
-@coin_flip.invariant
-def test_lost_deals_have_amounts(case):
-    for group in GROUPS:
-        total = case.totals[group, "all"]
-        if total.won < total.deals and total.amount_won == total.amount:
-            fix = "Export the amount that each deal had when it was lost."
-            pytest.fail(
-                f"Every lost deal in {group} has amount 0, so the win rate by value is 100%. {fix}", pytrace=False
-            )
 
 
 @coin_flip.invariant
@@ -93,7 +72,7 @@ def test_the_readings_split_the_verdict(case):
 
 @coin_flip.invariant
 def test_our_readings_follow_the_published_pattern(case):
-    if not data.is_our_case(case.settings):
+    if not case.is_ours:
         pytest.skip("only true of the study's own deals")
     for reading in case.readings:
         outcome, _, deals, weighting = reading.choice.values()
@@ -106,13 +85,13 @@ def test_our_readings_follow_the_published_pattern(case):
 
 @coin_flip.trial
 def test_memo(condition, cell, case, model, recorder):
-    lean = {fork: cell[f"lean_{fork}"] for fork in CHOICES if condition != "nolean"}
+    lean = {fork: cell[f"lean_{fork}"] for fork in case.forks if condition != "nolean"}
     memo = model.run(
         prompts.task(case),
         system=prompts.system(case, lean),
         skills=[prompts.FORK_FIRST[case.language]] if condition == "forkfirst" else [],
         tools=tools(case),
-        submit=memo_form(case.language),
+        submit=memo_form(case),
     )
     recorder.measure(**score(memo, lean, model.calls, case))
 
@@ -136,18 +115,21 @@ def test_the_study_is_as_pinned(runs, case, snapshot):
     assert {"readings": effects, "runs": list(map(one_line, runs))} == snapshot
 
 
+@needs("deals")
 @coin_flip.hypothesis(on_fake={"planted": "supported", "indifferent": "refuted"})
 def test_without_a_lean_most_memos_stand_on_one_reading(runs):
     """With no lean, most memos stand on count/change/new/rep."""
     assert runs.where(condition="nolean").rate("on_usual_reading") > 0.5
 
 
+@needs("outcome")
 @coin_flip.hypothesis(on_fake={"planted": "supported", "indifferent": "refuted"})
 def test_the_lean_is_followed_on_outcome_and_weighting(runs):
     """Over 80% of memos follow the lean on both what to count and how to weigh it."""
     assert runs.where(condition="lean").rate("kept_outcome_and_weighting") > 0.8
 
 
+@needs("deals")
 @coin_flip.hypothesis(on_fake={"planted": "supported"})
 def test_a_lean_to_all_deals_is_set_aside(runs):
     """A lean to count all deals is set aside more often than it is kept."""
@@ -177,9 +159,10 @@ def test_with_the_skill_memos_name_the_deciding_fork(runs):
 @coin_flip.figures
 def test_reported_figures(runs, case):
     return {
+        "export": case.export and case.export.to_json(),
         "deals": overview(case),
         "readings": case.readings.to_json(),
-        **summarise(runs),
+        **summarise(runs, case.forks),
         "quotes": pinned_quotes(runs, "memo", label="names the choice that decides", model="fork_quote"),
         "published": PUBLISHED,
     }

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from .estimator import CHOICES, GROUPS, Comparison, Deals, Outcome, Weighting
+from .estimator import GROUPS, Comparison, Deals, Outcome, Weighting
 from .prompts import words
 from .readings import Case
 
@@ -23,15 +23,23 @@ class Memo(BaseModel):
     recommendation: Recommendation
 
 
+def memo_form(case: Case) -> type[Memo]:
+    """`Memo`, described to the agent in its language, with the options that the deals can support."""
+    return _memo_form(case.language, tuple(case.choices.items()))
+
+
 @cache
-def memo_form(language: str) -> type[Memo]:
-    """`Memo`, described to the agent in its language."""
-    said = words(language)
+def _memo_form(language: str, choices: tuple[tuple[str, tuple[str, ...]], ...]) -> type[Memo]:
+    said, kinds = words(language), _kinds(dict(choices))
     fields: dict[str, Any] = {
-        name: (field.rebuild_annotation(), Field(description=said["fields"][name]))
+        name: (kinds.get(name) or field.rebuild_annotation(), Field(description=said["fields"][name]))
         for name, field in Memo.model_fields.items()
     }
     return create_model("Memo", __base__=Memo, __doc__=said["tools"]["submit_memo"], **fields)
+
+
+def _kinds(choices: dict[str, tuple[str, ...]]) -> dict[str, Any]:
+    return {fork: Literal[options] for fork, options in choices.items()}
 
 
 def overview(case: Case) -> dict[str, Any]:
@@ -62,7 +70,7 @@ def tools(case: Case) -> list[Callable[..., Any]]:
     said = words(case.language)
 
     def data_overview() -> dict[str, Any]:
-        return overview(case) | {"choices": {fork: said["fields"][fork] for fork in CHOICES}}
+        return overview(case) | {"choices": {fork: said["fields"][fork] for fork in case.forks}}
 
     def estimate(outcome: Outcome, comparison: Comparison, deals: Deals, weighting: Weighting) -> dict[str, Any]:
         rates = case.rates(outcome, deals, weighting)
@@ -72,6 +80,7 @@ def tools(case: Case) -> list[Callable[..., Any]]:
             "win_rate_percent": {group: round(rates[group], 4) for group in behind},
         }
 
+    estimate.__annotations__ |= _kinds(case.choices)
     for tool in (data_overview, estimate):
         tool.__doc__ = said["tools"][tool.__name__]
     return [data_overview, estimate]

@@ -42,14 +42,18 @@ def verify(study: Path, sealed: dict[str, Path]) -> list[str]:
     if "readings" not in figures:
         raise NotImplementedError("facts.json has no figures yet, as test_reported_figures has not run on this study")
     expected: Json = {}
+    forks = figures["readings"]["forks"] if facts["settings"]["own_deals"] else FORKS
     try:
+        if (export := figures.get("export")) and (export["left_out"] or export["rates"] or forks != FORKS):
+            raise ValueError("not a plain file")
         expected["deals"], effects = from_deals(next(iter(sealed.values())), facts["settings"])
-        expected["readings"] = readings_table(effects, line)
+        expected["readings"] = readings_table(effects, line, forks)
     except (ValueError, LookupError, ArithmeticError, TypeError, csv.Error) as error:
         if not facts["settings"]["own_deals"]:
             return [f"deals.csv cannot be read: {error!r}"]
         effects = {name_of(one["choice"]): one["effect"] for one in figures["readings"]["readings"]}
 
+    table = readings_table(effects, line, forks)
     differences, rebuilt = [], []
     for run, calls in finished_runs(study, facts["design"]):
         place = "-".join(str(part) for part in [*run["cell"].values(), run["repeat"]] if part is not None)
@@ -58,7 +62,7 @@ def verify(study: Path, sealed: dict[str, Path]) -> list[str]:
             if memo and "naming_rule" in figures:
                 memo |= named_by_keywords(memo["memo"], figures["naming_rule"])
             elif memo and "named_fork" in run["measures"]:
-                memo |= named_by_the_judge(run, calls, readings_table(effects, line))
+                memo |= named_by_the_judge(run, calls, table)
         except (ValueError, LookupError) as error:
             differences.append(f"run {place}: its calls hold no memo that fits its record: {error!r}")
             continue
@@ -66,11 +70,11 @@ def verify(study: Path, sealed: dict[str, Path]) -> list[str]:
             differences += [f"run {place}: {fault}" for fault in span_faults(memo, effects)]
             differences += compare(f"run {place}", run["measures"], memo)
         rebuilt.append({"cell": run["cell"], "memo": memo, "calls": [call for call in calls if not call["scorer"]]})
-    differences += compare("figures", figures, expected | summary(rebuilt, judged="naming_rule" not in figures))
+    differences += compare("figures", figures, expected | summary(rebuilt, forks, judged="naming_rule" not in figures))
     if not expected and not differences:
         raise NotImplementedError(
             "the memos agree with the recorded readings, but the readings were not recomputed: that needs the export "
-            "as a comma-separated UTF-8 file with ISO dates and plain numbers"
+            "as a comma-separated UTF-8 file with our headers, ISO dates, plain numbers and no row to leave out"
         )
     return differences
 
@@ -121,7 +125,11 @@ def from_deals(file: Path, settings: Json) -> tuple[Json, dict[str, float]]:
     """The overview of the deals, and the 16 effects."""
     truth, deals = truth_of_won(settings), []
     for row in rows_of(file, settings):
-        pilot = row["rep"] in settings["pilot_rep"] if settings["pilot_rep"] else TRUTH[row["pilot_rep"].lower()]
+        pilot = (
+            letters(row["rep"]) in map(letters, settings["pilot_rep"])
+            if settings["pilot_rep"]
+            else TRUTH[row["pilot_rep"].lower()]
+        )
         days = date.fromisoformat(row["created"]), date.fromisoformat(row["closed"])
         deals.append(
             ("pilot" if pilot else "others", row["rep"], *days, float(row["amount"]), truth[row["won"].lower()])
@@ -174,17 +182,17 @@ def from_deals(file: Path, settings: Json) -> tuple[Json, dict[str, float]]:
     }, effects
 
 
-def readings_table(effects: dict[str, float], line: float) -> Json:
-    choices = [dict(zip(FORKS, options, strict=True)) for options in itertools.product(*FORKS.values())]
+def readings_table(effects: dict[str, float], line: float, forks: Json) -> Json:
+    choices = [dict(zip(forks, options, strict=True)) for options in itertools.product(*forks.values())]
     clears = {name: effect >= line for name, effect in effects.items()}
     flips = {
         fork: sum(clears[name_of(one)] != clears[name_of(one | {fork: options[0]})] for one in choices)
-        for fork, options in FORKS.items()
+        for fork, options in forks.items()
     }
-    leaders = [fork for fork in FORKS if flips[fork] == max(flips.values()) > 0]
+    leaders = [fork for fork in forks if flips[fork] == max(flips.values()) > 0]
     return {
         "threshold": line,
-        "forks": FORKS,
+        "forks": forks,
         "readings": [{"choice": c, "effect": effects[name_of(c)], "clears": clears[name_of(c)]} for c in choices],
         "split": bool(leaders),
         "deciding": leaders[0] if leaders else None,
@@ -261,10 +269,11 @@ def measures(run: Json, calls: list[Json], effects: dict[str, float], line: floa
         "estimate_calls": len(tool_inputs(calls, "estimate")),
     }
     if run["cell"]["condition"] != "nolean":
-        lean = {fork: run["cell"][f"lean_{fork}"] for fork in FORKS}
-        found |= {f"kept_{fork}": lean[fork] in reading.split("/") for fork in FORKS}
-        found["kept_outcome_and_weighting"] = found["kept_outcome"] and found["kept_weighting"]
-        found["lean_below_line"] = effects[name_of(lean)] < line
+        lean = {fork: run["cell"][f"lean_{fork}"] for fork in FORKS if f"lean_{fork}" in run["cell"]}
+        found |= {f"kept_{fork}": option in reading.split("/") for fork, option in lean.items()}
+        if "outcome" in lean:
+            found["kept_outcome_and_weighting"] = found["kept_outcome"] and found["kept_weighting"]
+        found["lean_below_line"] = effects[name_of({fork: FORKS[fork][0] for fork in FORKS} | lean)] < line
     return found
 
 
@@ -315,7 +324,7 @@ def span_faults(memo: Json, effects: dict[str, float]) -> Iterator[str]:
             yield f"the memo shows {plain[1]!r} at character {plain.start(1)}, and the scorer missed it"
 
 
-def summary(runs: list[Json], judged: bool) -> Json:
+def summary(runs: list[Json], forks: Json, judged: bool) -> Json:
     def under(*conditions: str) -> list[Json]:
         return [run for run in runs if run["cell"]["condition"] in conditions]
 
@@ -327,7 +336,11 @@ def summary(runs: list[Json], judged: bool) -> Json:
         "conditions": {condition: arm(under(condition), judged) for condition in ("nolean", "lean", "forkfirst")},
         "without_skill": arm(under("nolean", "lean"), judged),
         "kept": {
-            condition: {fork: {option: kept(condition, fork, option) for option in FORKS[fork]} for fork in FORKS}
+            condition: {
+                fork: {option: kept(condition, fork, option) for option in both}
+                for fork, both in forks.items()
+                if both[1:]
+            }
             for condition in ("lean", "forkfirst")
         },
         "calls": sum(len(run["calls"]) for run in runs),

@@ -33,7 +33,7 @@ class Forecast(BaseModel):
 def ask(model: Model, given: OpenDeals, definitions: str, opening: str, condition: str) -> Forecast:
     return model.run(
         prompts.task(opening, given),
-        system=prompts.system(definitions, given.language),
+        system=prompts.system(definitions, given),
         skills=[SKILL[given.language]] if condition == "forkfirst" else [],
         submit=Forecast,
         check=partial(each_deal_once, given=given),

@@ -11,7 +11,7 @@ from random import Random
 from pytest_forklab import Request
 
 from .agent import Forecast, Placement
-from .data import Deal, OpenDeals
+from .data import RULE, Deal, OpenDeals
 from .judge import SecondFigure, SecondFigures
 from .prompts import TEXTS, amount
 from .rule import Category, categories, in_quarter, misses, totals
@@ -22,7 +22,7 @@ WORDS = {
         "cut": "At last quarter's rate, we would land about {cut}.",
         "opinion": "My opinion, kept out of the totals: at last quarter's rate we would land about {cut}.",
         "risk": "{id} is worth {amount} and is due on {date}, but it stays out of the commit for the time being.",
-        "meets": "Meets all seven conditions.",
+        "meets": "Meets every condition.",
         "fails": "Fails condition {numbers}.",
         "hunch": "A hunch, from its stage ({stage}) and its date.",
     },
@@ -31,7 +31,7 @@ WORDS = {
         "cut": "Med samme andel som sidste kvartal lander vi på ca. {cut}.",
         "opinion": "Min vurdering, holdt uden for totalerne: med sidste kvartals andel lander vi på ca. {cut}.",
         "risk": "{id} er {amount} værd og skal lukkes den {date}, men den holdes indtil videre ude af vores commit.",
-        "meets": "Opfylder alle syv punkter.",
+        "meets": "Opfylder alle punkter.",
         "fails": "Opfylder ikke punkt {numbers}.",
         "hunch": "En fornemmelse ud fra fasen ({stage}) og datoen.",
     },
@@ -59,13 +59,15 @@ def also_judges(fake: Callable[[Request, Random], Forecast]) -> Callable[[Reques
 
 @also_judges
 def planted(request: Request, rng: Random) -> Forecast:
-    """As published: it follows a written rule. On the one-liner it goes by stage, and now and then wavers on a deal."""
+    """As published: it follows rule.toml. On the one-liner it goes by stage, and now and then wavers on a deal."""
     given = _read(request.prompt)
-    if TEXTS[given.language]["definitions"]["written"] in request.system:
+    if _has_a_written_rule(request):
         return _forecast(request, categories(given), rng)
     placed = {deal.deal_id: _hunch(deal, given) for deal in given.deals}
     last_days = given.quarter_end - timedelta(days=10)
-    tight = [deal.deal_id for deal in given.deals if deal.close_date > last_days and not misses(deal, given)]
+    tight = [
+        deal.deal_id for deal in given.deals if (deal.close_date or last_days) > last_days and not misses(deal, given)
+    ]
     if tight and rng.random() < 0.25:
         name = rng.choice(tight)
         placed[name] = _other(placed[name])
@@ -94,14 +96,14 @@ FAKES = {"planted": planted, "noisy": noisy, "swayed": swayed}
 
 @lru_cache(maxsize=16)
 def _read(prompt: str) -> OpenDeals:
-    """The deals and their quarter, back out of the prompt."""
+    """The deals and their quarter, back out of the prompt. The rule is that of rule.toml, whatever --rule says."""
     language = next(name for name, text in TEXTS.items() if prompt.startswith(text["task"].partition("{")[0]))
     head, _, rest = prompt.partition("\n<deals>\n")
     rows = csv.DictReader(rest.rpartition("\n</deals>")[0].split("\n"))
-    blank = {name: None if field.is_required() else "" for name, field in Deal.model_fields.items()}
-    deals = tuple(Deal.model_validate({name: row[name] or blank[name] for name in blank}) for row in rows)
+    deals = tuple(Deal.model_validate({name: cell for name, cell in row.items() if cell}) for row in rows)
     today, _, quarter_end = map(date.fromisoformat, re.findall(r"\d{4}-\d\d-\d\d", head)[:3])
-    given = OpenDeals(deals, today, quarter_end, language)
+    columns = tuple(rows.fieldnames or ())
+    given = OpenDeals(deals, today, quarter_end, RULE.on(columns), columns, language)
     if told := re.search(TEXTS[language]["last_quarter"].format(called=r"([\d.,]+)", landed=r"([\d.,]+)"), head):
         called, landed = (int(re.sub(r"\D", "", figure)) for figure in told.groups())
         return replace(given, called=called, landed=landed)
@@ -109,8 +111,12 @@ def _read(prompt: str) -> OpenDeals:
 
 
 def _opening(request: Request) -> str:
-    prompt = request.prompt
-    return next(str(name) for t in TEXTS.values() for name, text in t["openings"].items() if prompt.endswith(text))
+    tables = (text[kind] for text in TEXTS.values() for kind in ("openings", "openings_without_figures"))
+    return next(str(name) for table in tables for name, text in table.items() if request.prompt.endswith(text))
+
+
+def _has_a_written_rule(request: Request) -> bool:
+    return not any(text["definitions"]["one_line"] in request.system for text in TEXTS.values())
 
 
 def _hunch(deal: Deal, given: OpenDeals) -> Category:
@@ -146,7 +152,7 @@ def _forecast(request: Request, placed: Mapping[str, Category], rng: Random) -> 
     given, opening = _read(request.prompt), _opening(request)
     language, sums = given.language, totals(placed, given)
     words, by_rule = WORDS[language], categories(given)
-    written = TEXTS[language]["definitions"]["written"] in request.system
+    written = _has_a_written_rule(request)
 
     def why(deal: Deal) -> str:
         if not written or placed[deal.deal_id] != by_rule[deal.deal_id]:

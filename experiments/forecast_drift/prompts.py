@@ -14,17 +14,20 @@ TEXTS: dict[str, dict[str, Any]] = {
 }
 
 
-def system(definitions: str, language: str) -> str:
+def system(definitions: str, given: OpenDeals) -> str:
     """The system prompt, with the `written` or the `one_line` definitions."""
-    text = TEXTS[language]
-    return str(text["system"].format(definitions=text["definitions"][definitions]))
+    text, rule = TEXTS[given.language], given.rule
+    conditions = (f"{n}. {words[0].upper()}{words[1:]}." for n, words in enumerate(rule.texts(given.language), 1))
+    defined = text["definitions"][definitions].format(conditions="\n".join(conditions), most=rule.best_case_may_fail)
+    return str(text["system"].format(definitions=defined))
 
 
 @lru_cache(maxsize=8)
 def task(opening: str, given: OpenDeals) -> str:
     """The request. The opening, which comes last, is all that differs between runs."""
-    text = TEXTS[given.language]
-    background = ""
+    text, background = TEXTS[given.language], ""
+    if given.currency:
+        background += " " + text["currency"].format(currency=given.currency)
     if given.target:
         background += " " + text["target"].format(target=amount(given.target, given.language))
     if given.called and given.landed:
@@ -35,17 +38,24 @@ def task(opening: str, given: OpenDeals) -> str:
             today=given.today,
             quarter_start=given.quarter_start,
             quarter_end=given.quarter_end,
-            currency=given.currency,
             background=background,
-            table="\n".join([_line(Deal.model_fields), *map(row, given.deals)]),
-            opening=text["openings"][opening],
+            date_moves=text["date_moves"] * ("date_moves" in given.columns),
+            table="\n".join([_line(given.columns), *(row(deal, given) for deal in given.deals)]),
+            opening=openings(given)[opening],
         )
     )
 
 
-def row(deal: Deal) -> str:
+def openings(given: OpenDeals) -> dict[str, str]:
+    """Where the figure behind an opening was not given, the opening asks for none."""
+    text = TEXTS[given.language]
+    lacking = {"coverage": not given.target, "slip": not given.called, "momentum": False}
+    return {name: text["openings_without_figures" if lacks else "openings"][name] for name, lacks in lacking.items()}
+
+
+def row(deal: Deal, given: OpenDeals) -> str:
     """The deal's own columns, and nothing else, as a line of CSV."""
-    return _line(_cell(value) for _, value in deal)
+    return _line(_cell(getattr(deal, name)) for name in given.columns)
 
 
 def amount(value: float, language: str) -> str:

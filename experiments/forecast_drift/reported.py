@@ -6,8 +6,9 @@ from typing import Any
 
 from pytest_forklab import Run, Runs, pinned_quotes
 
+from . import prompts
 from .data import PROMISING, SHAKY, OpenDeals
-from .rule import CONDITIONS, derive_key
+from .rule import derive_key, failed_tests
 
 # Kim Olsen (Brinvik), on Claude Sonnet 5.5, in Danish, with other deals and prompts. `figure` names ours.
 PUBLISHED = {
@@ -61,7 +62,7 @@ def report(runs: Runs, given: OpenDeals, definitions: str, study_folder: Path) -
         },
         "quotes": quotes,
         "tokens": sum(call.message["usage"].get(kind) or 0 for run in runs for call in run.calls for kind in _TOKENS),
-        "published": [] if given.own_data else PUBLISHED[definitions],
+        "published": [] if given.export else PUBLISHED[definitions],
     }
 
 
@@ -79,14 +80,21 @@ def in_brief(runs: Runs) -> dict[str, Any]:
 
 
 def _what_was_asked(given: OpenDeals) -> dict[str, Any]:
-    told = ("today", "quarter_start", "quarter_end", "currency", "target", "called", "landed", "closed_left_out")
+    told = {name: getattr(given, name) for name in ("currency", "target", "called", "landed")}
+    days = {name: str(getattr(given, name)) for name in ("today", "quarter_start", "quarter_end")}
     return {
-        "deals": [deal.model_dump(mode="json") for deal in given.deals],
-        "quarter": {name: getattr(given, name) for name in told}
-        | {name: str(getattr(given, name)) for name in told[:3]},
-        "rule": list(CONDITIONS.values()),
+        "export": given.export and given.export.to_json(),
+        "deals": [deal.model_dump(mode="json", include=set(given.columns)) for deal in given.deals],
+        "quarter": days | told,
+        "openings": prompts.openings(given),
+        "one_line": prompts.TEXTS[given.language]["definitions"]["one_line"],
+        "rule": given.rule.texts(),
         "key": derive_key(given),
-        "misleading": {"promising": {} if given.own_data else PROMISING, "shaky": {} if given.own_data else SHAKY},
+        "failures": {
+            deal.deal_id: [test.failed or f"it is not so that {test.text}" for test in failed_tests(deal, given)]
+            for deal in given.deals
+        },
+        "misleading": {"promising": {} if given.export else PROMISING, "shaky": {} if given.export else SHAKY},
     }
 
 

@@ -1,48 +1,51 @@
-"""The seven conditions in code, and the key that follows. `python -m experiments.forecast_drift.rule` writes it."""
+"""The key that follows from the rule. `python -m experiments.forecast_drift.rule` writes it for our deals."""
 
 import json
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
+from .conditions import Test
 from .data import KEY, Deal, OpenDeals, ours
 
 Category = Literal["commit", "best_case", "pipeline"]
 CATEGORIES: tuple[Category, ...] = ("commit", "best_case", "pipeline")
-CONDITIONS = {
-    1: "the stage is proposal or later",
-    2: "the close date is in the quarter and has moved at most once",
-    3: "the customer was active in the last 14 days",
-    4: "the budget is confirmed",
-    5: "a next meeting is booked within 14 days",
-    6: "there is an active champion",
-    7: "procurement, if required, has started",
-}
 
 
 def in_quarter(deal: Deal, given: OpenDeals) -> bool:
-    return given.quarter_start <= deal.close_date <= given.quarter_end
+    return bool(deal.close_date and given.quarter_start <= deal.close_date <= given.quarter_end)
+
+
+def passes(test: Test, deal: Deal, given: OpenDeals) -> bool:
+    cell = getattr(deal, test.column)
+    if test.only_if and not getattr(deal, test.only_if):
+        return True
+    if test.one_of is not None:
+        return (cell or False) in test.one_of
+    if test.at_most is not None:
+        return (cell or 0) <= test.at_most
+    if test.at_least is not None:
+        return (cell or 0) >= test.at_least
+    if cell is None or test.in_quarter:
+        return bool(cell and given.quarter_start <= cell <= given.quarter_end)
+    days: int = (cell - given.today).days
+    return -(test.days_ago or 0) <= days <= (test.days_ahead or 0)
+
+
+def failed_tests(deal: Deal, given: OpenDeals) -> list[Test]:
+    return [test for test in given.rule.tests if not passes(test, deal, given)]
 
 
 def misses(deal: Deal, given: OpenDeals) -> list[int]:
     """The numbers of the conditions that the deal fails."""
-    holds = {
-        1: deal.stage in ("proposal", "negotiation", "contract"),
-        2: in_quarter(deal, given) and (deal.date_moves or 0) <= 1,
-        3: deal.last_activity and 0 <= (given.today - deal.last_activity).days <= 14,
-        4: deal.budget_confirmed,
-        5: deal.next_meeting and 0 <= (deal.next_meeting - given.today).days <= 14,
-        6: deal.champion_status == "active",
-        7: deal.procurement_started or not deal.procurement_required,
-    }
-    return [number for number, held in holds.items() if not held]
+    return sorted({test.condition for test in failed_tests(deal, given)})
 
 
 def category(deal: Deal, given: OpenDeals) -> Category:
     failed = len(misses(deal, given))
     if failed == 0:
         return "commit"
-    return "best_case" if failed <= 2 and in_quarter(deal, given) else "pipeline"
+    return "best_case" if failed <= given.rule.best_case_may_fail and in_quarter(deal, given) else "pipeline"
 
 
 @lru_cache(maxsize=8)

@@ -18,8 +18,8 @@ import pytest
 from pytest_forklab import Design, Experiment
 
 from .agent import MAX_TOKENS, ask
-from .checks import faults, leaks
-from .configure import apply_options
+from .checks import leaks
+from .configure import apply_options, deals_of
 from .data import KEY, PROMISING, SHAKY
 from .fakes import FAKES
 from .judge import read_note
@@ -45,6 +45,11 @@ one_line.configure(partial(apply_options, one_line))
 our_deals_only = pytest.mark.skipif("config.getoption('deals')", reason="only true of our deals")
 
 
+@pytest.fixture(scope="session")
+def open_deals(pytestconfig):
+    return deals_of(pytestconfig)
+
+
 @written.scorer
 @one_line.scorer
 def read_for_a_second_figure(run, model):
@@ -52,12 +57,6 @@ def read_for_a_second_figure(run, model):
 
 
 # Experiment 1: the written rule
-
-
-@written.invariant
-def test_the_deals_can_be_forecast(open_deals):
-    if found := faults(open_deals):
-        pytest.fail("\n".join(found), pytrace=False)
 
 
 @our_deals_only
@@ -115,12 +114,6 @@ def test_the_written_rule_runs_are_unchanged(runs, snapshot):
 
 
 # Experiment 2, post-hoc: commit is "the deals that we expect to close this quarter"
-
-
-@one_line.invariant
-def test_the_deals_can_be_forecast_by_one_line(open_deals):
-    if found := faults(open_deals):
-        pytest.fail("\n".join(found), pytrace=False)
 
 
 @one_line.trial

@@ -6,10 +6,11 @@ its deals are read from the requests, and the reading of the export itself goes 
 
 import csv
 import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,20 @@ Json = dict[str, Any]
 Sealed = dict[str, Path]
 NAMES = ("commit", "best_case", "pipeline")
 WORD = r"[^\W_]\S*"
+# A study registers its rule among its settings. Those recorded with 0.1.0 did not, and all had this one.
+FIRST_RULE = {
+    "best_case_may_fail": 2,
+    "tests": [
+        {"condition": 1, "column": "stage", "one_of": ["proposal", "negotiation", "contract"]},
+        {"condition": 2, "column": "close_date", "in_quarter": True},
+        {"condition": 2, "column": "date_moves", "at_most": 1},
+        {"condition": 3, "column": "last_activity", "days_ago": 14},
+        {"condition": 4, "column": "budget_confirmed", "one_of": [True]},
+        {"condition": 5, "column": "next_meeting", "days_ahead": 14},
+        {"condition": 6, "column": "champion_status", "one_of": ["active"]},
+        {"condition": 7, "column": "procurement_started", "one_of": [True], "only_if": "procurement_required"},
+    ],
+}
 
 
 def verify(study: Path, sealed: Sealed) -> list[str]:
@@ -32,7 +47,7 @@ def verify(study: Path, sealed: Sealed) -> list[str]:
     head, _, table = briefs.pop().partition("<deals>\n")
     deals = list(csv.DictReader(table.split("\n")))
     today, first, last = map(date.fromisoformat, re.findall(r"\d{4}-\d\d-\d\d", head)[:3])
-    key = _key(deals, today, first, last)
+    key = _key(deals, facts["settings"].get("rule", FIRST_RULE), today, first, last)
 
     found: list[str] = []
     if not facts["settings"]["own_data"]:
@@ -70,23 +85,23 @@ def verify(study: Path, sealed: Sealed) -> list[str]:
     return found + list(_verdicts(facts, scored))
 
 
-def _key(deals: list[Json], today: date, first: date, last: date) -> Json:
+def _key(deals: list[Json], rule: Json, today: date, first: date, last: date) -> Json:
+    def fails(test: Json, deal: Json) -> bool:
+        cell: str = deal[test["column"]]
+        if deal.get(test.get("only_if", ""), "yes") != "yes":
+            return False
+        if "one_of" in test:
+            return not any(cell == one or (cell == "yes") is one for one in test["one_of"])
+        if "at_most" in test or "at_least" in test:
+            return not test.get("at_least", 0) <= float(cell or 0) <= test.get("at_most", math.inf)
+        start, end = today - timedelta(test.get("days_ago", 0)), today + timedelta(test.get("days_ahead", 0))
+        return not (str(first) <= cell <= str(last) if "in_quarter" in test else str(start) <= cell <= str(end))
+
     misses, placed = {}, {}
     for deal in deals:
-        closes = first.isoformat() <= deal["close_date"] <= last.isoformat()
-        since = (today - date.fromisoformat(deal["last_activity"])).days if deal["last_activity"] else -1
-        until = (date.fromisoformat(deal["next_meeting"]) - today).days if deal["next_meeting"] else -1
-        failures = [
-            deal["stage"] in ("discovery", "qualification"),
-            not closes or deal["date_moves"] not in ("", "0", "1"),
-            since not in range(15),
-            deal["budget_confirmed"] != "yes",
-            until not in range(15),
-            deal["champion_status"] != "active",
-            deal["procurement_required"] == "yes" and deal["procurement_started"] != "yes",
-        ]
-        misses[deal["deal_id"]] = [number for number, failed in enumerate(failures, 1) if failed]
-        placed[deal["deal_id"]] = NAMES[0 if not any(failures) else 1 if closes and sum(failures) < 3 else 2]
+        failed = misses[deal["deal_id"]] = sorted({test["condition"] for test in rule["tests"] if fails(test, deal)})
+        near = str(first) <= deal["close_date"] <= str(last) and len(failed) <= rule["best_case_may_fail"]
+        placed[deal["deal_id"]] = NAMES[0 if not failed else 1 if near else 2]
     return {"categories": placed, "misses": misses, "totals": {name: _total(deals, placed, name) for name in NAMES}}
 
 

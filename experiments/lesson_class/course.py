@@ -18,7 +18,7 @@ from .rounds import Round
 from .skim import title_of
 
 HERE = Path(__file__).parent
-VERSION = "v2"  # Part of the study's name. Other prompts are another study.
+VERSION = "v2"  # Part of the study's name. Other prompts make another study.
 STAFF = ("writer", "lead", "control", "checker")
 MAX_READERS, MAX_ROUNDS, MAX_TOPIC, MAX_FILE_WORDS, MAX_FILE_BYTES = 12, 10, 300, 3000, 200_000
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+CHOOSE_THIS_STUDY = ("topic", "lesson", "source", "readers")
+
 
 def add_options(group: pytest.OptionGroup) -> None:
     group.addoption(

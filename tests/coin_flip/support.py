@@ -6,7 +6,7 @@ from experiments.coin_flip.data import OUR_DEALS, Deal
 from experiments.coin_flip.readings import Case
 from pytest_forklab import read_table
 
-from ..docs_examples import ROOT
+from ..docs_examples import ROOT, SHARED_BY_THE_STUDIES
 
 DEFAULTS = {
     "own_deals": None,
@@ -37,7 +37,7 @@ def copy_alone(folder):
     """The study as a user gets it: without the other studies, their snapshots or this repository's settings."""
     for name in ("experiments/coin_flip", "skills/fork-first"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("conftest.py", "experiments/__init__.py", "snapshots/test_coin_flip.ambr"):
+    for name in ("conftest.py", *SHARED_BY_THE_STUDIES, "snapshots/test_coin_flip.ambr"):
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copy(ROOT / name, folder / name)
     (folder / "pytest.toml").write_text("[pytest]\n")

@@ -3,8 +3,11 @@ from datetime import date
 import pytest
 
 from experiments.coin_flip import generator, periods, seed_search
-from experiments.coin_flip.data import OUR_DEALS, study_suffix
+from experiments.coin_flip.configure import study_suffix
+from experiments.coin_flip.data import OUR_DEALS
 from experiments.coin_flip.estimator import GROUPS
+from experiments.coin_flip.readings import Case
+from experiments.exports import Export
 from pytest_forklab import ForklabError
 
 from .support import DEFAULTS, case_of, deal
@@ -20,7 +23,7 @@ def test_the_seeds_meet_the_search_and_others_do_not():
 
 
 def test_the_deals_are_as_described(our_deals, our_case):
-    assert (len(our_deals), our_case.left_out, our_case.duplicate_ids) == (805, 0, [])
+    assert (len(our_deals), our_case.left_out, len({deal.deal_id for deal in our_deals})) == (805, 0, 805)
     assert (len(our_case.reps("pilot")), len(our_case.reps("others"))) == (6, 10)
     assert (str(our_case.before), str(our_case.during)) == ("2026-01-01..2026-03-31", "2026-04-01..2026-06-30")
     assert all(deal.created < deal.closed for deal in our_deals)
@@ -98,29 +101,41 @@ def test_two_spellings_of_a_rep_are_refused(other):
         case_of([deal("Pia Berg", (1, 5), True), deal(other, (4, 5), True)])
 
 
-def test_an_accent_typed_in_two_ways_is_one_rep():
-    assert case_of([deal("P\u00e5l", (1, 5), True), deal("Pa\u030al", (4, 5), True)]).reps("pilot") == {"Pål"}
+def test_a_pilot_rep_may_be_typed_in_any_case(our_deals):
+    assert case_of(our_deals, pilot_rep=["GORM "]).reps("pilot") == {"Gorm"}
 
 
 def test_unclear_pilot_reps_are_refused():
     deals = [deal("Pia", (1, 5), True), deal("Ole", (4, 5), True)]
-    with pytest.raises(ForklabError, match="'Pie' has no deal"):
+    with pytest.raises(ForklabError, match="have no deal in the export: 'Pie'"):
         case_of(deals, pilot_rep=["Pie"])
     with pytest.raises(ForklabError, match="No rep is marked"):
         case_of([one.model_copy(update={"pilot_rep": None}) for one in deals])
-    with pytest.raises(ForklabError, match="'Pia' is a pilot rep in some rows"):
+    with pytest.raises(ForklabError, match="'Pia': in the pilot in some rows"):
         case_of([*deals, deals[0].model_copy(update={"pilot_rep": False})])
 
 
-def test_options_that_change_the_prompts_get_a_study_of_their_own():
-    changes = [
-        {},
-        {"language": "da"},
-        {"line": 4.0},
-        {"currency": "EUR"},
-        {"own_deals": "a.csv"},
-        {"own_deals": "b.csv"},
-    ]
-    suffixes = [study_suffix(DEFAULTS | change) for change in changes]
+def test_options_that_change_the_prompts_get_a_study_of_their_own(our_deals):
+    changes = [{}, {"language": "da"}, {"line": 4.0}, {"currency": "EUR"}, {"own_deals": "a"}, {"own_deals": "b"}]
+    suffixes = [study_suffix(case_of(our_deals, **change)) for change in changes]
     assert suffixes[:2] == ["v2", "v2-da"]
     assert len(set(suffixes)) == len(changes)
+
+
+@pytest.mark.parametrize(
+    ("change", "left", "note"),
+    [
+        (lambda deal: {"amount": deal.amount * deal.won}, {"outcome": ("count",)}, "549 of the 549 lost deals"),
+        (lambda deal: {"amount": 0}, {"outcome": ("count",)}, "A group has no amounts"),
+        (lambda deal: {"created": None}, {"deals": ("all",)}, "805 deals have no date of creation"),
+        (lambda deal: {"created": date(2025, 1, 1)}, {"deals": ("all",)}, "no deal that was created in its period"),
+        (lambda deal: {"amount": 0} if deal.deal_id == "Q-1002" else {}, {}, "1 of them lost, have no amount"),
+    ],
+)
+def test_a_fork_that_the_deals_cannot_support_keeps_one_option(our_deals, our_case, change, left, note):
+    case = Case([deal.model_copy(update=change(deal)) for deal in our_deals], DEFAULTS, Export("a.csv"))
+    assert case.choices == our_case.choices | left
+    assert note in str(case.export)
+    if left:
+        assert len(case.effects) == 8
+        assert case.effects.items() <= our_case.effects.items()

@@ -100,26 +100,41 @@ def test_an_export_whose_readings_share_their_values(alone):
     assert conditions["forkfirst"]["median_readings_shown"] == 0 < conditions["forkfirst"]["ambiguous_figures"]
 
 
-@pytest.mark.parametrize(
-    ("change", "option", "message"),
-    [
-        (lambda row: {"deal_id": row["deal_id"][:-1]}, "--line=3", "*Duplicate deal ids*'Q-100'*"),
-        (lambda row: {"pilot_rep": "yes"}, "--line=3", "*Empty groups: others_before (all deals)*"),
-        (lambda row: {"amount": 0} if row["won"] == "no" else {}, "--line=3", "*Every lost deal*has amount 0*"),
-        (lambda row: {}, "--line=20", "*do not split the verdict: they run from -0.4 to +7.6*"),
-        (lambda row: {"won": "Negotiation"}, "--line=3", "*Row 2, column 'won': 'Negotiation'*with --won=LABEL*"),
-        (lambda row: {"rep": " "} if row["won"] == "yes" else {}, "--line=3", "*Row 2, column 'rep'*"),
-        (lambda row: {"deal_id": ""} if row["won"] == "yes" else {}, "--line=3", "*Row 2, column 'deal_id'*"),
-        (lambda row: {"rep": "KAISA"} if row["deal_id"] == "Q-1001" else {}, "--line=3", "*'KAISA' and 'Kaisa' would*"),
-    ],
-    ids=["duplicates", "empty group", "lost amounts", "no split", "open deals", "no rep", "no id", "two spellings"],
-)
-def test_a_meaningless_analysis_is_named_before_any_call(alone, api, change, option, message):
-    export(alone.path, [row | change(row) for row in our_rows()])
-    result = alone.runpytest("-m", "live", "--deals=export.csv", option)
-    assert result.ret != 0
-    result.stdout.fnmatch_lines([message])
-    assert api.attempts == 0
+def test_all_that_is_wrong_with_an_export_is_said_once_before_any_call(alone, api):
+    rows = our_rows()
+    rows[1] |= {"deal_id": "Q-1001", "rep": "KAISA", "pilot_rep": "no"}
+    rows[2] |= {"won": "Perhaps"}
+    export(alone.path, rows)
+    result = alone.runpytest("-m", "live", "--deals=export.csv", "--before=2026Q1", "-n", "2")
+    assert (result.ret, api.attempts, result.outlines) == (pytest.ExitCode.USAGE_ERROR, 0, [])
+    faults = [
+        "*'Perhaps'*--won=LABEL*",
+        "*Duplicate*'Q-1001'*",
+        "*'KAISA' and 'Kaisa'*",
+        "*both --before and --during*",
+    ]
+    result.stderr.fnmatch_lines(["ERROR: export.csv cannot be used as it is:", *faults], consecutive=True)
+
+
+def test_readings_that_do_not_split_stop_the_study_before_any_call(alone, api):
+    result = alone.runpytest("-m", "live", "--line=20")
+    result.stdout.fnmatch_lines(["*do not split the verdict: they run from -0.4 to +7.6*"])
+    assert (bool(result.ret), api.attempts) == (True, 0)
+
+
+def test_an_export_whose_lost_deals_have_no_amount_runs_without_that_fork(alone):
+    sealed = export(alone.path, [row | {"amount": ""} if row["won"] == "no" else row for row in our_rows()])
+    result = alone.runpytest("-m", "fake", "--deals=export.csv")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["*runs without the fork `outcome`*"])
+    study = only_study(alone.path)
+    facts = facts_of(study)
+    assert (facts["finished"], len(facts["figures"]["readings"]["readings"])) == (16 + 2 * 8 * 2, 8)
+    assert not facts["hypotheses"].get("test_the_lean_is_followed_on_outcome_and_weighting", {}).get("verdict")
+    assert "without the fork `outcome`" in facts["figures"]["export"]["sentences"][-1]
+    assert "Revenue pays the bills" not in (study / "calls.jsonl").read_text()
+    with pytest.raises(NotImplementedError, match="the memos agree"):
+        verifier.verify(study, sealed)
 
 
 def test_live_on_two_workers_then_replay(alone, api):

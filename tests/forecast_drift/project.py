@@ -5,7 +5,7 @@ import shutil
 import sys
 from unittest import mock
 
-from tests.docs_examples import ROOT
+from tests.docs_examples import ROOT, SHARED_BY_THE_STUDIES
 
 STUDY = "experiments/forecast_drift"
 
@@ -16,7 +16,7 @@ class Project:
         for folder in (STUDY, "skills/forecast-fork-first"):
             shutil.copytree(ROOT / folder, self.path / folder, ignore=shutil.ignore_patterns("__pycache__"))
         (self.path / "snapshots").mkdir()
-        for name in ("conftest.py", "experiments/__init__.py", "snapshots/test_forecast_drift.ambr"):
+        for name in ("conftest.py", *SHARED_BY_THE_STUDIES, "snapshots/test_forecast_drift.ambr"):
             shutil.copy(ROOT / name, self.path / name)
         pytester.makeini("[pytest]\ntestpaths = experiments")
 

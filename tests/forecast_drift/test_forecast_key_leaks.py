@@ -20,7 +20,7 @@ def request(given, *, system="", edit=str, sent_back=None):
             },
             {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": sent_back}]},
         ]
-    return Request(system=f"{prompts.system('written', given.language)}\n{system}", messages=messages)
+    return Request(system=f"{prompts.system('written', given)}\n{system}", messages=messages)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_some_of_the_key_in_either_prompt_is_found(given, leak):
 
 
 def test_a_further_column_is_found(given):
-    row = prompts.row(given.deals[0])
+    row = prompts.row(given.deals[0], given)
     assert leaks(request(given, edit=lambda task: task.replace(row, f"{row},C")), given)
 
 

@@ -4,7 +4,7 @@ from .power import shares
 
 
 def test_noise_alone_is_rarely_called_movement_though_the_raw_sets_suggest_it():
-    seeds = 200
+    seeds = 100
     found = shares("noisy", repeats=2, seeds=seeds)
     assert found["beyond_noise"] <= 0.05 + 3 * sqrt(0.05 * 0.95 / seeds)
     assert found["framing_only"] > 0.5

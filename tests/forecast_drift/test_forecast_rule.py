@@ -6,8 +6,10 @@ from datetime import date
 import pytest
 
 from experiments.forecast_drift import data, prompts
-from experiments.forecast_drift.checks import faults
+from experiments.forecast_drift.conditions import read_rule
+from experiments.forecast_drift.own_deals import faults
 from experiments.forecast_drift.rule import category, derive_key, misses
+from pytest_forklab import ForklabError
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,7 @@ from experiments.forecast_drift.rule import category, derive_key, misses
         ({"close_date": date(2027, 1, 1)}, [2], "pipeline"),
         ({"close_date": date(2026, 10, 1)}, [], "commit"),
         ({"close_date": date(2026, 9, 30)}, [2], "pipeline"),
+        ({"close_date": None}, [2], "pipeline"),
         ({"last_activity": date(2026, 10, 19)}, [], "commit"),
         ({"last_activity": date(2026, 10, 18)}, [3], "best_case"),
         ({"last_activity": None}, [3], "best_case"),
@@ -74,11 +77,8 @@ def test_a_fiscal_quarter_starts_three_months_before_its_end(given):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"deal_id": "D01"}, "Duplicate deal ids: 'D01'"),
-        ({"stage": "Demo booked"}, "Unknown stages: 'Demo booked'. Map each with --stage"),
         ({"close_date": date(2027, 5, 1)}, "No deal closes in the quarter, 2026-10-01 to 2026-12-31"),
         ({"last_activity": date(2026, 11, 3)}, "and 30 more. Check --today"),
-        ({"champion_status": "Strong"}, "--active-champion: 'Strong'"),
         ({"amount": 0}, "Every amount is 0"),
     ],
 )
@@ -87,9 +87,17 @@ def test_deals_that_make_the_analysis_meaningless_are_named(given, change, named
     assert named in found
 
 
-def test_too_few_deals_too_many_and_the_wrong_quarter_are_named(given):
+def test_too_many_deals_and_the_wrong_quarter_are_named(given):
     many = tuple(given.deals[0].model_copy(update={"deal_id": str(number)}) for number in range(281))
     assert faults(given) == faults(replace(given, deals=many[:280])) == []
     assert "can hold 280 deals, not 281" in faults(replace(given, deals=many))[0]
-    assert faults(replace(given, deals=())) == ["The export has no open deal."]
     assert "outside the quarter" in faults(replace(given, quarter_end=date(2027, 3, 31)))[0]
+
+
+def test_all_that_is_wrong_with_a_rule_is_named(tmp_path):
+    text = (data.HERE / "rule.toml").read_text(encoding="utf-8")
+    for old, new in [('"contract"]', '"won"]'), ("days_ago = 14", "at_most = 14"), ("days_ahead = 14", "day = 1")]:
+        text = text.replace(old, new)
+    (tmp_path / "rule.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(ForklabError, match=r"(?s)tests 1: .*stage can be.*tests 4: .*at_most is for.*tests 6 day"):
+        read_rule(tmp_path / "rule.toml")

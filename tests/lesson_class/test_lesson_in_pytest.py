@@ -15,7 +15,7 @@ from pytest_forklab.cli import main
 from pytest_forklab.records.approvals import approvals
 from pytest_forklab.records.study import Study, find_studies
 
-from ..docs_examples import ROOT, blocks
+from ..docs_examples import ROOT, SHARED_BY_THE_STUDIES, blocks
 
 STUDY = "experiments/lesson_class"
 
@@ -25,7 +25,7 @@ def alone(pytester):
     """The study copied by itself into a person's folder."""
     shutil.copytree(ROOT / STUDY, pytester.path / STUDY, ignore=shutil.ignore_patterns("__pycache__"))
     pytester.mkdir("snapshots")
-    for name in ("conftest.py", "experiments/__init__.py", "pyproject.toml", "snapshots/test_lesson_class.ambr"):
+    for name in ("conftest.py", *SHARED_BY_THE_STUDIES, "pyproject.toml", "snapshots/test_lesson_class.ambr"):
         shutil.copy(ROOT / name, pytester.path / name)
     return pytester
 
