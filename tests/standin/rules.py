@@ -136,7 +136,9 @@ def _check_strict(schema: Any, where: str) -> None:
 
 
 def _check_message(message: Json, where: str) -> None:
-    check_fields(message, f"{where}.", {"role", "content"}, {"role", "content"})
+    # Claude Code sets the effort of the turns that follow in a system message.
+    is_system = isinstance(message, dict) and message.get("role") == "system"
+    check_fields(message, f"{where}.", {"role", "content"}, {"role", "content", *(["output_config"] * is_system)})
     if message["role"] not in ("user", "assistant", "system"):
         raise ApiError(f"{where}.role: Input should be 'user' or 'assistant'")
     blocks = blocks_of(message["content"])
