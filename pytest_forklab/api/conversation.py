@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from os import PathLike
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel
@@ -13,7 +12,7 @@ from ..calls.log import CallLog
 from ..errors import ForklabError, Unanswered, unknown
 from ..providers import Provider
 from ..records.call import Call, Json
-from .skills import Skill, system_prompt
+from .skills import Skills, SkillTools, as_skills, opened_measures, system_prompt
 from .tools import Tool, submit_definition, validate
 
 T = TypeVar("T")
@@ -33,7 +32,7 @@ class LoopOptions(TypedDict, total=False):
     system: str | None
     tools: Iterable[Callable[..., Any]]
     check: Callable[[Any], object] | None
-    skills: Iterable[Skill | str | PathLike[str]] | Skill | str | PathLike[str] | None
+    skills: Skills
     role: str | None
     max_turns: int
     max_send_backs: int
@@ -72,18 +71,15 @@ class Conversation(Generic[T]):
         self._history: list[Json] = []
         self._unsent: list[Json] = []
 
-        given = options.get("skills") or ()
-        given = [given] if isinstance(given, Skill | str | PathLike) else given
-        skills = [skill if isinstance(skill, Skill) else Skill(skill) for skill in given]
-        self._on_demand = {skill.name: skill for skill in skills if skill.on_demand}
-        self._opened: list[str] = []
+        skills = as_skills(options.get("skills"))
+        self._skill_tools = SkillTools(skills)
 
         functions = options.get("tools") or ()
         if not isinstance(functions, Iterable):
             raise ForklabError("tools takes a list of functions, as in tools=[look_up].")
         tools = [Tool.of(function) for function in functions]
         # Not recorded, so that an edited skill changes the next request and is noticed.
-        tools += [Tool.of(self.open_skill, recorded=False)] if self._on_demand else []
+        tools += [Tool.of(function, recorded=False) for function in self._skill_tools.functions]
         self._tools = {tool.definition["name"]: tool for tool in tools}
         definitions = [tool.definition for tool in tools] + ([submit_definition(submit)] if submit else [])
         self._submit_name = definitions[-1]["name"] if submit else None
@@ -108,13 +104,6 @@ class Conversation(Generic[T]):
             if send_backs > self._max_send_backs:
                 raise Unanswered("no_submission", f"still no answer that fits after {send_backs} tries: {fault}")
         raise Unanswered("no_submission", f"no answer in {self._max_turns} turns (max_turns)")
-
-    def open_skill(self, name: str) -> str:
-        """Read a skill's instructions."""
-        if name not in self._on_demand:
-            raise LookupError(f"the skills are {', '.join(self._on_demand)}")
-        self._opened.append(name)
-        return self._on_demand[name].body
 
     def _turn(self) -> tuple[Any, str | None]:
         """One call. Gives the answer if there is one, or else why the reply is sent back, if it is."""
@@ -170,9 +159,8 @@ class Conversation(Generic[T]):
         return answer, None
 
     def _measure_skills(self) -> None:
-        if self._on_demand and self._scorer is None:
-            opened = sorted({*self._log.measures.get("skills_opened", ()), *self._opened})
-            self._log.measure({"skill_opened": bool(opened), "skills_opened": opened})
+        if self._skill_tools.functions and self._scorer is None:
+            self._log.measure(opened_measures(self._log.measures.get("skills_opened", ()), self._skill_tools.opened))
 
 
 def why_unanswered(message: Json) -> Unanswered | None:
