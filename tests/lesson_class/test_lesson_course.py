@@ -91,7 +91,7 @@ def test_bad_input_names_its_cause(tmp_path, files, options, message):
 
 def test_the_claude_code_files_have_not_drifted_from_the_role_texts():
     shipped = {path.relative_to(SKILL).as_posix(): path.read_text(encoding="utf-8") for path in SKILL.rglob("*.md")}
-    del shipped["README.md"]
+    del shipped["README.md"], shipped["evals/files/lesson.md"]
     assert shipped == claude_code_files(), "Run: python -m experiments.lesson_class.no_program skills/test-class"
     assert len(shipped) == 6
     for text in (role_text("lead"), role_text("writer"), *(reader.system for reader in load([]).readers)):
