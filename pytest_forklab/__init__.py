@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api.conversation import Conversation
+    from .api.mcp import mcp_tools
     from .api.model import Model
     from .api.skills import Skill
     from .calls.fakes import tool_call
@@ -39,6 +40,7 @@ __all__ = [
     "Unanswered",
     "exact_quote",
     "find_figures",
+    "mcp_tools",
     "pinned_quotes",
     "read_table",
     "read_text",
@@ -64,6 +66,7 @@ _HOMES = {
     "Unanswered": "errors",
     "exact_quote": "toolkit.quotes",
     "find_figures": "toolkit.figures",
+    "mcp_tools": "api.mcp",
     "pinned_quotes": "toolkit.quotes",
     "read_table": "toolkit.tables",
     "read_text": "toolkit.text",

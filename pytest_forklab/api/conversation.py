@@ -12,8 +12,10 @@ from ..calls.log import CallLog
 from ..errors import ForklabError, Unanswered, unknown
 from ..providers import Provider
 from ..records.call import Call, Json
+from .arguments import checked, model_validator
+from .prompts import Prompt, prompt_blocks
 from .skills import Skills, SkillTools, as_skills, opened_measures, system_prompt
-from .tools import Tool, submit_definition, validate
+from .tools import GivenTool, Tool, submit_definition
 
 T = TypeVar("T")
 
@@ -30,7 +32,7 @@ class LoopOptions(TypedDict, total=False):
     """The options that `model.run` and `model.conversation` pass on to the tool loop unchanged."""
 
     system: str | None
-    tools: Iterable[Callable[..., Any]]
+    tools: Iterable[GivenTool]
     check: Callable[[Any], object] | None
     skills: Skills
     role: str | None
@@ -78,8 +80,7 @@ class Conversation(Generic[T]):
         if not isinstance(functions, Iterable):
             raise ForklabError("tools takes a list of functions, as in tools=[look_up].")
         tools = [Tool.of(function) for function in functions]
-        # Not recorded, so that an edited skill changes the next request and is noticed.
-        tools += [Tool.of(function, recorded=False) for function in self._skill_tools.functions]
+        tools += map(Tool.of, self._skill_tools.functions)
         self._tools = {tool.definition["name"]: tool for tool in tools}
         definitions = [tool.definition for tool in tools] + ([submit_definition(submit)] if submit else [])
         self._submit_name = definitions[-1]["name"] if submit else None
@@ -89,11 +90,12 @@ class Conversation(Generic[T]):
         system = system_prompt(options.get("system"), skills)
         self._setup = provider.wire.setup(model, max_tokens=max_tokens, effort=effort, system=system, tools=definitions)
 
-    def say(self, text: str) -> T:
-        """Say `text`, and return the validated submission, or the reply's text where nothing is to be submitted."""
-        if not (isinstance(text, str) and text.strip()):
-            raise ForklabError(f"A prompt is text that is not empty, not {text!r}.")
-        self._unsent.append({"type": "text", "text": text})
+    def say(self, text: Prompt) -> T:
+        """Say `text`, and return the validated submission, or the reply's text where nothing is to be submitted.
+
+        `text` is a string, or a list of strings and the `Path`s of images and PDFs.
+        """
+        self._unsent += prompt_blocks(text)
         send_backs = 0
         for _ in range(self._max_turns):
             answer, fault = self._turn()
@@ -137,10 +139,11 @@ class Conversation(Generic[T]):
                 result = {"content": NOT_ACCEPTED.format(fault) if fault else ACCEPTED, "is_error": bool(fault)}
             elif tool is None:
                 result = {"content": NO_SUCH_TOOL, "is_error": True}
-            elif tool.recorded:
-                result = self._log.tool(call, use, partial(tool.execute, use["input"]))
-            else:
+            elif tool.function in self._skill_tools.functions:
+                # Never from the records, so that an edited skill changes the next request and is noticed.
                 result = tool.execute(use["input"])
+            else:
+                result = self._log.tool(call, use, partial(tool.execute, use["input"]))
             block = {"type": "tool_result", "tool_use_id": use["id"], "content": result["content"]}
             self._unsent.append(block | {"is_error": True} if result["is_error"] else block)
         return answer, fault
@@ -151,7 +154,8 @@ class Conversation(Generic[T]):
         if any(other != submitted[0] for other in submitted):
             return None, SUBMIT_ONCE
         try:
-            answer = validate(self._submit, submitted[0])
+            schema = submit_definition(self._submit)["input_schema"]
+            answer = checked(submitted[0], model_validator(self._submit), schema, parse_strings=True)
             if self._check:
                 self._check(answer)
         except ValueError as error:

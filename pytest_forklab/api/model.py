@@ -12,6 +12,7 @@ from ..calls.log import BRANCH, CallLog, Unrecorded
 from ..providers import known_providers, resolve
 from ..records.call import Call
 from .conversation import Conversation, Options
+from .prompts import Prompt
 
 if TYPE_CHECKING:
     from anthropic import Anthropic, AsyncAnthropic
@@ -36,10 +37,10 @@ class Model:
         return f"<Model {self.id}>"
 
     @overload
-    def run(self, prompt: str, *, submit: type[Form], **options: Unpack[Options]) -> Form: ...
+    def run(self, prompt: Prompt, *, submit: type[Form], **options: Unpack[Options]) -> Form: ...
     @overload
-    def run(self, prompt: str, *, submit: None = None, **options: Unpack[Options]) -> str: ...
-    def run(self, prompt: str, *, submit: Any = None, **options: Unpack[Options]) -> Any:
+    def run(self, prompt: Prompt, *, submit: None = None, **options: Unpack[Options]) -> str: ...
+    def run(self, prompt: Prompt, *, submit: Any = None, **options: Unpack[Options]) -> Any:
         """Run the tool loop on one prompt, and return the validated `submit` instance, or else the reply's text."""
         return self.conversation(submit=submit, **options).say(prompt)
 

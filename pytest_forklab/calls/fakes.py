@@ -11,13 +11,14 @@ from pydantic_core import to_jsonable_python
 from ..errors import ForklabError
 from ..experiment import Fake
 from ..providers import WIRES, Wire
-from ..providers.neutral import submit_name
+from ..providers.neutral import blocks_of, submit_name
 from ..records.call import Json, Request, ToolUse
 from ..records.files import dumps, now
 from ..records.packing import setup_of
 from .log import Stop
 
 BYTES_PER_TOKEN = 4
+ATTACHMENT_TOKENS = 1_600  # About the most that an image takes, and what one page of a PDF does.
 
 
 def tool_call(name: str, /, **input: object) -> ToolUse:
@@ -48,7 +49,7 @@ def fake_reply(fake: Fake, wire: Wire, request: Json, rng: Random) -> Json:
         "stop_reason": "max_tokens" if written > allowed else reason,
         "stop_sequence": None,
         "usage": {
-            "input_tokens": len(dumps(request)) // BYTES_PER_TOKEN,
+            "input_tokens": _tokens_in(view),
             "output_tokens": allowed,
         },
         **given,
@@ -76,6 +77,14 @@ class FakeSource:
 
     def note(self, line: Json) -> None:
         self.lines.append(line)
+
+
+def _tokens_in(request: Request) -> int:
+    blocks = [block for message in request["messages"] for block in blocks_of(message["content"])]
+    blocks += [part for block in blocks if block["type"] == "tool_result" for part in blocks_of(block.get("content"))]
+    sources = [block["source"] for block in blocks if block["type"] in ("image", "document")]
+    files = [source["data"] for source in sources if source["type"] == "base64"]
+    return (len(dumps(request)) - sum(map(len, files))) // BYTES_PER_TOKEN + ATTACHMENT_TOKENS * len(files)
 
 
 def _content(said: object, rng: Random) -> list[Json]:

@@ -5,6 +5,7 @@ import uuid
 from random import Random
 from typing import Any
 
+from ..providers.neutral import referenced
 from ..records.call import Json, Request, ToolUse
 from ..records.files import dumps
 
@@ -43,10 +44,7 @@ def _fill(schema: Json | bool, root: Json, rng: Random, depth: int = 0) -> Any:
     if isinstance(schema, bool) or depth > 2 * MAX_DEPTH:
         return None
     if "$ref" in schema:
-        target: Any = root
-        for step in schema["$ref"].split("/")[1:]:
-            target = target[step]
-        return _fill(target, root, rng, depth + 1)
+        return _fill(referenced(schema["$ref"], root) or {}, root, rng, depth + 1)
     if "const" in schema:
         return schema["const"]
     if values := schema.get("enum") or schema.get("examples"):
@@ -54,7 +52,7 @@ def _fill(schema: Json | bool, root: Json, rng: Random, depth: int = 0) -> Any:
     if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
         wanted = [option for option in options if (option.get("type") == "null") == (depth > MAX_DEPTH)]
         return _fill(rng.choice(wanted or options), root, rng, depth + 1)
-    kind = schema.get("type", "string")
+    kind = schema.get("type", "object" if "properties" in schema else "string")
     match kind[0] if isinstance(kind, list) else kind:
         case "object":
             fields = schema.get("properties", {})
@@ -80,7 +78,7 @@ def _number(schema: Json, rng: Random) -> float:
         low = 0 if high is None or high > 0 else high - 200
     if high is None:
         high = low + 200
-    step = schema.get("multipleOf") or (1 if schema["type"] == "integer" else None)
+    step = schema.get("multipleOf") or (1 if "integer" in schema["type"] else None)
     if step is None:
         value = low + (high - low) * rng.uniform(0.01, 0.99)
         return float(round(value, 2) if high - low >= 1 else value)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from . import anthropic_rules, anthropic_streams
-from .neutral import Json
+from .neutral import Json, first_fault
 from .wire import DEFAULT_EFFORT
 
 _UNRECORDABLE = {
@@ -37,7 +37,7 @@ class AnthropicWire:
         return request.get("max_tokens")
 
     def fault_in(self, request: Json) -> str | None:
-        return anthropic_rules.fault_in(request)
+        return first_fault(anthropic_rules.faults_in(request))
 
     def unrecordable(self, request: Json) -> str | None:
         return next((f"`{field}`: {why}" for field, why in _UNRECORDABLE.items() if request.get(field)), None)
@@ -83,6 +83,8 @@ class AnthropicWire:
 
     def resend(self, reply: Json) -> list[Json]:
         content = [block for block in reply["content"] if block["type"] != "text" or block["text"].strip()]
+        while content and content[-1]["type"] in anthropic_rules.THINKING:
+            content.pop()
         return [{"role": "assistant", "content": content}] if content else []
 
     def reply_from(self, message: Json, request: Json) -> Json:

@@ -20,6 +20,14 @@ def text_of(content: str | list[Json] | None) -> str:
     return "\n".join(block["text"] for block in blocks_of(content) if block["type"] == "text")
 
 
+def referenced(ref: str, root: Json) -> Any:
+    """The part of the JSON schema `root` that a `$ref` points at, or None if it is not there."""
+    target: Any = root if ref.startswith("#") else None
+    for step in ref.split("/")[1:]:
+        target = target.get(step) if isinstance(target, dict) else None
+    return target
+
+
 def tool_name_fault(name: str) -> str | None:
     """Why no API takes `name` for a tool, or None."""
     valid = re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)

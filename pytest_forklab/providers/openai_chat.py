@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 from . import openai_common as common
@@ -67,6 +68,9 @@ class ChatWire(common.OpenAIWire):
     def _faults_in(self, request: Json) -> Iterator[str]:
         view = self.view_request(request)
         yield from rules.faults_in(request, view)
+        for before, item in pairwise(request["messages"]):
+            if item["role"] == "tool" and before["role"] not in ("assistant", "tool"):
+                yield "a tool message must directly follow the message with its tool call"
         model = view["model"]
         if rules.reasons(model) and request.get("max_tokens") is not None:
             yield f"{model} takes max_completion_tokens, not max_tokens"

@@ -128,6 +128,6 @@ class Call:
 def _strings(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
+    elif isinstance(value, list) or (isinstance(value, dict) and value.get("type") != "base64"):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _strings(item)

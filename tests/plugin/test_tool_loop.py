@@ -1,6 +1,5 @@
 """The loop against scripted replies. The stand-in refuses any history that the real API would."""
 
-import json
 from datetime import date
 from enum import Enum
 from functools import partial
@@ -15,9 +14,7 @@ from pytest_forklab.api.tools import Tool, submit_name
 from pytest_forklab.calls.fakes import FakeSource
 from pytest_forklab.calls.filler import filler
 from pytest_forklab.calls.log import CallLog
-from pytest_forklab.providers.anthropic_rules import fault_in
 
-from ..standin.wire import ApiError
 from .project import text, use
 
 
@@ -170,41 +167,3 @@ def test_the_default_fake_fills_a_demanding_form(seed):
     model = model_of(lambda request, _: filler(request, Random(seed)))
     assert isinstance(model.run("Go.", submit=Tree, max_tokens=100_000), Tree)
     assert len(model.calls) == 1
-
-
-USER = {"role": "user", "content": "Hello."}
-ASKED = {"role": "assistant", "content": [{"type": "tool_use", "id": "toolu_1", "name": "t", "input": {}}]}
-RESULT = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "1"}
-TOOL = {"name": "t", "input_schema": {"type": "object"}}
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {},
-        {"temperature": 0},
-        {"surprise": 1},
-        {"tools": [TOOL], "tool_choice": {"type": "any"}},
-        {"tools": [TOOL], "tool_choice": {"type": "any"}, "model": "claude-haiku-4-5"},
-        {"tools": [TOOL, TOOL]},
-        {"tools": [{**TOOL, "name": "a b"}]},
-        {"thinking": {"type": "disabled"}},
-        {"model": "claude-haiku-4-5", "output_config": {"effort": "low"}},
-        {"messages": []},
-        {"messages": [{"role": "user", "content": ""}]},
-        {"messages": [USER, {"role": "assistant", "content": "Well,"}]},
-        {"messages": [USER, ASKED, USER]},
-        {"messages": [{"role": "user", "content": [RESULT]}]},
-        {"messages": [USER, ASKED, {"role": "user", "content": [text("Hi."), RESULT]}]},
-        {"system": [{**text("Hi."), "cache_control": {"type": "ephemeral"}}] * 5},
-    ],
-    ids=lambda change: json.dumps(change)[:60],
-)
-def test_a_fake_refuses_what_the_stand_in_refuses(api, change):
-    request = {"model": "claude-sonnet-5-5", "max_tokens": 10, "messages": [USER]} | change
-    try:
-        api.accept(request)
-    except ApiError:
-        assert fault_in(request)
-    else:
-        assert fault_in(request) is None

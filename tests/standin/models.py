@@ -19,6 +19,7 @@ class Model:
     forced_choice: bool = False
     prefill: bool = False
     effort: bool = True
+    xhigh_effort: bool = True
     long_prompt_factor: int = 1
 
     def cost(self, usage: Json) -> float:
@@ -55,6 +56,10 @@ MODELS = {
     "claude-fable-5-2": Model(8, 40, 0.20),
     "claude-haiku-5-5": Model(0.10, 0.50, 0.01, forced_choice=True, long_prompt_factor=5),
     "claude-opus-4-8": Model(5, 25, 0.50, 1024, ("adaptive", "disabled"), thinks_unasked=False, forced_choice=True),
+    "claude-fable-5-1": Model(10, 50, 0.25),
+    "claude-opus-4-6": Model(
+        5, 25, 0.50, 4096, ("adaptive", "enabled", "disabled"), False, forced_choice=True, xhigh_effort=False
+    ),
     "claude-haiku-4-5": _HAIKU_4_5,
     "claude-haiku-4-5-20251001": _HAIKU_4_5,
 }

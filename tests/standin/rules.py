@@ -9,6 +9,7 @@ from .models import Json, Model
 from .wire import ApiError
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
 def _names(text: str) -> frozenset[str]:
@@ -96,6 +97,8 @@ def _check_options(body: Json, model: Model) -> None:
     if config.get("effort") is not None:
         if not model.effort:
             raise ApiError("This model does not support the effort parameter.")
+        if config["effort"] == "xhigh" and not model.xhigh_effort:
+            raise ApiError("This model does not support effort level 'xhigh'.")
         if config["effort"] not in ("low", "medium", "high", "xhigh", "max"):
             raise ApiError("output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'")
     if config.get("format"):
@@ -115,6 +118,8 @@ def _check_tools(tools: list[Json]) -> None:
             raise ApiError(f"{where}name: String should match pattern '^{NAME.pattern}$'")
         if tool["input_schema"].get("type") != "object":
             raise ApiError(f"{where}input_schema.type: Input should be 'object'")
+        if not all(PROPERTY.fullmatch(key) for key in tool["input_schema"].get("properties", ())):
+            raise ApiError(f"{where}input_schema.properties: Property keys should match pattern '^{PROPERTY.pattern}$'")
         if not isinstance(tool.get("description", ""), str):
             raise ApiError(f"{where}description: Input should be a valid string")
         if tool.get("strict"):
@@ -148,6 +153,8 @@ def _check_message(message: Json, where: str) -> None:
         _check_block(block, f"{where}.content.{index}")
         if block["type"] in ("tool_use", "thinking") and message["role"] != "assistant":
             raise ApiError(f"{where}: `{block['type']}` blocks can only be in `assistant` messages")
+    if blocks[-1]["type"] in ("thinking", "redacted_thinking"):
+        raise ApiError(f"{where}: The final block in an assistant message cannot be `thinking`.")
 
 
 def _check_block(block: Any, where: str) -> None:
