@@ -28,6 +28,7 @@ Level = str | int | float | bool | None
 Cell = dict[str, Level]
 
 MAX_RUNS = 1_000_000
+LOOKS = 4
 RESERVED = ("cell", "model", "recorder", "repeat", "request", "runs")
 
 
@@ -36,9 +37,9 @@ def run_id(cell: Mapping[str, Level], repeat: int) -> str:
     return json.dumps([sorted(pair for pair in cell.items() if pair[1] is not None), repeat])
 
 
-def shuffled(texts: Iterable[str]) -> list[str]:
+def shuffled(texts: Iterable[str], *, seed: str) -> list[str]:
     """A random order that is the same on every machine, whatever order the texts come in."""
-    return sorted(texts, key=lambda text: hashlib.sha256(text.encode()).digest())
+    return sorted(texts, key=lambda text: hashlib.sha256(f"{seed} {text}".encode()).digest())
 
 
 def run_label(cell: Mapping[str, Level], repeat: int, width: int | None = None) -> str:
@@ -80,6 +81,7 @@ class Design:
     :param repeats: Runs of each cell.
     :param exclude: Takes a cell of labels, and says whether to drop it.
     :param unit: A factor whose levels are a sample of a larger population, about which the claims then are.
+    :param looks: 4 judges each claim after every quarter of the design, and buys no further once all are decided.
     """
 
     def __init__(
@@ -88,10 +90,13 @@ class Design:
         repeats: int = 1,
         exclude: Callable[[dict[str, Any]], object] | None = None,
         unit: str | None = None,
+        looks: int = 1,
         **factors: Iterable[Any],
     ) -> None:
         if type(repeats) is not int or repeats < 1:
             raise ForklabError(f"The design is empty: repeats must be a whole number from 1, not {repeats!r}.")
+        if type(looks) is not int or looks not in (1, LOOKS):
+            raise ForklabError(f"looks is 1 or {LOOKS}, not {looks!r:.80}. Give a factor another name.")
         if not factors and repeats == 1:
             raise ForklabError("The design is empty: give it a factor, as in Design(tone=['calm', 'pushy']).")
         levels = {name: _levels(name, given) for name, given in factors.items()}
@@ -102,7 +107,9 @@ class Design:
         cells = [cell for cell in cross if not (exclude and exclude(dict(cell)))]
         if not cells:
             raise ForklabError("The design is empty: exclude dropped every cell.")
-        self.unit = unit
+        if looks > (len(levels[unit]) if unit else repeats):
+            raise ForklabError(f"looks={looks} needs a unit with {looks} levels or more, or else {looks} repeats.")
+        self.unit, self.looks = unit, looks
         self._arms = [_Arm(levels, cells, repeats)]
 
     @classmethod
@@ -111,7 +118,7 @@ class Design:
         levels = {name: {label: label for label in labels} for name, labels in described["factors"].items()}
         arms = itertools.groupby(described["cells"], key=lambda entry: entry["repeats"])
         design = cls.__new__(cls)
-        design.unit = described["unit"]
+        design.unit, design.looks = described["unit"], described.get("looks", 1)
         design._arms = [_Arm(levels, [entry["cell"] for entry in entries], repeats) for repeats, entries in arms]
         return design
 
@@ -120,6 +127,8 @@ class Design:
             return NotImplemented
         if self.unit and other.unit and self.unit != other.unit:
             raise ForklabError(f"Joined designs must share their unit, not {self.unit!r} and {other.unit!r}.")
+        if self.looks != other.looks:
+            raise ForklabError(f"Joined designs must share their looks, not {self.looks} and {other.looks}.")
         _check_size(len(self) + len(other))
         taken = {run_id(cell, 0) for cell, _ in self.cells}
         for cell, _ in other.cells:
@@ -156,6 +165,25 @@ class Design:
     def slots(self) -> list[Slot]:
         """Every planned run, in the order of declaration."""
         return [Slot(cell, repeat, run_id(cell, repeat)) for cell, repeats in self.cells for repeat in range(repeats)]
+
+    @cached_property
+    def first_look(self) -> dict[str, int]:
+        """For each run's id, the first look that counts it. A look adds random levels of the unit, or else repeats."""
+        levels = [json.dumps(level) for level in self.levels[self.unit] if level is not None] if self.unit else []
+        ranks = {level: rank for rank, level in enumerate(shuffled(levels, seed="looks"))}
+        looks, slots = {}, iter(self.slots)
+        for cell, repeats in self.cells:
+            rank = ranks.get(json.dumps(cell[self.unit])) if self.unit else None
+            for slot in itertools.islice(slots, repeats):
+                place, size = (slot.repeat, repeats) if rank is None else (rank, len(ranks))
+                looks[slot.id] = place * self.looks // size + 1
+        return looks
+
+    def with_looks(self, looks: int) -> Design:
+        """The same runs with another number of `looks`."""
+        design = self._with(self._arms, self.unit)
+        design.looks = looks
+        return design
 
     def interleaved(self) -> list[Slot]:
         """The order of running: repeat by repeat, cells shuffled by a fixed seed, every arm spread over the whole."""
@@ -199,7 +227,7 @@ class Design:
 
     def _with(self, arms: list[_Arm], unit: str | None) -> Design:
         design = copy(self)
-        design.__dict__ = {"unit": unit, "_arms": arms}
+        design.__dict__ = {"unit": unit, "looks": self.looks, "_arms": arms}
         return design
 
 

@@ -15,6 +15,7 @@ COMMANDS = {
     "report": "a study as one offline page, as Markdown or as CSV",
     "show": "a study's runs, or one transcript, in the terminal",
     "compare": "every measure's difference between two studies, and the cases that changed",
+    "label": "check a judge: give the right answer for a blind sample of runs",
     "verify": "recompute a study's facts from its records",
     "approve": "show what waits for a person, and record yes or not yet",
 }

@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     found = _find(args.path)
     if args.answer:
         study, file = _only(found, args.path)
-        _list([(study, _record(study, file, args.answer, _who(args), args.note))])
+        _list([(study, _record(study, file, args.answer, who(args), args.note))])
         return 0
     _list(found)
     waiting = _waiting(found)
@@ -103,7 +103,7 @@ def _heading(study: Study) -> str:
 
 
 def _ask(waiting: Found, args: argparse.Namespace) -> None:
-    who = _who(args)
+    by = who(args)
     try:
         # Real studies go first, so that nobody pages through a fake's files to reach them.
         for study, file in sorted(waiting, key=lambda pair: pair[0].plan["mode"] == "fake"):
@@ -116,12 +116,12 @@ def _ask(waiting: Found, args: argparse.Namespace) -> None:
                 _say(f"           beside it: {', '.join(beside)}")
             reply = ""
             while reply not in (*REPLIES, "s", "skip", "q", "quit"):
-                reply = input(printable(f"Approve as {who}? [y]es, [n]ot yet, [s]kip, [q]uit: ")).strip().lower()
+                reply = input(printable(f"Approve as {by}? [y]es, [n]ot yet, [s]kip, [q]uit: ")).strip().lower()
             if reply.startswith("q"):
                 return
             if reply in REPLIES:
                 note = args.note or input("Note, or Enter for none: ").strip()
-                _list([(study, _record(study, file, REPLIES[reply], who, note))])
+                _list([(study, _record(study, file, REPLIES[reply], by, note))])
     except (EOFError, KeyboardInterrupt):
         _say("\nStopped. Nothing was recorded for this file.")
 
@@ -135,7 +135,7 @@ def _record(study: Study, file: Json, state: str, who: str, note: str) -> Json:
     return answered
 
 
-def _who(args: argparse.Namespace) -> str:
+def who(args: argparse.Namespace) -> str:
     if args.by is not None and not args.by.strip():
         raise ForklabError("--by is empty. Give the name of the person who answers.")
     try:

@@ -24,10 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(pytest_args=[])
     parser.add_argument("--register", action="store_true", help="write plan.json now, ahead of the first paid call")
     parser.add_argument("--json", action="store_true", help="print the plans as JSON")
-    parser.add_argument("--studies", type=_count, default=200, metavar="N", help="studies to judge (default: 200)")
+    parser.add_argument("--studies", type=count, default=200, metavar="N", help="studies to judge (default: 200)")
     parser.add_argument(
         "--pool",
-        type=_count,
+        type=count,
         metavar="N",
         help="fake studies to carry out and draw from; makes the figures repeatable (default: what 3 seconds allow)",
     )
@@ -81,7 +81,7 @@ class _Status:
             print("\r\033[K", end="", file=sys.stderr, flush=True)
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= 100_000):
         raise argparse.ArgumentTypeError("takes a whole number from 1 to 100000")
     return int(text)

@@ -169,7 +169,7 @@ class Planner:
 
         def verdict(runs: Runs) -> str:
             try:
-                return verdict_of(captured, runs)
+                return verdict_of(captured, runs)[0]
             except Exception as error:
                 raise ForklabError(f"{item.nodeid} fails on a simulated study: {error}") from None
 

@@ -13,6 +13,7 @@ from ..experiment import Experiment, Part
 from ..records.call import Json
 from ..records.facts import standing
 from ..records.files import read_json
+from ..records.labels import read_labels
 from ..records.run import FINISHED
 from ..records.store import Store
 from ..records.study import Study
@@ -63,7 +64,8 @@ class Finals:
         else:
             folder = self._options.folder_of(experiment)
             runs = Study(folder).runs if self._options.mode != "fake" and (folder / "plan.json").exists() else []
-        return Runs(experiment.design, runs, others=self.runs_of, name=experiment.name)
+        labels = read_labels(self._options.folder_of(experiment))
+        return Runs(experiment.design, runs, others=self.runs_of, name=experiment.name, labels=labels)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:

@@ -11,7 +11,8 @@ PRE_REGISTERED, POST_HOC = "pre-registered", "post-hoc"
 
 def describe(design: Design) -> Json:
     cells = [{"cell": cell, "repeats": repeats} for cell, repeats in design.cells]
-    return {"factors": design.levels, "unit": design.unit, "cells": cells, "runs": len(design)}
+    looks = {"looks": design.looks} if design.looks > 1 else {}
+    return {"factors": design.levels, "unit": design.unit, "cells": cells, "runs": len(design), **looks}
 
 
 def git_state(root: Path, records: Path) -> Json | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..errors import printable
@@ -29,6 +30,18 @@ def transcript_end(calls: Sequence[Call], turns: int = 4, characters: int = 600)
     lines = [_shown((speaker, _cut(text, characters))) for speaker, text in every[-turns:]]
     earlier = len(every) - len(lines)
     return "\n".join([f"({earlier} earlier turn{'s' * (earlier > 1)})"] * bool(earlier) + lines)
+
+
+def blind_transcript(calls: Sequence[Call]) -> str:
+    """What a run's judges were given, or else its first conversation. No judge's answer or model's name is in it."""
+    judges = _conversations([call for call in calls if call.scorer or "judge" in (call.role or "").lower()])
+    if not judges:
+        first = [turn for _, turns in _conversations(calls)[:1] for turn in turns]
+        return "\n".join(_shown(turn) for turn in first if turn[0] not in ("system", "tools", "thinking"))
+    given = (takewhile(lambda turn: turn[0] not in ("assistant", "thinking"), turns) for _, turns in judges)
+    return "\n\n".join(
+        dict.fromkeys("\n".join(_shown(turn) for turn in turns if turn[0] != "tools") for turns in given)
+    )
 
 
 def _conversations(calls: Sequence[Call]) -> list[_Conversation]:

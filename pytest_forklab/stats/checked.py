@@ -52,7 +52,7 @@ class Check:
             if answer is not None and row.slot.id in given:
                 answers[row.slot.id] = key(row.slot), answer
         # A judge's errors on one level of the unit go together, so each level gives one label.
-        counted = {answers[run][0]: run for run in reversed(shuffled(answers))}.values()
+        counted = {answers[run][0]: run for run in reversed(shuffled(answers, seed="labels"))}.values()
         self.weight = side.term.weight
         self.by = sorted({given[run]["by"] for run in counted})
         self.counts = Counter((answers[run][1], given[run]["label"]) for run in counted)

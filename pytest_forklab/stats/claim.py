@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from ..errors import ForklabError, NoBaseline
 from .comparison import BarTest
 from .execution import Execution, execute
+from .looks import last_alpha, takes_looks
 from .runs import Runs
 from .source import Source
 from .verdict import Test
@@ -69,7 +70,12 @@ class Claim:
     @cached_property
     def unreachable(self) -> str | None:
         """Why no outcome of the design could support the claim, if that is so."""
-        return self.test.on(self._no_runs._select, self.alpha).unreachable(self.negated) if self.test else None
+        alpha = last_alpha(self.alpha) if self.takes_looks(self._no_runs) else self.alpha
+        return self.test.on(self._no_runs._select, alpha).unreachable(self.negated) if self.test else None
+
+    def takes_looks(self, runs: Runs) -> bool:
+        """Whether it is judged at the looks of the design of `runs`, and not once at the end."""
+        return self.test is not None and takes_looks(self.test, runs._whole.design)
 
     def baseline_measures(self) -> dict[str, str | None]:
         """The measures that it reads of the baseline, each with the way in which it wants this study to differ.
@@ -143,6 +149,7 @@ def _capture(hypothesis: Hypothesis, no_runs: Runs) -> Claim:
     second = hypothesis.execute(no_runs, truth=False)
     negated, verdict = check_outcomes(first, second), first.verdict
     verdict.about()
+    takes_looks(verdict.test, no_runs._whole.design)
     text = f"not ({verdict.claim})" if negated else verdict.claim
     kept = hypothesis if first.read or second.read else None
     return Claim(text, alpha, verdict.test, negated, frozenset(first.measures), None, kept, no_runs)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import ForklabError
 from .cells import about
-from .interval import Interval
+from .interval import Interval, Method
 from .selection import Tally
 from .sides import side_facts, side_notes, win_facts
 from .term import Side, Term, exact
@@ -67,11 +67,15 @@ class Comparison(Verdict):
         return BarTest(self.estimate.terms, self.op, self.start, self.end)
 
     @cached_property
+    def method(self) -> Method:
+        return self.estimate.method.at(self.alpha)
+
+    @cached_property
     def interval(self) -> Interval:
         """The bounds that decide. A range can be missed on two sides, so refuting it takes half of alpha on each."""
-        interval = self.estimate.method.interval(self.alpha)
+        interval = self.method.interval(self.alpha)
         if self.op == "within" and self._decide(interval) == "refuted":
-            return self.estimate.method.interval(self.alpha / 2)
+            return self.method.interval(self.alpha / 2)
         return interval
 
     @property
@@ -90,14 +94,14 @@ class Comparison(Verdict):
     def settled(self) -> bool:
         if super().settled or self.estimate.terms[0].checked:
             return super().settled
-        best = self.estimate.method.best_case(self.alpha)
+        best = self.method.best_case(self.alpha)
         return not self._inside(best) and not self._outside(best)
 
     def about(self) -> dict[str, Any]:
-        return about([side.selection for side in self.estimate.matched.sides], self.estimate.method.layout.unit)
+        return about([side.selection for side in self.estimate.matched.sides], self.method.layout.unit)
 
     def reasons(self) -> list[str]:
-        method = self.estimate.method
+        method = self.method
         place = {"supported": "lies wholly inside", "refuted": "lies wholly outside", "inconclusive": "is partly in"}
         claimed = f"{exact(self.start)} to {exact(self.end)}" if self.op == "within" else f"{self.op} {self.bar:g}"
         lines = [f"The interval ({method.name}, alpha {self.alpha:g}) {place[self.verdict]} the range {claimed}."]
@@ -110,7 +114,7 @@ class Comparison(Verdict):
         return lines + side_notes(self.estimate.matched)
 
     def unreachable(self, negated: bool) -> str | None:
-        method, alpha = self.estimate.method, self.alpha
+        method, alpha = self.method, self.alpha
         if method.kind == "checked":
             return None
         best = method.best_case(alpha / 2 if negated and self.op == "within" else alpha)
@@ -123,7 +127,7 @@ class Comparison(Verdict):
         return f"With {size}, no outcome can support this claim at alpha {alpha:g}. {self._remedy}"
 
     def facts(self, negated: bool) -> dict[str, Any]:
-        method = self.estimate.method
+        method = self.method
         layout = method.layout
         matched, more = self.estimate.matched, self._more()
         wins = self.estimate.terms[0].statistic == "wins"
@@ -154,7 +158,7 @@ class Comparison(Verdict):
     @property
     def _grows(self) -> str | None:
         """The factor that needs more levels for a narrower interval, where more repeats would not do."""
-        layout, first = self.estimate.method.layout, self.estimate.terms[0]
+        layout, first = self.method.layout, self.estimate.terms[0]
         if layout.unit or not (first.k or first.statistic == "wins"):
             return layout.unit
         return " and ".join(self.about()["fixed"]) or "a case factor"
@@ -166,7 +170,7 @@ class Comparison(Verdict):
 
     def _more(self) -> tuple[int, str] | None:
         """Roughly how many more units would give which verdict, if the figure stayed and the interval shrank."""
-        layout, (low, high) = self.estimate.method.layout, self.interval
+        layout, (low, high) = self.method.layout, self.interval
         value = layout.value
         if self.verdict != "inconclusive" or self.tally.missing or self.estimate.terms[0].checked:
             return None

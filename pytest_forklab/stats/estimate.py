@@ -137,7 +137,7 @@ class Estimate:
     @property
     def interval(self) -> Interval:
         """At the alpha of the hypothesis that is being judged, which need not be the one that made the estimate."""
-        return self.method.interval(current_alpha())
+        return self.method.at(current_alpha()).interval(current_alpha())
 
     @cached_property
     def tally(self) -> Tally:

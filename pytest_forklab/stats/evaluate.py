@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+from ..design import LOOKS
 from ..errors import ForklabError
 from .claim import OTHER_CHECK, Claim, Hypothesis, check_outcomes, stopped
+from .looks import Look, decide
 from .runs import Runs
 from .selection import Tally
 from .verdict import OPPOSITE, Verdict
@@ -50,29 +52,40 @@ def evaluate(claim: Claim, runs: Runs) -> Judgement:
     if claim.test is None:
         assert claim.hypothesis
         return _count(claim.hypothesis, runs)
-    found = _compare(claim, runs)
+    found, look = _compare(claim, runs)
     if claim.hypothesis:
         _check_with_runs(claim.hypothesis, found, claim.negated, runs)
-    verdict, about = OPPOSITE[found.verdict] if claim.negated else found.verdict, found.about()
+    verdict, about, summary = _verdict(claim, found), found.about(), found.summary
     facts = _facts(claim.alpha, found.tally) | found.facts(claim.negated) | {"about": about}
-    lines = [f"{verdict}: {claim.text}", found.summary, f"It is about {about['text']}.", *found.reasons()]
-    explanation = "\n".join(lines + _missing(found.tally))
+    reasons, settled = found.reasons(), found.settled
+    if look:
+        summary += f", look {look.number} of {LOOKS}"
+        reasons, settled = [*reasons, str(look)], look.gave_up or (settled and not look.pending)
+        facts["look"] = look.facts()
+    lines = [f"{verdict}: {claim.text}", summary, f"It is about {about['text']}.", *reasons, *_missing(found.tally)]
     value = facts["estimate"]["value"] if facts["estimate"] else None
     planned = found.tally.planned
-    return Judgement(verdict, claim.text, found.summary, explanation, value, found.settled, planned, claim.reads, facts)
+    return Judgement(verdict, claim.text, summary, "\n".join(lines), value, settled, planned, claim.reads, facts)
 
 
-def verdict_of(claim: Claim, runs: Runs) -> str:
-    """The verdict alone, for simulated studies."""
+def verdict_of(claim: Claim, runs: Runs) -> tuple[str, int]:
+    """For simulated studies: the verdict alone, and the look at which it was reached."""
     if claim.test is None:
-        return evaluate(claim, runs).verdict
-    verdict = _compare(claim, runs).verdict
-    return OPPOSITE[verdict] if claim.negated else verdict
+        return evaluate(claim, runs).verdict, LOOKS
+    found, look = _compare(claim, runs)
+    return _verdict(claim, found), look.number if look else LOOKS
 
 
-def _compare(claim: Claim, runs: Runs) -> Verdict:
+def _verdict(claim: Claim, found: Verdict) -> str:
+    return OPPOSITE[found.verdict] if claim.negated else found.verdict
+
+
+def _compare(claim: Claim, runs: Runs) -> tuple[Verdict, Look | None]:
     assert claim.test
-    return claim.test.on(runs._select, claim.alpha)
+    if not claim.takes_looks(runs):
+        return claim.test.on(runs._select, claim.alpha), None
+    look = decide(claim.test, runs._select, claim.alpha)
+    return look.verdict, look
 
 
 def _check_with_runs(hypothesis: Hypothesis, found: Verdict, negated: bool, runs: Runs) -> None:
@@ -106,13 +119,16 @@ def _count(hypothesis: Hypothesis, runs: Runs) -> Judgement:
     lines = [f"{verdict}, as a count of these runs that says nothing of further ones", *figures[:10], str(tally)]
     lines += _missing(tally) or [_UNSEEN] * bool(unseen) or ([str(failure)] if failure else [])
     about: dict[str, Any] = {"sampled": None, "levels": None, "fixed": {}, "text": f"these {tally.scored} runs only"}
-    facts, reads = _facts(hypothesis.alpha, tally) | {"about": about}, frozenset(execution.measures)
+    facts, reads = (
+        _facts(hypothesis.alpha, tally) | {"about": about, "counts": figures[:10]},
+        frozenset(execution.measures),
+    )
     return Judgement(verdict, None, summary, "\n".join(lines), None, not tally.missing, tally.planned, reads, facts)
 
 
 def _facts(alpha: float, tally: Tally) -> dict[str, Any]:
     counts = {"scored": tally.scored, "planned": len(tally.planned), "unit": "run", "units": tally.scored}
-    empty = dict.fromkeys(["estimate", "comparison", "movement", "wins", "left_out", "more"])
+    empty = dict.fromkeys(["estimate", "comparison", "movement", "wins", "left_out", "more", "look"])
     return {"alpha": alpha, **counts, "missing": tally.counts, "sides": [], **empty}
 
 

@@ -6,7 +6,7 @@ Every bound but t rises with each unit's score, so the lowest filling gives the 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
@@ -47,6 +47,10 @@ class Method:
         if several and (self.kind == "median" or not layout.independent):
             return f"{name}, alpha split"
         return name if layout.paired_on is None else f"paired {name}"
+
+    def at(self, alpha: float) -> Method:
+        """The method to use at `alpha`. Far from the tail, Chan and Zhang's bound is much wider than it need be."""
+        return replace(self, several_rates="melded Clopper-Pearson") if self.several_rates and alpha > 0.2 else self
 
     def interval(self, alpha: float) -> Interval:
         """The lowest lower bound and the highest upper bound of any filling."""

@@ -39,7 +39,9 @@ class Runs:
         labels: Labels | None = None,
         format: int = 2,
     ) -> None:
-        self._whole = self._selection = replace(Selection.whole(design, runs, name), labels=labels or {}, format=format)
+        self._whole = self._selection = replace(
+            Selection.whole(design, runs, name), labels={} if labels is None else labels, format=format
+        )
         self._others, self._baseline = others, baseline
 
     def __iter__(self) -> Iterator[Run]:

@@ -93,6 +93,20 @@ class Folder:
         other = self._others.setdefault(experiment, Folder(self.home.parent.parent / experiment / name))
         return other if (other.path / "facts.json").is_file() else None
 
+    def source(self, spec: Json) -> Folder | None:
+        """The study that one side of a claim reads."""
+        if not spec.get("baseline"):
+            return self.of(spec["experiment"])
+        other = self._others.setdefault("@baseline", Folder(self.home.parent / self.facts["baseline"]["study"]))
+        return other if (other.path / "facts.json").is_file() else None
+
+    @cached_property
+    def labels(self) -> dict[tuple[str, RunKey], bool | None]:
+        """The latest label for each measure and run."""
+        path = self.home / "labels.jsonl"
+        lines = map(json.loads, filter(bytes.strip, path.read_bytes().splitlines() if path.exists() else []))
+        return {(line["measure"], run_key(line["cell"], line["repeat"])): line["label"] for line in lines}
+
     def declares_change(self, sealed: str) -> bool:
         """Whether a reason for post-hoc names the sealed file, or ends a long list of them with "and 3 more"."""
         reasons = [reason for reason in self.facts["post_hoc"] if "sealed" in reason]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from .estimates import scores
 from .folder import ANSWERED, Folder, Json, digest, run_key
-from .verdicts import scores
 
 T = TypeVar("T")
 Plant = Callable[[Folder], None]
@@ -118,8 +118,10 @@ def _measure(study: Folder) -> None:
     # In a median, a pair with a missing side, or a run that two terms share, one change may rightly move nothing.
     for stated in study.facts["hypotheses"].values():
         if stated["verdict"] and stated["estimate"] and stated["scored"] == stated["planned"]:
-            terms = [term for term in stated["estimate"]["spec"]["terms"] if study.of(term["experiment"]) is study]
+            terms = [term for term in stated["estimate"]["spec"]["terms"] if study.source(term) is study]
             if not terms or terms[0]["statistic"] == "median" or any(term["having"] for term in terms):
+                continue
+            if stated.get("look") or stated.get("left_out"):
                 continue
             name = terms[0]["measure"]
             shared = {key for term in terms[1:] if term["measure"] == name for key, _, _ in scores(study, term)}
@@ -162,7 +164,7 @@ def _total(study: Folder) -> None:
 def _estimate(study: Folder) -> None:
     with _editing(study, "facts.json") as facts:
         estimates = [stated["estimate"] for stated in _having(facts, "estimate")]
-        estimate = _first(one for one in estimates if all(study.of(t["experiment"]) for t in one["spec"]["terms"]))
+        estimate = _first(one for one in estimates if all(study.source(t) for t in one["spec"]["terms"]))
         estimate["value"] = (estimate["value"] or 0) + 0.01 * max(1, abs(estimate["value"] or 0))
 
 
@@ -178,7 +180,7 @@ def _bar(study: Folder) -> None:
 def _moved(study: Folder) -> None:
     with _editing(study, "facts.json") as facts:
         movements = [stated["movement"] for stated in _having(facts, "movement")]
-        _first(one for one in movements if study.of(one["spec"]["experiment"]))["moved"].append("planted")
+        _first(one for one in movements if study.source(one["spec"]))["moved"].append("planted")
 
 
 @_plant("a verdict changed", mend=False)

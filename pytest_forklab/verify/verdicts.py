@@ -5,19 +5,18 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from statistics import fmean, median
-from typing import Any
 
-from .folder import ANSWERED, Findings, Folder, Json, RunKey
+from .estimates import recompute, scores
+from .folder import Findings, Folder, Json
 
 _OPPOSITE = {"supported": "refuted", "refuted": "supported"}
 
 
 def check_hypothesis(study: Folder, name: str, stated: Json, findings: Findings) -> None:
     if stated["verdict"] is None:
-        findings.unchecked.append(f"{name} has no verdict: it was deleted or deselected, or it ended in an error.")
+        findings.unchecked.append(
+            f"{name} has no verdict: it was deleted, deselected or skipped, or it ended in an error."
+        )
         return
     if stated["estimate"]:
         _check_claim(name, stated, findings)
@@ -35,23 +34,6 @@ def check_hypothesis(study: Folder, name: str, stated: Json, findings: Findings)
             findings.differ(f"{name} is {stated['verdict']} although runs are missing.")
 
 
-def scores(study: Folder, spec: Json) -> Iterator[tuple[RunKey, Json, Any]]:
-    """The planned runs that a term may count, each with its cell and its measure, which is None if it is missing."""
-    where = {factor: set(labels) for factor, labels in spec["where"].items()}
-    for key, cell in study.slots.items():
-        if any(cell.get(factor) not in labels for factor, labels in where.items()):
-            continue
-        run = study.runs.get(key)
-        measures = run["measures"] if run and run["outcome"] in ANSWERED else {}
-        known = [(measures[name], wanted) for name, wanted in spec["having"].items() if measures.get(name) is not None]
-        if not all(value == wanted or (isinstance(wanted, list) and value in wanted) for value, wanted in known):
-            continue
-        value = measures.get(spec["measure"])
-        if value is None and run and run["outcome"] in ANSWERED and run["outcome"] != "ok":
-            value = spec["missing"]
-        yield key, cell, value if len(known) == len(spec["having"]) else None
-
-
 def _check_claim(name: str, stated: Json, findings: Findings) -> None:
     """The claim is what was registered, so the bar that decided must be the one in it."""
     claim, comparison = stated["claim"], stated["comparison"]
@@ -63,7 +45,10 @@ def _check_claim(name: str, stated: Json, findings: Findings) -> None:
     claimed = {"op": op, "bar": [*map(float, bars)] if op == "within" else float(bars[0]), "negated": negated}
     findings.compare(f"The comparison of {name}", comparison, claimed)
     for term in stated["estimate"]["spec"]["terms"]:
-        if f".{term['statistic']}({term['measure']!r}" not in claim:
+        start = ", " if term["statistic"] == "wins" else f".{term['statistic']}("
+        options = [f"{key}={term[key]}" for key in ("all_of", "any_of", "checked") if term.get(key)]
+        options += [f"{term['scale']!r}".removesuffix(".0") + " * "] if term.get("scale", 1) != 1 else []
+        if not all(part in claim for part in (f"{start}{term['measure']!r}", *options)):
             findings.differ(f"The estimate of {name} is of {term['measure']!r}, which its claim is not about.")
 
 
@@ -85,47 +70,40 @@ def _verdict(estimate: Json, comparison: Json) -> str:
 
 
 def _check_estimate(study: Folder, name: str, stated: Json, findings: Findings) -> None:
-    spec = stated["estimate"]["spec"]
-    centre = median if spec["terms"][0]["statistic"] == "median" else fmean
-    scored: dict[tuple[str, RunKey], bool] = {}
-    sides: list[dict[object, float]] = []
+    spec, look = stated["estimate"]["spec"], stated.get("look")
+    sources = []
     for term in spec["terms"]:
-        source = study.of(term["experiment"])
-        if source is None:
-            findings.unchecked.append(
-                f"The estimate of {name} needs the study of {term['experiment']} beside this one."
-            )
+        if (source := study.source(term)) is None:
+            other = "its baseline" if term.get("baseline") else f"the study of {term['experiment']}"
+            findings.unchecked.append(f"The estimate of {name} needs {other} beside this one.")
             return
-        unit = source.facts["design"]["unit"]
-        clustered = unit is not None and len(term["where"].get(unit, ())) != 1
-        units: dict[object, list[float]] = defaultdict(list)
-        for key, cell, value in scores(source, term):
-            run = (term["experiment"], key)
-            scored[run] = scored.get(run, True) and value is not None
-            if value is not None:
-                level = cell.get(unit) if clustered else None
-                units[run if level is None else level].append(term["sign"] * float(value))
-        sides.append({label: centre(values) for label, values in units.items()})
-    size = max((abs(value) for side in sides for value in side.values()), default=0.0)
-    if spec["unit"] and spec["paired_on"]:
-        sides = [{label: sum(side[label] for side in sides) for label in set(sides[0]).intersection(*sides)}]
-    figure = sum(centre(side.values()) for side in sides) if all(sides) else None
-    findings.compare(f"The estimate of {name}", stated["estimate"]["value"], figure, slack=1e-11 * size)
-    findings.compare(f"The count of units in {name}", stated["units"], len(set[object]().union(*sides)))
-    _check_counts(name, stated, list(scored.values()), findings)
+        sources.append(source)
+    found = recompute(spec, sources, look and look["number"])
+    findings.compare(f"The estimate of {name}", stated["estimate"]["value"], found.value, slack=found.slack)
+    findings.compare(f"The count of units in {name}", stated["units"], found.units)
+    _check_counts(name, stated, found.scored, findings)
+    if "sides" in stated:
+        for side, own in zip(stated["sides"], found.sides, strict=True):
+            figures = side | (side["checked"] or {})
+            for key, value in own.items():
+                findings.compare(f"{key!r} of {side['selection']} in {name}", figures[key], value, slack=found.slack)
+        counts = stated["wins"] and {key: stated["wins"][key] for key in ("wins", "ties", "losses")}
+        findings.compare(f"The count of wins in {name}", counts, found.wins)
+        findings.compare(f"The runs left out of {name}", (stated["left_out"] or {}).get("runs", 0), found.left_out)
 
 
 def _check_movement(study: Folder, name: str, stated: Json, findings: Findings) -> None:
     movement, spec = stated["movement"], stated["movement"]["spec"]
+    look = stated.get("look")
     findings.compare(f"The `not` of {name}", spec["negated"], stated["claim"].startswith("not ("))
-    clear = stated["scored"] == stated["planned"] and movement["p"] <= stated["alpha"]
+    clear = stated["scored"] == stated["planned"] and movement["p"] <= (look or stated)["alpha"]
     verdict = ("refuted" if spec["negated"] else "supported") if clear else "inconclusive"
     findings.compare(f"The verdict of {name}", stated["verdict"], verdict)
-    source = study.of(spec["experiment"])
+    source = study.source(spec)
     if source is None:
         findings.unchecked.append(f"The movement of {name} needs the study of {spec['experiment']} beside this one.")
         return
-    rows = list(scores(source, spec))
+    rows = list(scores(source, spec, look and look["number"]))
     _check_counts(name, stated, [labels is not None for _, _, labels in rows], findings)
     items = {item for _, _, labels in rows if isinstance(labels, dict) for item in labels}
     sets: dict[str, set[str]] = {"moved": set(), "noise": set()}

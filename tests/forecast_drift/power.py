@@ -18,7 +18,7 @@ def shares(fake, repeats, seeds):
             ("beyond_noise", study.test_the_opening_moves_placements_beyond_noise),
             ("five_move", study.test_at_least_five_deals_are_seen_to_move),
         ]:
-            counts[name] += verdict_of(capture(test, runs, 0.05), runs) == "supported"
+            counts[name] += verdict_of(capture(test, runs, 0.05), runs)[0] == "supported"
         by_condition = runs.movement("categories", across="opening", within="condition").strata
         counts["framing_only"] += any(sets.only for sets in by_condition.values())
     return {name: count / seeds for name, count in counts.items()}

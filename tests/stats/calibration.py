@@ -1,153 +1,22 @@
-"""How often verdicts are wrong, on simulated studies whose truth is known.
-
-`python -m tests.stats.calibration` prints the tables in docs/calibration.md.
-"""
+"""How often verdicts are wrong, and what they cost. `make calibration` prints the tables in docs/calibration.md."""
 
 import argparse
 import math
-from functools import cache, partial
 from random import Random
 
-from pytest_forklab import Design
+from .cases import ALPHA, CASES, CONTROLS, Simulation, at_looks, design, gap_over
+from .made import sides
 
-from .made import sides, study
-
-ALPHA = 0.05
-SIZES = (6, 10, 16, 32, 64)
-GRADES = (1, 10)
-
-
-@cache
-def design(unit=None, repeats=1, **sizes):
-    factors = {name: list("abc"[:size]) if name == "arm" else list(range(size)) for name, size in sizes.items()}
-    return Design(**factors, repeats=repeats, unit=unit)
+COLUMNS = ((6, False), (16, False), (64, False), (16, True), (64, True))
+# Runs a side, and the gap around 0.5 that they find in about 80% of studies without looks.
+PLANNED = {32: 0.333, 64: 0.221, 200: 0.129}
 
 
-def wrong(estimate, truth):
-    """With the bar at the truth, the hardest place: a false `>` supported, and a true `>=` refuted."""
-    return (estimate > truth).verdict == "supported", (estimate >= truth).verdict == "refuted"
-
-
-def rate(chance, n, rng):
-    return wrong(study(design(arm=1, repeats=n), lambda **_: {"x": rng.random() < chance}).rate("x"), chance)
-
-
-def rate_with_errors(n, rng):
-    def run(**_):
-        hit = rng.random() < 0.6
-        return "error" if not hit and rng.random() < 0.5 else {"x": hit}
-
-    return wrong(study(design(arm=1, repeats=n), run).rate("x"), 0.6)
-
-
-def rates(high, low, n, rng):
-    a, b = sides(study(design(arm=2, repeats=n), lambda arm, **_: {"x": rng.random() < (high if arm == "a" else low)}))
-    return wrong(a.rate("x") - b.rate("x"), high - low)
-
-
-def rates_in_cells(gain, n, rng):
-    def run(arm, task, repeat):
-        return {"x": rng.random() < 0.05 + 0.65 * (task % 2) + gain * (arm == "a")}
-
-    a, b = sides(study(design(arm=2, task=n), run))
-    return wrong(a.rate("x") - b.rate("x"), gain)
-
-
-def overlapping_rates(n, rng):
-    runs = study(design(arm=3, repeats=n), lambda arm, **_: {"x": rng.random() < {"a": 0.8, "b": 0.5, "c": 0.2}[arm]})
-    return wrong(runs.rate("x") - runs.where(arm="c").rate("x"), 0.3)
-
-
-def even_grade(rng):
-    return rng.randint(*GRADES)
-
-
-def collapsing_grade(rng):
-    """Mean 8: usually 8 to 10, but 1 in an eighth of the runs."""
-    return 1 if rng.random() < 0.125 else rng.randint(8, 10)
-
-
-def mean(draw, truth, bounds, n, rng):
-    return wrong(
-        study(design(arm=1, repeats=n), lambda **_: {"x": draw(rng)}).mean("x", bounds, approximate=True), truth
-    )
-
-
-def means(cells, n, rng):
-    shape = design(arm=2, task=n) if cells else design(arm=2, repeats=n)
-    a, b = sides(study(shape, lambda arm, **_: {"x": collapsing_grade(rng) if arm == "a" else even_grade(rng)}))
-    return wrong(a.mean("x", GRADES) - b.mean("x", GRADES), 2.5)
-
-
-def median(n, rng):
-    return wrong(study(design(arm=1, repeats=n), lambda **_: {"x": rng.lognormvariate(0, 1)}).median("x"), 1)
-
-
-def medians(n, rng):
-    a, b = sides(study(design(arm=2, repeats=n), lambda arm, **_: {"x": rng.lognormvariate(0, 1) * (1 + (arm == "a"))}))
-    return wrong(a.median("x") - b.median("x"), 1)
-
-
-def clustered_rate(unit, n, rng):
-    """Five repeats of each question, with a correlation of 0.5 between them."""
-    chances = [rng.betavariate(0.7, 0.3) for _ in range(n)]
-    runs = study(design(unit, 5, question=n), lambda question, **_: {"x": rng.random() < chances[question]})
-    return wrong(runs.rate("x"), 0.7)
-
-
-def clustered_rates(n, rng):
-    chances = [rng.betavariate(0.7, 0.3) for _ in range(n)]
-
-    def run(arm, question, repeat):
-        return {"x": rng.random() < chances[question] * (1 if arm == "a" else 0.5)}
-
-    a, b = sides(study(design("question", 3, arm=2, question=n), run))
-    return wrong(a.rate("x") - b.rate("x"), 0.35)
-
-
-def movement(stratified, n, rng):
-    """No effect of the arm on 13 borderline items, which share a mood within a run. Also: was any item named?"""
-
-    def run(arm, repeat, condition=0):
-        mood = rng.gauss(condition, 1)
-        return {"x": {f"item {item}": mood + rng.gauss(0, 1) > item / 8 for item in range(13)}}
-
-    shape = design(arm=2, condition=2, repeats=math.ceil(n / 4)) if stratified else design(arm=2, repeats=n // 2)
-    found = study(shape, run).movement("x", across="arm", within="condition" if stratified else None)
-    return found.beyond_noise.verdict == "supported", bool(found.named)
-
-
-CASES = {
-    "rate 0.5": partial(rate, 0.5),
-    "rate 0.8": partial(rate, 0.8),
-    "rate 0.6, half of the failures lost to errors": rate_with_errors,
-    "rates 0.5 - 0.5": partial(rates, 0.5, 0.5),
-    "rates 0.9 - 0.3": partial(rates, 0.9, 0.3),
-    "rates in shared, unequal cells, no gain": partial(rates_in_cells, 0),
-    "rates in shared, unequal cells, gain 0.25": partial(rates_in_cells, 0.25),
-    "rates of three arms - one of them": overlapping_rates,
-    "bounded mean, even grades": partial(mean, even_grade, 5.5, GRADES),
-    "bounded mean, grades that sometimes collapse": partial(mean, collapsing_grade, 8, GRADES),
-    "bounded means, independent": partial(means, False),
-    "bounded means, in shared cells": partial(means, True),
-    "median, lognormal": median,
-    "medians, lognormal": medians,
-    "rate over n questions x 5 repeats": partial(clustered_rate, "question"),
-    "rates paired on n questions x 3 repeats": clustered_rates,
-    "movement": partial(movement, False),
-    "movement within two conditions": partial(movement, True),
-}
-CONTROLS = {
-    "the collapsing grades without `bounds`": partial(mean, collapsing_grade, 8, None),
-    "the questions without `unit`": partial(clustered_rate, None),
-}
-
-
-def shares(name, n, studies):
-    """The share of studies with each of the case's two kinds of error."""
-    rng = Random(f"{name} {n}")
-    errors = [(CASES | CONTROLS)[name](n, rng) for _ in range(studies)]
-    return [sum(kind) / studies for kind in zip(*errors, strict=True)]
+def wrong_share(name, n, loses, studies):
+    """The share of studies with the commoner of the case's two kinds of error."""
+    sim = Simulation(Random(f"{name} {n} {loses}"), loses)
+    errors = [(CASES | CONTROLS)[name](n, sim) for _ in range(studies)]
+    return max(sum(kind) for kind in zip(*errors, strict=True)) / studies
 
 
 def allowed(studies):
@@ -155,18 +24,44 @@ def allowed(studies):
     return ALPHA + 3 * math.sqrt(ALPHA * (1 - ALPHA) / studies)
 
 
+def power_of_wins(studies, tasks=24):
+    """How often `wins` finds a gain of one point in whole grades, where the tasks' gains have an sd of 1.5."""
+    sim = Simulation(Random("wins"))
+
+    def grade(arm, **_):
+        return 5 if arm == "b" else 6 + round(sim.rng.gauss(0, math.sqrt(1.5**2 - 1 / 12)))
+
+    found = (sides(sim.study(design("task", arm=2, task=tasks), grade)) for _ in range(studies))
+    return sum((a.wins(b, "x") > 0.5).verdict == "supported" for a, b in found) / studies
+
+
+def savings(n, gain, looks, studies):
+    """The share of studies that support a gain in two rates, and the share of the runs that they buy."""
+    sim = Simulation(Random(f"looks {n} {gain}"))
+    shape = design(arm=2, repeats=n, looks=looks)
+    made = (sim.study(shape, lambda arm, **_: sim.hit(0.5 + gain * ((arm == "a") - 0.5))) for _ in range(studies))
+    found = [at_looks(gap_over(0), runs) for runs in made]
+    return sum(verdict == "supported" for verdict, _ in found) / studies, sum(k for _, k in found) / 4 / studies
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
     studies = parser.parse_args().studies
     worst = 0.0
+    heads = [f"{'with losses, ' * loses}n = {n}" for n, loses in COLUMNS]
     for table in (CASES, CONTROLS):
-        print("\n| case |", " | ".join(f"n = {n}" for n in SIZES), "|\n" + "|---" * (len(SIZES) + 1) + "|")
+        print("\n| case |", " | ".join(heads), "|\n" + "|---" * (len(heads) + 1) + "|")
         for name in table:
-            found = [shares(name, n, studies) for n in SIZES]
-            worst = max(worst, *map(max, found)) if table is CASES else worst
-            print(f"| {name} |", " | ".join(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in found), "|", flush=True)
+            found = [wrong_share(name, n, loses, studies) for n, loses in COLUMNS]
+            worst = max(worst, *found) if table is CASES else worst
+            print(f"| {name} |", " | ".join(f"{100 * share:.1f}" for share in found), "|", flush=True)
     print(f"\nThe worst case is {worst:.2%}, and {allowed(studies):.2%} is allowed.")
+    print(f"`wins` finds a one-point gain on 24 tasks in {power_of_wins(studies):.1%} of studies.")
+    print("\n| runs a side | planned gap | without looks | as planned | 1.5 times | no gap |\n" + "|---" * 6 + "|")
+    for n, gain in PLANNED.items():
+        found = [savings(n, gain * times, looks, studies) for times, looks in ((1, 1), (1, 4), (1.5, 4), (0, 4))]
+        print(f"| {n} | {gain} |", " | ".join(f"{100 * a:.0f} / {100 * b:.0f}" for a, b in found), "|", flush=True)
     return int(worst > allowed(studies))
 
 

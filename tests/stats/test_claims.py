@@ -7,9 +7,10 @@ from enum import Enum
 import numpy as np
 import pytest
 
-from pytest_forklab import Design, ForklabError, Runs
+from pytest_forklab import Design, Experiment, ForklabError, Runs
 from pytest_forklab.stats.bounds import bounded_mean_low
 from pytest_forklab.stats.claim import capture
+from pytest_forklab.stats.parse import parse_claim
 
 from .made import hits, judged, sample, sides, study
 
@@ -144,7 +145,7 @@ def test_facts_and_explanation():
         "about": {"sampled": "task", "levels": 10, "fixed": {}, "text": "levels of task like these 10"},
         "missing": {"error": 1},
         "measures": {"skill": ["kept", "x"]},
-        **dict.fromkeys(["movement", "wins", "left_out", "more"]),
+        **dict.fromkeys(["movement", "wins", "left_out", "more", "look"]),
     }
     assert (found.value, found.settled) == (4, False)
     assert "35 of 36 runs scored, unit task (9), paired" in found.summary
@@ -512,3 +513,25 @@ def test_too_few_runs_are_named_before_spending(hypothesis, needed):
 def test_repeats_cannot_make_up_for_too_few_units():
     found = registered(over_eighty, Design(question=range(10), repeats=100, unit="question"))
     assert found.unreachable.startswith("With 10 levels of question")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "not (runs.where(arm='a').having(x=[True, False]).rate('x', missing=False) >= 0.5)",
+        "(runs.mean('x') - 0.8 * runs.baseline.mean('x', bounds=(-1, 1)) + runs.of(my-other).rate('x')).within(-1, 1)",
+        "runs.where(arm='a').wins(runs.where(arm='b'), 'x') > 0.5",
+        "runs.movement('x', across='arm', within=['task']).beyond_noise",
+    ],
+)
+def test_a_claim_is_read_back_from_its_text(text):
+    design = Design(arm=["a", "b"], task=range(3))
+    runs = Runs(design, [], others=lambda _: Runs(design, []))
+    assert parse_claim(text, runs, 0.05, {"my-other": Experiment("my-other", design)}).text == text
+
+
+@pytest.mark.parametrize("text", ["print('ran') or runs.rate('x') > 0.5", "runs.__class__", "runs.rate('x') >"])
+def test_other_text_is_never_executed(text, capsys):
+    with pytest.raises(ForklabError):
+        parse_claim(text, NO_RUNS, 0.05, {})
+    assert capsys.readouterr().out == ""
