@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: studies test lint replay install-check
+.PHONY: calibration studies test lint replay install-check
 
 studies: .venv/installed  ## the three studies, with a fake in place of the model
 	$(BIN)/pytest -m fake
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 
 replay: .venv/installed  ## every committed study, from its records alone
 	$(BIN)/python .ci/replay.py
+
+calibration: .venv/installed-dev  ## the tables in docs/calibration.md; takes about 20 minutes
+	$(BIN)/python -m tests.stats.calibration
 
 install-check: .venv/installed-dev  ## the wheel and a git URL in clean environments; needs the package index
 	FORKLAB_INSTALL_CHECK=1 $(BIN)/pytest tests/packaging/test_clean_install.py --junitxml=junit-install.xml -rP

@@ -1,5 +1,6 @@
 """Selecting runs, and the errors for mistakes in doing so."""
 
+import re
 import subprocess
 import sys
 
@@ -7,8 +8,8 @@ import pytest
 
 from pytest_forklab import Call, Design, Experiment, ForklabError, Request, Run, Runs
 
-from ..docs_examples import blocks
-from .made import study
+from ..docs_examples import ROOT, blocks
+from .made import judged, study
 
 DESIGN = Design(tone=["calm", "pushy"], size={"small": 1, "large": 2}, repeats=2) + Design(tone=["silent"])
 
@@ -142,3 +143,14 @@ def test_heavy_modules_load_only_when_needed():
 @pytest.mark.parametrize("example", blocks("docs/verdicts.md"), ids=lambda _: "example")
 def test_the_examples_in_the_docs(example):
     exec(example, {})
+
+
+@pytest.mark.parametrize("line", re.findall(r"\| `(assert .*)` \|", (ROOT / "docs/verdicts.md").read_text()))
+def test_each_line_that_the_docs_say_to_write_gets_a_verdict(line):
+    design = Design(prompt=["new", "old"], task=range(20), repeats=3)
+    measures = {"right": True, "grade": 7, "seconds": 1, "tokens": 9, "answered": True, "rude": False, "labels": {}}
+    code = f"def claim(runs):\n a, b = runs.where(prompt='new'), runs.where(prompt='old')\n {line}"
+    exec(code, names := {})
+    runs = study(design, lambda **_: measures, baseline=study(design, lambda **_: measures))
+    found = judged(names["claim"], runs).to_json()
+    assert found["scored"] == found["planned"] > 0
