@@ -38,7 +38,8 @@ def match(sides: Sequence[Side]) -> Matched:
         if wins or len({frozenset(selection.where.get(factor, ())) for selection in selections}) == 1
     ]
     factors = [f for f in open_to_match if set.intersection(*levels[f]) and len(set.union(*levels[f])) > 1]
-    shared = set.intersection(*({cell_of(slot, factors) for slot in side.slots} for side in sides))
+    counts = [Counter(cell_of(slot, factors) for slot in side.slots) for side in sides]
+    shared = set(counts[0]).intersection(*counts)
     names = " and ".join(dict.fromkeys(map(str, selections)))
     replaced = any(min(map(len, levels[factor])) > 1 for factor in open_to_match if factor not in factors)
     if not shared or (wins and not factors) or (replaced and any(one.scope.baseline for one in selections)):
@@ -46,18 +47,19 @@ def match(sides: Sequence[Side]) -> Matched:
             f"{names} share no case, so they cannot be compared case by case. "
             "Give both the same levels of a factor such as task=[...]."
         )
-    kept = [side.only([row for row in side.selection.rows if cell_of(row.slot, factors) in shared]) for side in sides]
     unit = [factor for factor in factors if factor in {selection.unit for selection in selections}]
-    mixes = [_mix(side, factors, unit or (factors if wins else [])) for side in kept]
+    averaged_within = [factors.index(factor) for factor in unit or (factors if wins else [])]
+    mixes = [_mix({cell: own[cell] for cell in shared}, averaged_within) for own in counts]
     if any(mix != mixes[0] for mix in mixes):
         raise ForklabError(
             f"{names} have different mixes of {' and '.join(factors)}, which alone could make a difference. "
             "Give their cells repeats in the same proportions, or compare one level at a time with where()."
         )
-    runs = sum(len(side.selection.rows) - len(left.selection.rows) for side, left in zip(sides, kept, strict=True))
-    if not runs:
+    cells = len(set[object]().union(*counts)) - len(shared)
+    if not cells:
         return Matched(sides, factors)
-    cells = len({cell_of(slot, factors) for side in sides for slot in side.slots} - shared)
+    kept = [side.only([row for row in side.selection.rows if cell_of(row.slot, factors) in shared]) for side in sides]
+    runs = sum(len(side.selection.rows) - len(left.selection.rows) for side, left in zip(sides, kept, strict=True))
     lacked = {f: sorted(set.union(*levels[f]) - set.intersection(*levels[f]), key=repr) for f in factors}
     return Matched(kept, factors, {"cells": cells, "runs": runs, "levels": {f: v for f, v in lacked.items() if v}})
 
@@ -91,8 +93,10 @@ def cell_of(slot: Slot, factors: Sequence[str]) -> tuple[Level, ...]:
     return tuple(map(slot.cell.get, factors))
 
 
-def _mix(side: Side, factors: list[str], averaged_within: list[str]) -> dict[tuple[Level, ...], float]:
-    """Each cell's share of the side, or of its unit where every unit weighs the same."""
-    counts = Counter((cell_of(slot, averaged_within), cell_of(slot, factors)) for slot in side.slots)
-    totals = Counter(cell_of(slot, averaged_within) for slot in side.slots)
-    return {cell: count / totals[group] for (group, cell), count in counts.items()}
+def _mix(counts: dict[tuple[Level, ...], int], averaged_within: list[int]) -> dict[tuple[Level, ...], float]:
+    """Each cell's share of its side's runs, or of its unit's where every unit weighs the same."""
+    groups = {cell: tuple([cell[place] for place in averaged_within]) for cell in counts}
+    totals: Counter[object] = Counter()
+    for cell, count in counts.items():
+        totals[groups[cell]] += count
+    return {cell: count / totals[groups[cell]] for cell, count in counts.items()}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import ForklabError
 from .cells import about
 from .interval import Interval, Method
+from .layout import unit_of
 from .selection import Tally
 from .sides import side_facts, side_notes, win_facts
 from .term import Side, Term, exact
@@ -98,7 +99,8 @@ class Comparison(Verdict):
         return not self._inside(best) and not self._outside(best)
 
     def about(self) -> dict[str, Any]:
-        return about([side.selection for side in self.estimate.matched.sides], self.method.layout.unit)
+        matched = self.estimate.matched
+        return about([side.selection for side in matched.sides], unit_of(matched))
 
     def reasons(self) -> list[str]:
         method = self.method

@@ -52,15 +52,14 @@ class Layout:
 
 def lay_out(matched: Matched) -> Layout:
     sides = matched.sides
-    first = sides[0].term
-    unit = next(filter(None, (_cluster_factor(side.selection) for side in sides)), None)
+    first, unit = sides[0].term, unit_of(matched)
     keys = [cluster_key(side.selection) for side in sides]
     groups = [_units(side, key) for side, key in zip(sides, keys, strict=True)]
     apart = [Sample(list(group.values()), *side.term.limits) for side, group in zip(sides, groups, strict=True)]
     if first.statistic == "wins":
-        cases = [unit] if unit is not None and unit in matched.factors else matched.factors
+        cases = [unit] if unit else matched.factors
         won = _won(_paired(sides, [_units(side, lambda slot: cell_of(slot, cases)) for side in sides]))
-        return Layout([won], apart, figure(sides[0], won), unit if unit in cases else None, len(won.scored), cases)
+        return Layout([won], apart, figure(sides[0], won), unit, len(won.scored), cases)
 
     # The median of differences is not the difference of medians, and a label corrects a rate but no single run.
     can_pair = len(sides) > 1 and first.statistic != "median" and not first.checked
@@ -79,6 +78,12 @@ def lay_out(matched: Matched) -> Layout:
         if _same_keys(sides, [pair] * len(sides), one_each=True):
             return Layout([_paired(sides, [_units(side, pair) for side in sides])], apart, value, None, units, shared)
     return Layout(apart, apart, value, unit, units, None, independent)
+
+
+def unit_of(matched: Matched) -> str | None:
+    """The factor whose levels are the units, if the runs are not."""
+    unit = next(filter(None, (_cluster_factor(side.selection) for side in matched.sides)), None)
+    return None if matched.sides[0].term.statistic == "wins" and unit not in matched.factors else unit
 
 
 def figure(side: Side, sample: Sample) -> float:
