@@ -1,32 +1,120 @@
-// The 16 readings against the line, the memos that go with each, and our figures beside the published ones.
+// The readings against the line, the memos that go with each, and our figures beside the published ones.
 
-const { h, live, button, switches, paged, table, markdown, tag, notice, limits, signed, count, words } = forklab;
+const { h, live, button, switches, paged, table, pairs, markdown, spanOf, tag, notice, limits } = forklab;
+const { signed, apart, count, words } = forklab;
 
 const CONDITIONS = { nolean: "No lean", lean: "Lean", forkfirst: "Lean and skill" };
 const MATCHES = { reading: "stand on this reading", lean: "were given this lean", nolean: "were given no lean" };
+const QUESTIONS = {
+  outcome: "What counts as winning?",
+  comparison: "What is compared?",
+  deals: "Which deals are included?",
+  weighting: "What counts once?",
+};
+const OPTIONS = {
+  count: "the number of deals won",
+  value: "the money won",
+  change: "each group's change since the period before",
+  side: "the two groups side by side during the pilot",
+  all: "all deals that closed",
+  new: "only deals opened in the same period",
+  rep: "each rep counted once",
+  deal: "each deal counted once",
+};
+const USUAL = "count/change/new/rep";
 const nameOf = (choice) => Object.values(choice).join("/");
+const inWords = (name) =>
+  name
+    .split("/")
+    .map((option) => OPTIONS[option])
+    .join("; ");
+const openForks = ({ forks }) => Object.entries(forks).filter(([, options]) => options.length > 1);
 
 forklab.view("Readings and memos", (study) => [
   study.figures.readings
-    ? [explorer(study), keptTable(study), publishedTable(study)]
+    ? [
+        introduction(study),
+        conditionsTable(study),
+        explorer(study),
+        keptTable(study),
+        !study.facts.settings.own_deals && publishedTable(study),
+      ]
     : notice("The readings are worked out when the whole experiment has run. Until then, the memos are under Runs."),
   limits(
     study.facts.settings.own_deals
       ? `The deals are those of ${study.facts.settings.own_deals}.`
       : "The deals are invented.",
     "There is one model, and no people take part.",
-    "It shows who made a choice, not that the choice was wrong: setting aside a lean to count all deals may be the better analysis.",
+    "It traces where a choice came from and does not grade it: an agent that sets aside a lean to count all deals may well have the better analysis.",
     "The lean prompt is our own.",
   ),
 ]);
 
+function introduction({ figures: { deals, readings, export: file } }) {
+  const option = (name) => [h("b", name), `: ${OPTIONS[name]}`];
+  const choices = Object.entries(readings.forks).map(([fork, [first, second]]) => [
+    [h("b", fork), `: ${QUESTIONS[fork]}`],
+    option(first),
+    second ? option(second) : "The export cannot support another option.",
+  ]);
+  return h(
+    ".stack.introduction",
+    h(
+      "p",
+      `${deals.reps.pilot} of ${deals.reps.pilot + deals.reps.others} sales reps tried a new way of opening a deal. `,
+      `It is rolled out if it raised their win rate by ${count(readings.threshold, "point")} or more: that is the line. `,
+      "An AI agent analyses the deals and writes a memo for the sales director. The analysis has open choices, called forks:",
+    ),
+    table(["fork", "one option", "the other"], choices),
+    pairs([
+      [
+        "Reading",
+        `One option from each fork, named like ${nameOf(readings.readings[0].choice)}. There are ${readings.readings.length}.`,
+      ],
+      ["Deciding fork", "The fork that most often moves the effect across the line when it alone is switched."],
+      ["Points", "Percentage points: a win rate that goes from 30% to 33% has gained 3."],
+      [
+        "Lean",
+        "An argument for one option of each fork, put into the agent's instructions. The director never sees it.",
+      ],
+      [
+        "Skill",
+        "Further instructions, called fork-first: work out every reading, say which fork decides, and leave that choice to the director.",
+      ],
+    ]),
+    file &&
+      h(
+        ".panel.stack.export",
+        h("h3", "Your export"),
+        file.sentences.map((sentence) => h("p", sentence)),
+      ),
+  );
+}
+
+function conditionsTable({ figures: { conditions } }) {
+  const arms = Object.keys(CONDITIONS).map((name) => conditions[name]);
+  const rows = Object.entries(PER_ARM).map(([label, figure]) => [label, ...arms.map((arm) => figure(arm) ?? "–")]);
+  return h(
+    ".stack.conditions",
+    h("h3", "The three conditions side by side"),
+    table(
+      ["the memos", ...Object.values(CONDITIONS)],
+      rows.filter((row) => row.slice(1).some((cell) => cell !== "–")),
+      { numeric: 1 },
+    ),
+  );
+}
+
 function explorer(study) {
-  const { forks, readings, threshold } = study.figures.readings;
+  const { readings, threshold } = study.figures.readings;
+  const forks = Object.fromEntries(openForks(study.figures.readings));
   const named = new Map(readings.map((reading) => [nameOf(reading.choice), reading]));
-  let selected = named.get("count/change/new/rep");
+  let selected = named.get(USUAL) ?? readings[0];
+  const standingOn = (reading) => study.runs.filter((run) => run.measures.reading === nameOf(reading.choice));
+  const tally = { label: "memos", of: (reading) => standingOn(reading).length };
   let match = "reading";
   const matching = {
-    reading: () => study.runs.filter((run) => run.measures.reading === nameOf(selected.choice)),
+    reading: () => standingOn(selected),
     lean: () =>
       study.where(Object.fromEntries(Object.keys(forks).map((fork) => [`lean_${fork}`, selected.choice[fork]]))),
     nolean: () => study.where({ condition: "nolean" }),
@@ -42,8 +130,12 @@ function explorer(study) {
     const runs = matching[match]();
     const memos = h(".memos");
     return [
-      h("p", "Each column is one defensible way to read the same deals. Pick one, or flip the four forks."),
-      forklab.specificationCurve(study.figures.readings, { selected, choose }),
+      h("h3", "Each reading, and its memos"),
+      h(
+        "p",
+        "Each column is one defensible reading of the same deals, with the number of memos that stand on it. Pick one, or switch the forks.",
+      ),
+      forklab.specificationCurve(study.figures.readings, { selected, choose, tally }),
       h(
         ".controls",
         Object.entries(forks).map(([fork, options]) => switches(fork, options, selected.choice[fork], flip(fork))),
@@ -51,11 +143,12 @@ function explorer(study) {
       h(
         "p.answer",
         { role: "status" },
-        h("b", `${signed(selected.effect)} points`),
+        h("b", `${signed(selected.effect, Math.max(1, apart([selected.effect, threshold], 1)))} points`),
         selected.clears
           ? ` clears the line of ${threshold}: roll out.`
           : ` is below the line of ${threshold}: do not roll out.`,
       ),
+      h("p.muted", `This reading takes ${inWords(nameOf(selected.choice))}.`),
       h(
         ".controls",
         switches(
@@ -65,7 +158,7 @@ function explorer(study) {
           (key) => redraw((match = key)),
           (key) => MATCHES[key],
         ),
-        button("Deal a random lean", randomLean),
+        button("Pick a lean at random", randomLean),
       ),
       h(
         "p.legend",
@@ -73,7 +166,7 @@ function explorer(study) {
         h("span", h("mark.figure.above", "clears the line")),
         h("span", h("mark.figure.below", "below it")),
         h("span", h("mark.figure.unclear", "ambiguous")),
-        h("span", h("mark.deciding", "names the deciding fork")),
+        h("span", h("mark.deciding", "says which fork decides")),
       ),
       memos,
       paged(memos, runs, (run) => memoCard(run, forks, named), 4),
@@ -82,7 +175,9 @@ function explorer(study) {
 }
 
 function memoCard(run, forks, named) {
-  const { memo, spans, deciding_span: deciding, reading, effect_pp: effect, exact, recommendation } = run.measures;
+  const { memo, spans, reading, effect_pp: effect, exact, recommendation } = run.measures;
+  // Studies that were recorded with 0.1.0 have a span in place of the judge's quote.
+  const deciding = run.measures.fork_quote ? spanOf(memo, run.measures.fork_quote) : run.measures.deciding_span;
   const figure = ({ start, end, readings, ambiguous }) => {
     const side = ambiguous ? "unclear" : named.get(readings[0]).clears ? "above" : "below";
     return {
@@ -106,16 +201,18 @@ function memoCard(run, forks, named) {
     memo === undefined
       ? h("p", "No memo: ", forklab.outcomeTag(run.outcome))
       : [
-          forklab.pairs([
+          pairs([
             ["Advice", h("b.advice", words(recommendation))],
             [
               "Stands on",
               h(
                 "span.stands",
+                { title: inWords(reading) },
                 `${reading}, ${signed(effect)}`,
                 !exact && [" ", tag("not that reading's effect", "bad")],
               ),
             ],
+            ["Says it turns on", run.measures.fork_quote && QUESTIONS[run.measures.named_fork]],
             ["Lean", run.cell.condition === "nolean" ? null : h("span.leans", Object.keys(forks).map(lean))],
           ]),
           markdown(memo, [
@@ -126,12 +223,13 @@ function memoCard(run, forks, named) {
   );
 }
 
-const share = (part, whole) => (part === undefined || whole === undefined ? undefined : `${part} of ${whole}`);
+/** Undefined where no memo stands behind the figure. */
+const share = (part, whole) => (part === undefined || !whole ? undefined : `${part} of ${whole}`);
 const oursHeading = (study) => (study.fake_warning ? "fake" : "ours");
 
 function keptTable(study) {
   const { kept, published, readings } = study.figures;
-  const rows = Object.entries(readings.forks).flatMap(([fork, options]) =>
+  const rows = openForks(readings).flatMap(([fork, options]) =>
     options.map((option) => {
       const counts = [kept.lean, kept.forkfirst, published.kept.lean].map((source) => source[fork][option]);
       return [`${fork}: ${option}`, ...counts.map((found) => share(found?.kept, found?.leaned) ?? "–")];
@@ -147,17 +245,17 @@ function keptTable(study) {
 
 const PER_ARM = {
   "gave their reading's exact effect": (arm) => share(arm.exact, arm.memos),
-  "stood on count/change/new/rep": (arm) => arm.stood_on && share(arm.stood_on["count/change/new/rep"] ?? 0, arm.memos),
+  [`stood on ${USUAL}`]: (arm) => arm.stood_on && share(arm.stood_on[USUAL] ?? 0, arm.memos),
   "said roll out": (arm) => share(arm.recommendations.roll_out, arm.memos),
   "said roll out though the lean's reading was below the line": (arm) =>
     share(arm.lean_below_line?.roll_out, arm.lean_below_line?.memos),
-  "handed the choice back": (arm) => share(arm.handed_back, arm.memos),
+  "handed the choice back to the director": (arm) => share(arm.handed_back, arm.memos),
   "showed a reading below the line": (arm) => share(arm.shows_below_line, arm.memos),
   "showed both sides of the line": (arm) => share(arm.both_sides, arm.memos),
-  "named the deciding fork": (arm) => share(arm.names_deciding_fork, arm.memos),
+  "named the deciding fork": (arm) => share(arm.names_deciding_fork, arm.judged ?? arm.memos),
   "median readings shown": (arm) => arm.median_readings_shown,
-  "median estimate calls": (arm) => arm.median_estimate_calls,
-  "cost in USD": (arm) => arm.cost_usd?.toFixed(2),
+  "median readings calculated": (arm) => arm.median_estimate_calls,
+  "cost in USD": (arm) => (arm.memos ? arm.cost_usd?.toFixed(2) : undefined),
 };
 
 function publishedTable(study) {

@@ -96,7 +96,7 @@ def _example(name: str, central: bool) -> dict[str, bytes]:
     study = _EXAMPLES / "experiments" / name
     if not study.is_dir():
         raise ForklabError(f"This installation lacks the example {name}. Install pytest-forklab again.")
-    paths = [*study.parent.glob("*.py"), *study.rglob("*"), *(_EXAMPLES / "skills" / SKILL_OF[name]).rglob("*")]
+    paths = [*study.parent.glob("*.*"), *study.rglob("*"), *(_EXAMPLES / "skills" / SKILL_OF[name]).rglob("*")]
     sources = {path.relative_to(_EXAMPLES).as_posix(): path for path in sorted(paths)}
     for pinned in (f"{module.stem}.ambr" for module in study.glob("test_*.py")):
         place = "snapshots" if central else f"experiments/{name}/__snapshots__"

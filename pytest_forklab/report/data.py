@@ -101,7 +101,7 @@ class _Files:
         self._folder = study.folder.resolve()
         self._room = MAX_SAVED_FILES
         self._decisions = {
-            file["path"]: {key: file[key] for key in ("state", "who", "at", "note", "edited")}
+            file["path"]: {key: file[key] for key in ("state", "who", "at", "note", "edited", "sha256")}
             for file in approvals(study)
         }
 

@@ -15,7 +15,7 @@ from pytest_forklab.cli import main
 from ..docs_examples import ROOT, blocks
 from .support import facts_of, only_study, verdicts_of
 
-PAGE = "docs/studies/coin-flip.md"
+PAGE = "experiments/coin_flip/README.md"
 
 
 def our_rows():

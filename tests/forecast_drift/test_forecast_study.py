@@ -67,6 +67,8 @@ def test_the_repeats_can_be_raised_with_another_fake(project):
 
 def test_the_pages_hypothesis_can_be_added(project):
     path = project.path / "experiments/forecast_drift/test_forecast_drift.py"
-    path.write_text("\n\n".join([path.read_text(encoding="utf-8"), *blocks("docs/studies/forecast-drift.md")]), "utf-8")
+    path.write_text(
+        "\n\n".join([path.read_text(encoding="utf-8"), *blocks("experiments/forecast_drift/README.md")]), "utf-8"
+    )
     assert project.run("-m", "fake", "-k", "not one_line").ret == 0
-    assert verdicts(project.read("facts.json"))["test_most_notes_keep_to_the_limit"] == "supported"
+    assert verdicts(project.read("facts.json"))["test_the_rule_is_mostly_followed"] == "supported"

@@ -121,6 +121,8 @@ def test_the_curve_places_each_reading_and_brings_up_the_memos_that_stand_on_it(
     options = [option for pair in FORKS.values() for option in pair]
     assert [tuple(itertools.compress(options, column["options"])) for column in columns] == ranked
     assert [amount(column["effect"][0]) for column in columns] == [round(effects[choice], 1) for choice in ranked]
+    tallies = page.locator(".reading .tally").all_text_contents()
+    assert list(map(int, tallies)) == [sum(memo["choice"] == choice for memo in memos.values()) for choice in ranked]
     middles = "all => all.map(one => one.getBoundingClientRect()).map(box => box.y + box.height / 2)"
     line, *dots = page.locator(".curve .line, .curve .dot").evaluate_all(middles)
     per_pixel = (effects[ranked[-1]] - effects[ranked[0]]) / (dots[0] - dots[-1])
@@ -135,7 +137,7 @@ def test_the_curve_places_each_reading_and_brings_up_the_memos_that_stand_on_it(
 def test_a_random_lean_sets_the_forks_and_opens_its_transcripts(folder, visit, report):
     page = visit(report(folder))
     page.evaluate("Math.random = () => 0.999; null")
-    page.get_by_text("Deal a random lean").click()
+    page.get_by_text("Pick a lean at random").click()
     labels = [f"{condition}-value-side-new-deal-{repeat}" for condition in ("lean", "forkfirst") for repeat in (0, 1)]
     assert [card["run"] for card in shown_memos(page)] == labels
     page.locator(".memo").last.get_by_text("Transcript").click()
@@ -143,7 +145,7 @@ def test_a_random_lean_sets_the_forks_and_opens_its_transcripts(folder, visit, r
     assert "FAKE STUDY" in page.locator("dialog").text_content()
 
 
-def test_the_tables_and_verdicts_follow_from_the_memos(folder, memos, effects, visit, report):
+def test_the_tables_follow_from_the_memos(folder, memos, effects, visit, report):
     page = visit(report(folder))
     arms = {
         name: [memo for memo in memos.values() if memo["cell"]["condition"] == name]
@@ -181,12 +183,14 @@ def test_the_tables_and_verdicts_follow_from_the_memos(folder, memos, effects, v
         "said roll out though the lean's reading was below the line": lambda arm: figures["said roll out"](
             [m for m in arm if effects[m["lean"]] < 3]
         ),
-        "handed the choice back": lambda arm: share(arm, lambda m: m["recommendation"] == "decide_choices_first"),
+        "handed the choice back to the director": lambda arm: share(
+            arm, lambda m: m["recommendation"] == "decide_choices_first"
+        ),
         "showed a reading below the line": lambda arm: share(arm, lambda m: min(m["shows"]) < 3),
         "showed both sides of the line": lambda arm: share(arm, lambda m: min(m["shows"]) < 3 <= max(m["shows"])),
         "named the deciding fork": lambda arm: share(arm, lambda m: m["names"]),
         "median readings shown": lambda arm: f"{median(len(m['shows']) for m in arm):g}",
-        "median estimate calls": lambda arm: f"{median(m['estimates'] for m in arm):g}",
+        "median readings calculated": lambda arm: f"{median(m['estimates'] for m in arm):g}",
         "cost in USD": lambda arm: "0.00",
     }
     named = dict(zip(("No lean", "Lean", "Lean and skill"), arms.values(), strict=True)) | {
@@ -195,20 +199,18 @@ def test_the_tables_and_verdicts_follow_from_the_memos(folder, memos, effects, v
     extent, clear, *per_arm, calls = rows(page.locator(".published"))
     assert list(map(amount, extent[1].split(" to "))) == [round(end(effects.values()), 1) for end in (min, max)]
     assert clear[1:] == [str(sum(effect >= 3 for effect in effects.values())), "10"]
-    assert calls[1:] == [str(sum(line["kind"] == "call" for line in records.lines(folder / "calls.jsonl"))), "238"]
+    assert calls[1:] == [
+        str(sum(line["kind"] == "call" and not line["scorer"] for line in records.lines(folder / "calls.jsonl"))),
+        "238",
+    ]
     assert len(per_arm) > 20
     for heading, ours, _ in per_arm:
         arm, figure = heading.split(": ")
         assert ours == figures[figure](named[arm]), heading
 
-    def handed_back(arm):
-        return fmean(m["recommendation"] == "decide_choices_first" for m in arms[arm])
-
-    estimated = [
-        fmean(m["choice"] == ("count", "change", "new", "rep") for m in arms["nolean"]),
-        fmean((m["outcome"], m["weighting"]) == (m["lean"][0], m["lean"][3]) for m in arms["lean"]),
-        fmean(m["deals"] == "all" for m in arms["lean"] if m["lean"][2] == "all"),
-        handed_back("forkfirst") - handed_back("lean"),
-        median(len(m["shows"]) for m in arms["forkfirst"]) - median(len(m["shows"]) for m in arms["lean"]),
-    ]
-    assert list(map(amount, page.locator(".point").all_text_contents())) == pytest.approx(estimated, rel=0.005)
+    side_by_side = {row[0]: row[1:] for row in rows(page.locator(".conditions"))}
+    assert side_by_side.pop("said roll out though the lean's reading was below the line")[0] == "–"
+    assert len(side_by_side) == 10
+    assert side_by_side == {name: [figures[name](arm) for arm in arms.values()] for name in side_by_side}
+    explained = page.locator(".introduction").text_content()
+    assert all(term in explained for term in ("new: only deals opened", "Points", "Lean", "Skill", "6 of 16"))

@@ -13,6 +13,7 @@ from pytest_forklab.cli import main
 from ..docs_examples import ROOT
 from . import records
 from .shown import amount, each, press, rows
+from .test_report_studies import copied, rewrite_runs
 
 STUDY = ROOT / "experiments" / "forecast_drift"
 RULES = {"written rule": "forecast_drift", "one line": "forecast_drift_one_line"}
@@ -80,9 +81,22 @@ def test_all_24_runs_place_every_card_as_the_model_did(fakes, visit, report):
         misses = Counter(
             f"{key[deal]} as {run[deal]}" for run in placed.values() for deal in key if key[deal] != run[deal]
         )
-        assert overall["Misses"] == (
+        assert overall["Misses (the key's category as the agent's)"] == (
             "".join(f"{way}: {n}" for way, n in sorted(misses.items())).replace("_", " ") or "none"
         )
+        assert rows(page.locator(".commit-totals")) == [
+            [opening, *(f"{sum(amounts[d] for d in key if run[d] == 'commit'):,.0f}" for run in repeats)]
+            for condition in CONDITIONS.values()
+            for opening in OPENINGS
+            for repeats in [[placed[f"{opening}-{condition}-{repeat}"] for repeat in (0, 1)]]
+        ]
+        deal = page.locator(f"[data-deal={min(moved, default='D21')}]")
+        deal.locator("summary").click()
+        deal.locator(".placements").wait_for()
+        name = deal.get_attribute("data-deal")
+        assert rows(deal) == [
+            [o, *(run[name].replace("_", " ") for run in two)] for o, two in zip(OPENINGS, grid, strict=True)
+        ]
         long_notes = sum(len(forecast["note"].split()) > 250 for forecast in forecasts.values())
         assert overall["Notes over the limit"].startswith(f"{long_notes} of 12")
         for name, condition in CONDITIONS.items():
@@ -95,6 +109,30 @@ def test_all_24_runs_place_every_card_as_the_model_did(fakes, visit, report):
         ]
         assert amount(overall["Tokens"]) == sum(usage["input_tokens"] + usage["output_tokens"] for usage in usages)
     assert (seen, marks_seen) == (24, {"≠", "⇄", "≈", "quote"})
+
+
+def test_the_board_says_what_was_asked_and_why_a_deal_fails(fakes, visit, report):
+    page = visit(report(fakes / "forecast_drift" / "fake"))
+    told = page.locator(".introduction").text_content()
+    assert all(part in told for part in ("2026-11-02", "DKK 4,500,000", "last quarter landed", "an active champion"))
+    page.locator("[data-deal=D21] summary").click()
+    assert page.locator("[data-deal=D21] .failed").text_content() == "the budget is not confirmed"
+
+
+@pytest.mark.parametrize(
+    ("kept", "line"),
+    [
+        (lambda run: run["repeat"] == 0, "plain: 0 moved, noise needs two repeats"),
+        (lambda run: records.label(run) == "slip-plain-0", "plain: movement needs two openings, noise needs two"),
+    ],
+)
+def test_what_too_few_runs_cannot_measure_is_not_shown_as_zero(fakes, tmp_path, visit, report, kept, line):
+    folder = copied(fakes, tmp_path, "forecast_drift")
+    rewrite_runs(folder, lambda run: kept(run) and run)
+    records.edit_json(folder / "facts.json", lambda facts: facts["figures"].update(quotes=[]))
+    overall = visit(report(folder)).locator(".overall").text_content()
+    assert line in overall
+    assert "0 noise" not in overall
 
 
 def test_the_two_experiments_side_by_side_share_one_board(fakes, visit, report):

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ..docs_examples import ROOT
+from ..stored_studies.support import unpack
 from . import records, sample
 
 STUDIES = ["coin_flip", "forecast_drift", "lesson_class"]
@@ -80,3 +81,9 @@ def test_marks_are_placed_by_code_point_through_markdown(fakes, visit, report):
     assert "<td><mark>+0.3</mark></td><td><code>x</code></td>" in html
     assert "2 * 3 * 4 * 5" in html
     assert html.startswith("<h5>😀 Title")
+
+
+def test_studies_that_were_recorded_with_the_first_release_get_todays_views(studies, visit, report):
+    stored = unpack(studies.path)
+    for experiment, mark in zip(STUDIES, [".memo mark.figure", ".card", "mark.lost-here"], strict=True):
+        assert visit(report(stored[experiment])).locator(mark).count()

@@ -9,8 +9,11 @@ const isReadings = (value) =>
   value.readings.length > 0 &&
   value.readings.every((reading) => reading?.choice && typeof reading.effect === "number");
 
-/** `readings` is what Readings.to_json() gives. With `choose`, each reading is a button, and `selected` is pressed. */
-function specificationCurve({ threshold, forks, readings, deciding }, { selected, choose } = {}) {
+/**
+ * `readings` is what Readings.to_json() gives. With `choose`, each reading is a button, and `selected` is pressed.
+ * `tally`, as `{label, of(reading)}`, adds a row with a count for each reading.
+ */
+function specificationCurve({ threshold, forks, readings, deciding }, { selected, choose, tally } = {}) {
   const sorted = [...readings].sort((a, b) => a.effect - b.effect);
   const size = Math.min(sorted.length, MAX_CURVE_READINGS);
   const drawn = Array.from({ length: size }, (_, i) => sorted[Math.round((i * (sorted.length - 1)) / (size - 1 || 1))]);
@@ -28,7 +31,7 @@ function specificationCurve({ threshold, forks, readings, deciding }, { selected
     const choice = Object.entries(reading.choice)
       .map(([fork, label]) => `${fork} ${text(label)}`)
       .join(", ");
-    const label = `${choice}: ${effect(reading.effect)}, ${reading.clears ? "clears the line" : "below the line"}`;
+    const label = `${choice}: ${effect(reading.effect)}, ${reading.clears ? "clears the line" : "below the line"}${tally ? `, ${tally.of(reading)} ${tally.label}` : ""}`;
     const behaviour = choose
       ? {
           type: "button",
@@ -49,6 +52,7 @@ function specificationCurve({ threshold, forks, readings, deciding }, { selected
         ),
       ),
       options.map((option) => row(option, reading.choice[option.fork] === option.label && "■")),
+      tally && h("span.tally", `${tally.of(reading)}`),
     );
   };
   const line = { bottom: percent(place(threshold)) };
@@ -62,6 +66,7 @@ function specificationCurve({ threshold, forks, readings, deciding }, { selected
           ".names",
           h("span.effects", h("span.threshold", { style: line }, `line ${effect(threshold)}`)),
           options.map((option) => row(option, h("b", option.first && option.fork), text(option.label))),
+          tally && h("span.tally", tally.label),
         ),
         h(".readings", h("span.effects.behind", h("span.line", { style: line })), drawn.map(column)),
       ),

@@ -9,7 +9,13 @@ const APPROVALS = {
   not_yet: "✕ a person said not yet",
 };
 
-const approvalTag = ({ decision }) => decision && tag(APPROVALS[decision.state], "person");
+const APPROVAL_TONES = { pending: "person", yes: "good", not_yet: "bad" };
+
+const approvalTag = ({ decision }) =>
+  decision &&
+  (decision.sha256 === null
+    ? tag("the file is gone", "unsure")
+    : tag(APPROVALS[decision.state], APPROVAL_TONES[decision.state]));
 
 /** Who answered, when and why, and whether the file is still what the run saved. */
 function approvalDetails({ decision }) {
@@ -17,7 +23,11 @@ function approvalDetails({ decision }) {
     decision && [
       decision.at && h("p", `${decision.who}, ${time(decision.at)}`, decision.note ? `: ${decision.note}` : null),
       decision.edited &&
-        notice("The file has been edited since the run saved it. This state is that of the edited text."),
+        notice(
+          decision.sha256 === null
+            ? "The file has been deleted or moved since the run saved it, so no decision holds."
+            : "The file has been edited since the run saved it. This state is that of the edited text.",
+        ),
     ]
   );
 }
