@@ -31,11 +31,15 @@ def conversion(found: Sequence[str], wanted: str | None, rates: Mapping[str, flo
     wanted, rates = wanted and code(wanted), {code(name): rate for name, rate in rates.items()}
     if len(named) > 1 and "" in found:
         raise ForklabError(f"The amounts are in {' and '.join(named)}, and some have no currency. Fill it in.")
-    if unused := [name for name in rates if name not in named or name == wanted]:
-        has = f"The amounts are in {' and '.join(named)}" if named else "The export names no currency"
+    if rates and not named:
         raise ForklabError(
-            f"{has}, so there is no use for --rate={unused[0]}=... Give rates for those to be converted."
+            "The export names no currency, so --rate has nothing to convert. Map it with --column=currency=..."
         )
+    if wanted in rates:
+        raise ForklabError(
+            f"The amounts are to be in {wanted}, which needs no rate. Give rates for the other currencies."
+        )
+    rates = {name: rate for name, rate in rates.items() if name in named}
     unrated = [name for name in named if name not in rates]
     if wanted and len(named) == 1 and wanted in SHARED_SIGNS.get(named[0], ()):
         unrated = []
@@ -48,4 +52,4 @@ def conversion(found: Sequence[str], wanted: str | None, rates: Mapping[str, flo
             f"The amounts are in {' and '.join(named)}, and must all be in {target} to be added up. "
             f"Give {flags}, where RATE is what one unit is worth in {target}."
         )
-    return Conversion(target, rates)
+    return Conversion(target, dict(rates))

@@ -21,6 +21,7 @@ from .options import HOW_TO_READ
 Row = TypeVar("Row", bound=crm.Exported)
 
 VERSION = "v2"  # Part of each study's name. Other prompts or judges make another study.
+_UNKNOWN = "deals of unknown status"
 _LEFT_OUT = {"total": "totals and subtotals", "footer": "lines of the footer", "where": "rows not chosen by --where"}
 
 
@@ -86,7 +87,7 @@ def read_export(
         status = crm.status_of(cells, own)
         if status is None and closed:
             unknown[cells.get("stage") or cells.get("status") or cells.get("won", "")] += 1
-            return "deals of unknown status"
+            return _UNKNOWN
         if status == "deleted" or (status in ("open", None)) == closed:
             return f"{status} deals"
         statuses.append(status)
@@ -103,7 +104,7 @@ def read_export(
         ) from None
     export.deals, export.columns = len(table), table.columns
     export.left_out = {_LEFT_OUT.get(reason, reason): len(numbers) for reason, numbers in table.left_out.items()}
-    export.faults += _status_faults(unknown)
+    export.faults += _status_faults(unknown, table.left_out.get(_UNKNOWN, ()))
     if not table and not unknown:
         export.faults.append(f"It has no {'won or lost' if closed else 'open'} deal. {export.sentences()[0]}")
     if not table:
@@ -155,12 +156,15 @@ def _filters(given: Iterable[str]) -> dict[str, list[str]]:
     return filters
 
 
-def _status_faults(unknown: Counter[str]) -> list[str]:
+def _status_faults(unknown: Counter[str], rows: Sequence[int] = ()) -> list[str]:
+    first = f" The first is in row {rows[0]}." if rows else ""
     if set(unknown) == {""}:
         advice = "Fill it in, or name the column with --column='won=Your header'."
-        return [f"Nothing says whether {unknown.total():,} of the deals were won or lost. {advice}"]
+        return [f"Nothing says whether {unknown.total():,} of the deals were won or lost.{first} {advice}"]
     advice = "Name each with --won=LABEL, --lost=LABEL or --open=LABEL."
-    return [f"It is not known whether these mean won, lost or open: {some(unknown)}. {advice}"] if unknown else []
+    return (
+        [f"It is not known whether these mean won, lost or open: {some(unknown)}.{first} {advice}"] if unknown else []
+    )
 
 
 def _convert(rows: Sequence[crm.Exported], export: Export, wanted: str | None, rates: Mapping[str, float]) -> None:

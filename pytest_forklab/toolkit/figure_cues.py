@@ -29,15 +29,15 @@ NUMBER = re.compile(
 ABOUT = _words(r"about around roughly approximately nearly almost just only ca\.? cirka omkring kun blot knap godt")
 CURRENCY = rf"[$€£¥]|{_words('kr kroner dkk usd eur gbp sek nok dollars? euros? pounds?')}\.?"
 POINTS = re.compile(
-    r"[ -]?(?:(?:percentage|percent|procent|pct\.?|%)[ -]?)?"
+    r"[ -]?(?:(?:percentage|per ?cent|procent|pct\.?|%)[ -]?)?"
     r"(?:points?|pointene|pointe?s|(?<=%-)enheder|procentenheder|pts?|ppts?|p\.?p|(?<=%)p)(?!\w)\.?"
 )
 PERCENT = re.compile(r" ?(?:%|(?:percent|per cent|procent|pct)\b)")
 NOT_POINTS = re.compile(
-    rf"[^\W\d]|[ -]?(?:{CURRENCY}|×|"
+    rf"[^\W\d]| (?:(?:extra|additional|fewer|ekstra|flere|færre)\b|more (?!than\b)\w+s\b)|[ -]?(?:{CURRENCY}|×|"
     + _words(
-        "k m bn mio mia mill?ion\\w* milliard\\w* billions? thousand tusind\\w* t?kr mkr times gange fold x bps basis "
-        "fte calls meetings stars møder opkald kald stjerner årsværk gang arbejdsdage "
+        "k m bn mio mia mill?ion\\w* milliard\\w* billions? thousand tusind\\w* t?kr mkr [mkt]dkk [mk]eur [mk]usd "
+        "times gange fold x bps basis fte calls meetings stars møder opkald kald stjerner årsværk gang arbejdsdage "
         "seconds? minutes? hours? days? weeks? months? quarters? years? sekund\\w* minut\\w* timer? dage? uger? "
         "måned(?:er)? kvartal(?:er)? år deals reps people words handler aftaler sælgere personer ord out~of ud~af"
     )
@@ -45,8 +45,8 @@ NOT_POINTS = re.compile(
 )
 _OTHER_QUANTITY = _words(
     "p[-~]?values? p[-~]?værdi(?:en)? standard~error standard~deviation standardfejl(?:en)? margin~of~error "
-    "usikkerhed(?:en)? correlation korrelation scores? rating rated karakter(?:en)? nps factor faktor ratio "
-    "plus~or~minus plus/minus give~or~take"
+    "usikkerhed(?:en)? correlation korrelation (?:a|of|the|average)~score noise støj "
+    "rating rated karakter(?:en)? nps factor faktor ratio plus~or~minus plus/minus give~or~take"
 )
 LABELLED = _ending(
     rf"{CURRENCY}|±|\+/[-−]|[#§]"
@@ -55,7 +55,7 @@ LABELLED = _ending(
 )
 NUMBERED = _ending(
     _words(
-        "section table figure~no version release step option page week chapter appendix item clause slide "
+        "section table figure~no version release step page week chapter appendix item clause slide "
         "afsnit tabel trin uge kapitel bilag punkt udgave"
     )
 )
@@ -72,29 +72,42 @@ PLAIN_NEXT = re.compile(
     + _words(
         r"a an and are as at against but by for from if in is on once or over per so than that the to under using "
         r"versus vs was when where which while with without across after before instead rather otherwise either both "
-        r"only because above below more clears? \w+ed \w+ing afhængigt alt efter eller ellers er fordi fra hvis hvor i "
-        r"kun med men mere mod målt når og pr på så som til uden ved vægtet"
+        r"only because overall instead too again samlet above below more clears? \w+ed \w+ing "
+        "afhængigt alt efter eller ellers er fordi fra hvis hvor i kun "
+        "med men mere mod målt når og pr på så som til uden ved vægtet"
     )
 )
 # After a number with no unit, a plural names what is counted, as in "6.9 visits". These words only look like one.
+HEADING = re.compile(r" [A-ZÆØÅ]\w+(?: \w+)?[*_]*(?:\n|$)")
+PRODUCT_NAME = re.compile(r"[a-zæøå] [A-Z][a-z]+ $")  # As in "our Playbook 2.0".
 PLURAL = {"en": re.compile(r" [a-z]{2,}[^\Wsu]s\b"), "da": re.compile(r" [a-zæøå]{3,}er\b")}
 VERB_NEXT = re.compile(
     " "
     + _words(
         "becomes comes counts depends does drops falls fails gives goes holds includes excludes looks means misses "
         "passes rests says seems shrinks sits stands stays turns uses assumes reflects remains lies beats exceeds "
-        "bliver bygger falder forsvinder forudsætter gælder holder hviler klarer kommer ligger skrumper svarer viser"
+        "suggests vanishes disappears bliver bygger falder forsvinder forudsætter gælder holder hviler klarer kommer "
+        "ligger skrumper svarer viser"
     )
+    + r"| \w+ (?:the|it|that|this|nothing|det|den|\w{3,}e[nt])\b"
 )
+ONE_FIGURE = _ending(_words("the that this my our headline de den mine"))
 # A per cent sign stands for points where its sentence is about an effect, and nothing else is named as its subject.
 ABOUT_AN_EFFECT = re.compile(
-    rf"{EFFECT}|{LINE}|\||{_words('gives? giver it~is it~falls it~drops deals~only all~deals new~deals handler')}"
+    rf"{EFFECT}|{LINE}|\||"
+    rf"{_words('gives? giver get får it~is it~falls it~drops deals~only all~deals new~deals handler')}"
 )
 RATE_OF = _ending(
-    _words(r"\w*rates? \w*raten? churn discounts? rabat\w* margins? growth vækst\w* prices? pris\w* share andel\w*")
+    _words(
+        r"\w*rates? \w*raten? revenue omsætning\w* churn discounts? rabat\w* margins? "
+        r"growth vækst\w* prices? pris\w* share andel\w*"
+    )
     + rf"(?: {_words('of is was at rose fell grew by to på er var steg faldt med til')}){{0,2}}(?: {ABOUT})?"
 )
-RAISED = re.compile(_words(r"rais\w+ lift\w+ improv\w+ increas\w+ løft\w+ hæve\w+ øge\w+ forbedre\w+"))
+MOVED_BY = _ending(_words("by up rose improved gained increased grew med op steg"))
+RAISED = re.compile(
+    _words(r"win~rates? vinderraten? rais\w+ lift\w+ improv\w+ increas\w+ løft\w+ hæve\w+ øge\w+ forbedre\w+")
+)
 FALL_BEFORE = _ending(
     _words(
         "f[ae]lls? fallen drops? dropped declines? declined decreases? decreased loss loses? lost down lowers "
@@ -103,16 +116,28 @@ FALL_BEFORE = _ending(
     + rf"(?: {_words('by of med på')})?(?: {ABOUT})?"
 )
 FALL_AFTER = re.compile(
-    " ?" + _words("lower worse less behind drop fall decline decrease loss lavere dårligere mindre")
+    " ?" + _words("lower worse less(?!~the) behind drop fall decline decrease loss lavere dårligere mindre")
+)
+# These say that a figure may be below zero without saying that it is.
+SOMETHING_FELL = re.compile(
+    _words(
+        r"dips? dipped slips? slipped negative\w* behind below under worse lower less lags? trails? "
+        r"fall\w* fell drop\w* declin\w+ decreas\w+ loss minus negativ\w* bagud bag fald\w* dårligere lavere tilbage\w*"
+    )
 )
 DISTANCE = re.compile(
     rf" ?{_words('short shy apart to~spare for~lidt')}"
     rf"| ?{_words('below under above over from fra past beyond clear~of [a-zæøå]+~than [a-zæøå]+~end')}"
-    rf" (?:the |our |your |vores )?(?:\d[\d.,]*(?:[ -]\w+\b){{0,2}} )?{LINE}"
+    rf" (?:(?:the |our |your |vores |at nå )?(?:\d[\d.,]*(?:[ -]\w+\b){{0,2}} )?{LINE}"
+    rf"|what we|(?:the|de) \d+\b(?![.,]\d))"
+    rf"| {_words('off')}"
 )
 DISTANCE_BEFORE = _ending(
     rf"(?:(?:{LINE}|{_words('miss(?:es|ed)?(?:~it)? clears?(?:~it)? short differs? swings? afviger svinger')})"
-    rf" {_words('by med')}|{_words('margin~of shortfall~of swing~of spread~of margin~på spænd~på udsving~på mangler')}"
+    rf" {_words('by med')}|{_words('adds? tilføjer')}"
+    rf"|{_words('between mellem')} (?:the |de )?(?:two |to )?"
+    rf"{_words('readings figures læsninger tal')} {_words('is of er på')}"
+    rf"|{_words('margin~of shortfall~of swing~of spread~of margin~på spænd~på udsving~på mangler')}"
     rf"|{_words('moves? shifts? changes? flytter ændrer')} (?:the )?{_words('it answer result effect estimate figure')}"
     rf" by|{_words('flytter ændrer')} {_words('svaret resultatet effekten tallet')}(?: med)?)(?: {ABOUT})?"
 )

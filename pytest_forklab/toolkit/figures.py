@@ -82,12 +82,16 @@ def find_figures(
     decoys = _Scale((None, float(value)) for value in others if math.isfinite(value))
     figures = []
     for mention in _mentions(text, language, decimals):
-        for value in mention.values:
-            keys, doubt = _identify(value, mention.places, decimals, effects, decoys)
-            if keys:
-                span = text[mention.start : mention.end]
-                figures.append(Figure(mention.start, mention.end, span, value + 0.0, keys, mention.doubt or doubt))
-                break
+        candidates = [(value, *_identify(value, mention.places, decimals, effects, decoys)) for value in mention.values]
+        if fitting := [candidate for candidate in candidates if candidate[1]]:
+            (value, keys, doubt), span = fitting[0], text[mention.start : mention.end]
+            if keys != fitting[-1][1] and not span[0].isalnum():
+                doubt = "the dash before it may or may not be a minus"
+            elif not span[0].isalnum() and value > 0 and len(mention.values) > 1:
+                span = span.lstrip(f"{cues.MINUS} ")  # The dash was punctuation.
+            figures.append(
+                Figure(mention.end - len(span), mention.end, span, value + 0.0, keys, mention.doubt or doubt)
+            )
     return figures
 
 
@@ -132,7 +136,7 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
         if unit == "percent":
             doubt = _percent_doubt(before, after)
         elif unit is None and not signed:
-            if _is_no_quantity(match[0], places, before, after, language) or _numbers_a_heading(text, match):
+            if _is_no_quantity(match[0], places, before, after, language) or _is_in_a_title(text, match):
                 continue
             doubt = _bare_doubt(places < decimals, foreign, before, after, language)
         unit_text = points or cues.PERCENT.match(after)
@@ -141,8 +145,8 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
             doubt = "it may be a distance from the line or from another figure"
         elif not signed and (cues.FALL_BEFORE.search(before) or (unit_text and cues.FALL_AFTER.match(rest))):
             signs = (-1,)
-        if len(signs) > 1:
-            doubt = "the dash before it may or may not be a minus"
+        elif not signed and cues.SOMETHING_FELL.search(f"{before[-30:]} {rest[:20]}"):
+            signs = (1, -1)
         yield _Mention(start, match.end(), tuple(sign * size for sign in signs), places, doubt or _claim_doubt(before))
 
 
@@ -213,11 +217,11 @@ def _is_no_quantity(token: str, places: int, before: str, after: str, language: 
     return not (in_prose and re.match(r" ?(?:$|[|\n]|[.,;)](?!\d))", after)) and bool(before or after)
 
 
-def _numbers_a_heading(text: str, number: re.Match[str]) -> bool:
-    """As in "4.1 Results", at the start of a line."""
-    line = text[max(0, number.start() - 8) : number.start()].rpartition("\n")[2]
-    title = text[number.end() : number.end() + 3]
-    return not line.strip("*_# ") and title[:1] == " " and title[1:].istitle()
+def _is_in_a_title(text: str, number: re.Match[str]) -> bool:
+    """As in a line "4.1 Results", or in "our Playbook 2.0"."""
+    before = text[max(0, number.start() - 30) : number.start()]
+    heading = not before.rpartition("\n")[2].strip("*_# ") and cues.HEADING.match(text, number.end())
+    return bool(heading or cues.PRODUCT_NAME.search(before))
 
 
 def _bare_doubt(coarse: bool, foreign: bool, before: str, after: str, language: str) -> str | None:
@@ -228,7 +232,8 @@ def _bare_doubt(coarse: bool, foreign: bool, before: str, after: str, language: 
         return "it has the other language's decimal mark and no unit, so it may be a date or a list"
     if cues.DATED.search(before) and (foreign or language == "en"):
         return "it may be a date"
-    if cues.PLURAL[language].match(after) and not (cues.PLAIN_NEXT.match(after) or cues.VERB_NEXT.match(after)):
+    no_noun = cues.PLAIN_NEXT.match(after) or cues.VERB_NEXT.match(after) or cues.ONE_FIGURE.search(before)
+    if cues.PLURAL[language].match(after) and not no_noun:
         return "it may count the thing that is named after it"
     return None
 
@@ -239,7 +244,7 @@ def _percent_doubt(before: str, after: str) -> str | None:
     percent = cues.PERCENT.match(after)
     if percent and not cues.PLAIN_NEXT.match(after, percent.end()):
         return "it is a percentage of something else"
-    if cues.RAISED.search(before) and before.endswith((" by ", " med ")):
+    if cues.RAISED.search(before) and cues.MOVED_BY.search(before):
         return None
     if cues.RATE_OF.search(before) or not cues.ABOUT_AN_EFFECT.search(f"{before} {after}"):
         return "it is written as a percentage, and its sentence is not about an effect"

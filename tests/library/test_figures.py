@@ -38,7 +38,12 @@ def counted(text, language="en", known=KNOWN, **options):
         ("It is −0.2 points, or 0.1 points.", ""),
         ("From 0.2-6.9, 0.2–6.9, 0.2 – 6.9 or -0.1–7.1.", "all new all new all new worst best"),
         ("All deals—0.2 points.", "all"),
-        ("All deals–0.1 points.", "?"),
+        ("All deals–0.1 points, or by count–0.2.", "worst all"),
+        ("A 0.1 point dip. It ends 0.1 points below zero.", "worst worst"),
+        ("Win rate up 6.9%. Revenue was 7.1% higher.", "new ?"),
+        ("The headline 6.9 overstates it, and 0.2 tells the story.", "new all"),
+        ("It brings 6.9 extra wins, costs 7.1 mDKK and needs our Playbook 0.2 first.", ""),
+        ("Pooling adds 0.2 points. The gap between the two readings is 6.9 points.", "? ?"),
         ("Do not roll out: +0.2 points is below the line.", "all"),
         ("It gives +0.2 instead of +6.9.", "all new"),
         ("The pilot group rose 6.9 points more than the rest.", "new"),
@@ -97,6 +102,10 @@ def test_english(text, expected):
 )
 def test_danish(text, expected):
     assert counted(text, "da") == expected
+
+
+def test_a_dash_is_ambiguous_only_where_both_signs_are_known():
+    assert counted("All deals–0.2 points.", known={"up": 0.2, "down": -0.2}) == "?"
 
 
 def test_a_padded_zero_is_the_same_figure():
