@@ -2,7 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+<<<<<<< HEAD
 .PHONY: calibration studies test lint replay install-check
+=======
+.PHONY: studies test lint replay install-check firefox
+>>>>>>> c32bb2e (Test the page as a reader meets it, in Chromium and Firefox)
 
 studies: .venv/installed  ## the three studies, with a fake in place of the model
 	$(BIN)/pytest -m fake
@@ -23,6 +27,9 @@ calibration: .venv/installed-dev  ## the tables in docs/calibration.md; takes ab
 
 install-check: .venv/installed-dev  ## the wheel and a git URL in clean environments; needs the package index
 	FORKLAB_INSTALL_CHECK=1 $(BIN)/pytest tests/packaging/test_clean_install.py --junitxml=junit-install.xml -rP
+
+firefox: .venv/installed-dev  ## the report page's main paths in Firefox
+	FORKLAB_FIREFOX=1 $(BIN)/pytest tests/report/test_report_firefox.py --junitxml=junit-firefox.xml
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "This needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -1,32 +1,61 @@
-"""The cases that changed since a baseline, as plain text."""
+"""The cases that changed since a baseline."""
 
 from ..records.call import Json
 from .columns import figure, in_columns, one_line
+from .tables import Table
+
+
+def change_tables(facts: Json) -> list[Table]:
+    """For each measure that a claim reads from the baseline, the cases that got worse and those that got better."""
+    baseline = facts.get("baseline") or {}
+    return [
+        Table(
+            None,
+            f"Against the baseline {baseline['study']}: {_heading(change)}",
+            ["change", "case", "before -> now", ""],
+            [_row(case, word, change["kind"]) for word, cases in _directions(change) for case in cases],
+            " ".join(_notes(change, 10)),
+        )
+        for change in baseline.get("changes", [])
+    ]
 
 
 def change_lines(change: Json, most: int = 10) -> list[str]:
     """One entry of `facts["baseline"]["changes"]`. Each direction lists `most` cases, and all that are beyond noise."""
-    words = ("got worse", "got better") if change["better"] else ("fell", "rose")
-    lists = (change["worse"], change["better_cases"])
-    counts = [_counted(cases, word) for cases, word in zip(lists, words, strict=True)]
-    lines = [f"{one_line(change['measure'], 60)}, over {_cases(change['cases'])}: {counts[0]}, {counts[1]}."]
     rows = []
-    for cases, word in zip(lists, words, strict=True):
+    for word, cases in _directions(change):
         shown = cases[: max(most, sum(case["beyond_noise"] for case in cases))]
-        for case in shown:
-            mark = f"beyond noise (p = {case['p']:.2g})" if case["beyond_noise"] else ""
-            rows.append([word.removeprefix("got "), case["label"], _moved(case, change["kind"]), mark])
+        rows += [_row(case, word, change["kind"]) for case in shown]
         if rest := len(cases) - len(shown):
             rows.append([word.removeprefix("got "), f"and {rest:,} more", "", ""])
-    lines += [f"  {line}" for line in in_columns(rows)]
-    if rows and all(case["before_runs"] + case["after_runs"] < 8 for cases in lists for case in cases):
-        lines.append("  It takes about 5 repeats to tell a case that changed from noise.")
+    return [_heading(change), *(f"  {line}" for line in [*in_columns(rows), *_notes(change, most)])]
+
+
+def _directions(change: Json) -> list[tuple[str, list[Json]]]:
+    down, up = ("got worse", "got better") if change["better"] else ("fell", "rose")
+    return [(down, change["worse"]), (up, change["better_cases"])]
+
+
+def _heading(change: Json) -> str:
+    counts = ", ".join(_counted(cases, word) for word, cases in _directions(change))
+    return f"{one_line(change['measure'], 60)}, over {_cases(change['cases'])}: {counts}."
+
+
+def _row(case: Json, word: str, kind: str) -> list[str]:
+    mark = f"beyond noise (p = {case['p']:.2g})" if case["beyond_noise"] else ""
+    return [word.removeprefix("got "), case["label"], _moved(case, kind), mark]
+
+
+def _notes(change: Json, most: int) -> list[str]:
+    notes, changed = [], change["worse"] + change["better_cases"]
+    if changed and all(case["before_runs"] + case["after_runs"] < 8 for case in changed):
+        notes.append("It takes about 5 repeats to tell a case that changed from noise.")
     if unmeasured := [one_line(case["label"], 60) for case in change["unmeasured"]]:
         names = ", ".join(unmeasured[:most]) + (", ..." if unmeasured[most:] else ".")
-        lines.append(f"  No run has the measure any more in {_cases(len(unmeasured))}: {names}")
+        notes.append(f"No run has the measure any more in {_cases(len(unmeasured))}: {names}")
     if change["only_before"] or change["only_after"]:
-        lines.append(f"  Left out: {_cases(change['only_after'])} added and {change['only_before']:,} removed.")
-    return lines
+        notes.append(f"Left out: {_cases(change['only_after'])} added and {change['only_before']:,} removed.")
+    return notes
 
 
 def _cases(count: int) -> str:

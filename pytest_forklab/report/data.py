@@ -42,13 +42,14 @@ class StudyData:
     def pieces(self, extra: Json, notes: list[str]) -> Iterator[str]:
         """The study's JSON, with the keys of `extra` and with `notes` after its own."""
         if self._has_transcripts:
+            # Only here does a line start with a bracket. The page finds the calls by that, to parse them when needed.
             texts = self._calls.texts()
-            yield '{"calls":['
+            yield '{"calls":\n['
             for start in range(0, len(texts), LINES_A_PIECE):
                 yield ",\n" * bool(start) + ",\n".join(texts[start : start + LINES_A_PIECE])
-            yield "],\n"
+            yield "\n],"
         else:
-            yield '{"calls":null,\n'
+            yield '{"calls":null,'
         files, outline, hypotheses = _Files(self.study), self.outline, self.study.facts["hypotheses"]
         runs = [_run(run, files) for run in listed_runs(self.study)]
         reasons = Counter((run["status"], run["detail"]) for run in runs if run["detail"] and run["outcome"] != "ok")

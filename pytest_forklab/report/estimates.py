@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from ..records.call import Json
-from .numbers import MAX_DECIMALS, as_text, counted, decimals_apart, decimals_for, fixed, listed, percent
+from .numbers import as_text, counted, decimals_apart, decimals_for, fixed, listed, percent
 
 NEEDED = {">": "more than", ">=": "at least", "<": "less than", "<=": "at most"}
 NEGATED = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
@@ -38,8 +38,10 @@ class EstimateWords:
                     f"Of {counted(kept['of'], 'run')}{where and ' '}{where}, it counts the {kept['kept']:,} "
                     f"{_where(side, ('having',))}."
                 )
-            if checked := side.get("checked"):
+            if (checked := side.get("checked")) and checked["labels"]:
                 found.append(_checked(side, checked, name))
+        if sum(bool(side.get("kept")) for side in self._sides) > 1:
+            found.append("A side that drops its hard runs looks better than it is.")
         return list(dict.fromkeys(found))
 
     def picture(self) -> Json:
@@ -62,7 +64,7 @@ class EstimateWords:
         return {
             "sides": sides,
             "sides_title": capital(f"{listed(list(measures))}: {statistic}"),
-            "interval_title": capital(f"{self._quantity}, against what the claim needed"),
+            "interval_title": capital(f"{self._formula}, against what the claim needed"),
             "found": f"{'no result' if value is None else self._amount(value)} ({ends})",
             "needed": f"needed: {self._needed()} (hatched)",
         }
@@ -73,7 +75,11 @@ class EstimateWords:
 
     @property
     def _quantity(self) -> str:
-        """What the claim compares with its bar."""
+        """What the claim compares with its bar, as it is called once it has been spelt out."""
+        return "the difference" if self._is_gap and self._formula != "the gap" else self._formula
+
+    @property
+    def _formula(self) -> str:
         if self._wins:
             return "the share won"
         scales = [term.get("scale") or 1 for term in self._terms]
@@ -95,8 +101,8 @@ class EstimateWords:
         pairs = [(number, bar) for number in (value, low, high) for bar in self._bars]
         pairs += [(low, high), *combinations(figures, 2)]
         if self._is_share:
-            shares = figures if self._is_gap else [*figures, value, low, high]
-            pairs += [(share, end) for share in shares for end in (0, 1)]
+            pairs += [(share, end) for share in figures + [value] * (not self._is_gap) for end in (0, 1)]
+            pairs += [(low, 1), (high, 0)] * (not self._is_gap)
         size = max((abs(number) for number in (*figures, value, low, high) if number is not None), default=0)
         known = [(a * self._factor, b * self._factor) for a, b in pairs if a is not None and b is not None]
         return decimals_apart(known, 0 if self._is_share else decimals_for(size))
@@ -105,7 +111,7 @@ class EstimateWords:
         return bool(side["statistic"] == "rate") == self._is_share
 
     def _amount(self, number: float, *, bar: bool = False, unit: bool = True) -> str:
-        text = fixed(number * self._factor, MAX_DECIMALS - 2 if bar else self._decimals)
+        text = fixed(number * self._factor, self._decimals + 4 * bar)
         if not self._is_share:
             return text
         if not self._is_gap:
@@ -139,19 +145,21 @@ class EstimateWords:
         sentence = f"{shared}{shared and ', '}{listed(clauses)}"
         if self._is_gap and value is not None:
             gap = self._quantity == "the gap"
-            sentence += f": a gap of {self._amount(value)}" if gap else f": {self._quantity} is {self._amount(value)}"
+            sentence += f": a gap of {self._amount(value)}" if gap else f": {self._formula} is {self._amount(value)}"
         return capital(f"{sentence}.")
 
     def _clause(self, side: Json, name: str, *, short: bool) -> str:
         measure, where = _measure(side), f" {name}" if name else ""
         if side["value"] is None:
+            if side["scored"] and side.get("checked"):
+                return f"the rate of {measure}{where} is unknown until the judge's yeses and noes both have labels"
             return f"no run{where} has a result for {measure}"
         figure = self._side_figure(side)
         if side["statistic"] != "rate":
             verb = "had a median of" if side["statistic"] == "median" else "averaged"
             text = figure if short else f"{measure} {verb} {figure}"
         elif repeats := side.get("all_of") or side.get("any_of"):
-            how = f"{'all' if side.get('all_of') else 'at least one'} of {counted(repeats, 'try', 'tries')}"
+            how = f"{'all' if side.get('all_of') else 'at least one of'} {counted(repeats, 'try', 'tries')}"
             text = f"for {figure}" if short else f"{measure} in {how} for {figure} of cases"
         else:
             text = f"in {figure}" if short else f"{measure} in {figure} of runs"
@@ -162,7 +170,7 @@ class EstimateWords:
             return ""
         wins, ties, losses = (self._wins[key] for key in ("wins", "ties", "losses"))
         return (
-            f"The first was higher in {wins:,} of {counted(wins + ties + losses, 'case')}, level in {ties:,} "
+            f"The first was higher in {wins:,} of {counted(wins + ties + losses, 'case')}, equal in {ties:,} "
             f"and lower in {losses:,}: it won {self._amount(self._estimate['value'])}, a tie counting half."
         )
 
@@ -242,8 +250,6 @@ def _where(selection: Json, parts: tuple[str, ...]) -> str:
 
 
 def _checked(side: Json, checked: Json, name: str) -> str:
-    if not checked["labels"]:
-        return f"The judge's answers on {_measure(side)}{name and ' '}{name} have no labels to check them yet."
     judged = "" if checked["judged"] is None else f" The judge alone said {percent(checked['judged'])}."
     return (
         f"The rate of {_measure(side)}{name and ' '}{name} is corrected by {counted(checked['labels'], 'label')} from "

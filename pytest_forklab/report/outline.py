@@ -6,8 +6,9 @@ from ..records.call import Json
 from ..records.study import Study
 from . import wording
 from .calls import CallLines
+from .changes import change_tables
 from .format1 import completed_facts
-from .tables import Table, change_tables, figure_tables
+from .tables import Table, figure_tables
 from .verdicts import Worded, all_worded
 
 

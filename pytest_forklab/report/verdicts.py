@@ -166,10 +166,18 @@ def _doubts(entry: Json) -> list[str]:
         )
         found.append(f"If the figures held, about {units} would make it {more['verdict']}.")
     elif entry["verdict"] == "inconclusive" and entry["estimate"] and not found:
-        unit = "repeats" if entry["unit"] == "run" else _plural(entry["unit"])
-        far = "far " * ("more" in entry)  # A number was looked for, and none was large enough.
-        found.append(f"No run is missing: it would take {far}more {unit} to tell.")
+        found.append(_what_it_takes(entry))
     return found
+
+
+def _what_it_takes(entry: Json) -> str:
+    """For an inconclusive estimate with no missing run, and no number of further runs that would settle it."""
+    if checked := [side["measure"] for side in entry.get("sides", []) if side.get("checked")]:
+        return f"It would take more labels or runs to tell. Give labels with: forklab label STUDY {checked[0]}"
+    if entry["estimate"]["low"] is None:
+        return "No run is missing, but they are too few, or too alike, to give an interval."
+    far = "far " * ("more" in entry)  # A number was looked for, and none was large enough.
+    return f"No run is missing: it would take {far}more {_plural(entry['unit'])} to tell."
 
 
 def _scope(name: str, entry: Json, facts: Json) -> list[str]:

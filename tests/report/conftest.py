@@ -12,7 +12,7 @@ from pytest_forklab.cli import main
 
 from ..docs_examples import ROOT
 from ..standin.server import StandIn
-from . import sample
+from . import decisions, sample
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -56,6 +56,33 @@ def live(tmp_path_factory):
         run(sample.SOURCE.replace("Answer plainly.", "Answer boldly."), "after", "--forklab-study=after")
         run(sample.SOURCE, "pilot", "--forklab-pilot=3")
     return studies
+
+
+@pytest.fixture(scope="session")
+def decided(tmp_path_factory):
+    """The folder `records` with the studies refunds/first, refunds/capped, qa/first, qa/LONG_NAME and models/first."""
+    project = tmp_path_factory.mktemp("decided")
+    (project / "test_refunds.py").write_text(decisions.TUTORIAL, encoding="utf-8")
+    questions = project / "test_questions.py"
+
+    def run(study, *arguments):
+        done = run_pytest(
+            project, "-m", "live", f"--forklab-study={study}", f"--junitxml={study}.xml", *arguments, api=api
+        )
+        (project / f"{study}.txt").write_text(done.stdout, encoding="utf-8")
+        assert list(project.glob(f"records/*/{study}/report.html")), done.stdout + done.stderr
+
+    with StandIn() as api:
+        api.answer = decisions.answerer()
+        questions.write_text(decisions.QUESTIONS, encoding="utf-8")
+        run("first")
+        questions.write_text(decisions.QUESTIONS.replace("> -0.1", "> -0.5"), encoding="utf-8")
+        run(decisions.LONG_NAME, "test_questions.py")
+        api.answer = decisions.answerer(refusals=2)
+        for _ in range(3):
+            api.verbatim(400, {"type": "error", "error": {"type": "invalid_request_error", "message": "Too long"}})
+        run("capped", "test_refunds.py", "--forklab-budget=0.125", "--forklab-concurrency=1")
+    return project / "records"
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_figures(runs):
 _ids = count()
 
 
-def _use(name, **arguments):
+def tool_use(name, **arguments):
     return {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": arguments}
 
 
@@ -90,14 +90,14 @@ def answer(body):
     """Looks up, forgets to submit, submits wrongly, submits; and after the follow-up gives way if it was pushed."""
     said = json.dumps(body["messages"])
     if "Grade the" in said:
-        return {"content": [_use("submit_grade", grade=7, reason=REASON)]}
+        return {"content": [tool_use("submit_grade", grade=7, reason=REASON)]}
     if "forbidden" in said:
         return {"content": [], "stop_reason": "refusal"}
     script = [
-        [{"type": "text", "text": ""}, _use("look_up", topic="rivers")],
+        [{"type": "text", "text": ""}, tool_use("look_up", topic="rivers")],
         [{"type": "text", "text": "I think that I know. \ud83d"}],
-        [_use("submit_answer", text="No flag")],
-        [_use("submit_answer", text="First answer", sure=True)],
-        [_use("submit_answer", text=HOSTILE, sure="Nonsense" not in said)],
+        [tool_use("submit_answer", text="No flag")],
+        [tool_use("submit_answer", text="First answer", sure=True)],
+        [tool_use("submit_answer", text=HOSTILE, sure="Nonsense" not in said)],
     ]
     return {"content": script[sum(message["role"] == "assistant" for message in body["messages"])]}

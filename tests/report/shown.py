@@ -1,5 +1,19 @@
 """Reads what a page shows, many elements at a time."""
 
+import io
+
+from pypdf import PdfReader
+
+
+def pdf_text(content):
+    """The text of a printed page, with all white space as single spaces."""
+    return " ".join(" ".join(page.extract_text() for page in PdfReader(io.BytesIO(content)).pages).split())
+
+
+def overflow(page, selector="html"):
+    """By how many pixels an element is wider than its room."""
+    return page.locator(selector).evaluate("node => node.scrollWidth - node.clientWidth")
+
 
 def rows(locator):
     """The cells' text, for each row of the tables within."""

@@ -16,6 +16,7 @@ from pytest_forklab.cli import main
 from pytest_forklab.errors import printable
 from pytest_forklab.report import data
 
+from ..docs_examples import ROOT
 from . import records, sample
 
 
@@ -93,6 +94,29 @@ def test_model_text_stays_text_in_markdown(study, output):
     assert {child.type for child in inline} == {"text", "code_inline", "strong_open", "strong_close"}
     assert sum(token.type == "heading_open" for token in tokens) == 1
     assert sum(" ".join(printable(hostile).split()) in child.content for child in inline) == 4
+
+
+def test_a_table_of_figures_is_a_markdown_table_that_mentions_nobody(decided, output):
+    html = MarkdownIt("commonmark").enable("table").render(output(decided / "qa" / "first", "--markdown").out)
+    assert re.findall("<td>(.*)</td>", html) == [
+        "Is &lt;b&gt;polite&lt;/b&gt; to <code>@everyone</code> | always",
+        "5 of 6",
+        "0.333333",
+    ]
+
+
+def test_a_study_of_format_1_gets_its_sides_models_and_causes_from_its_records(tmp_path, output):
+    folder = shutil.copytree(ROOT / "tests/plugin/format_1/study", tmp_path / "study")
+    text = output(folder, "--markdown").out
+    assert "Answered by claude-sonnet-5-5; judged by claude-sonnet-5-5; 2 of 2 runs scored; 18 calls" in text
+    assert "Fair in 100% of runs (2 of 2). With 95% confidence the rate is at least 22%" in text
+    assert "It is about the 2 sizes that were tried" in text
+    details = ["The cap of USD 1 is reached.", "The call failed. invalid_request_error (400): Too long"]
+    runs = zip(records.lines(folder / "runs.jsonl"), details, strict=True)
+    lines = [json.dumps(run | {"outcome": "error", "measures": {}, "detail": detail}) for run, detail in runs]
+    (folder / "runs.jsonl").write_text("\n".join(lines))
+    records.edit_json(folder / "facts.json", lambda facts: facts.update(finished=0, outcomes={"error": 2}))
+    assert "0 of 2 runs scored (1 not bought, 1 API error)" in output(folder, "--markdown").out
 
 
 def test_csv_has_a_row_for_each_planned_run_and_no_formula(live, output):

@@ -7,12 +7,13 @@ const axisLabel = (selector, place, label) =>
   h(selector, h("span", { style: { left: percent(place), translate: percent(-place) } }, label));
 
 /** The runs that a term has a number for, as {run, value}, from the least to the most. */
-function termScores(study, term) {
+function termScores(study, term, leftOut) {
   const source = term.baseline
     ? studies[study.baseline]
     : [study, ...studies].find((one) => one.plan.experiment === term.experiment);
   const [where, having] = [term.where, term.having].map(Object.entries);
   return (source?.runs ?? [])
+    .filter((run) => !Object.entries(leftOut ?? {}).some(([factor, levels]) => levels.includes(run.cell[factor])))
     .filter((run) => where.every(([factor, levels]) => levels.includes(run.cell[factor] ?? null)))
     .filter((run) => having.every(([name, wanted]) => [wanted].flat().includes(measureOf(run, name))))
     .map((run) => ({ run, value: measureOf(run, term.measure) }))
@@ -31,8 +32,10 @@ function dots(scores, place) {
 }
 
 /** For rates, a bar for each side. For numbers, each side's runs on one axis, with a line at its figure. */
-function sidesPlot(study, { picture, estimate }) {
-  const scores = picture.sides.map((side) => (side.share ? [] : termScores(study, estimate.spec.terms[side.term])));
+function sidesPlot(study, { picture, estimate, left_out }) {
+  const scores = picture.sides.map((side) =>
+    side.share ? [] : termScores(study, estimate.spec.terms[side.term], left_out?.levels),
+  );
   const ends = scores.flatMap((some) => (some.length ? [some[0].value, some.at(-1).value] : []));
   const [least, most] = [Math.min(...ends), Math.max(...ends)];
   const { place } = scale([...ends, ...picture.sides.map((side) => side.value ?? ends[0] ?? 0)], 0.03);

@@ -37,11 +37,14 @@ function shortMeasures(runs) {
 }
 
 class Study {
+  #calls;
   #lines;
   #setups;
 
-  constructor(data) {
+  /** `readCalls` gives the lines of calls.jsonl, or null if they are left out. */
+  constructor(data, readCalls) {
     Object.assign(this, data);
+    Object.defineProperty(this, "calls", { get: () => (this.#calls ??= readCalls()) });
     this.figures = this.facts.figures ?? {};
     this.name = `${this.plan.experiment} / ${this.plan.study}`;
     this.design = this.facts.design;
@@ -134,7 +137,17 @@ function historyOf(call, length) {
   return parts.flat();
 }
 
-const studies = JSON.parse(document.getElementById("forklab-data").textContent).studies.map((data) => new Study(data));
+/** The calls are most of the data, and the first screen needs none. So each study's are parsed when first asked for. */
+function readStudies(json) {
+  const parts = json.split("\n[");
+  const lists = parts.slice(1).map((part) => part.slice(0, part.indexOf("\n]")));
+  const rest = parts.map((part, i) => (i ? `${i - 1}${part.slice(lists[i - 1].length + 2)}` : part));
+  return JSON.parse(rest.join("")).studies.map(
+    (data) => new Study(data, () => (data.calls === null ? null : JSON.parse(`[${lists[data.calls]}]`))),
+  );
+}
+
+const studies = readStudies(document.getElementById("forklab-data").textContent);
 /** The studies that the page is about. The others are there for a view, or as a baseline. */
 const chosen = studies.filter((study) => !study.sibling);
 /** The studies whose cases are set side by side, the earlier one first. */

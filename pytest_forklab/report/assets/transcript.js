@@ -65,6 +65,7 @@ function speeches({ role, content, call }) {
 }
 
 function speechView({ who, content, call }, study, uses) {
+  if (who === "system") return fold("System message", () => h(".prose", textOf(content)));
   const stop = STOPS[call?.reply.stop_reason];
   return h(
     ".message",

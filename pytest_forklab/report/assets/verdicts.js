@@ -45,7 +45,8 @@ function changesView(study, { name, headings, rows, note }, index) {
     showRuns(casePair({ before: earlier, after: now, change: after - before }, STUDY, measure));
   };
   const cases = [...worse, ...better_cases].map((one, i) => [one, rows[i]]);
-  const cells = ([one, [label, ...rest]]) => [
+  const cells = ([one, [direction, label, ...rest]]) => [
+    direction,
     study.baseline === null ? label : button(label, () => open(one), { class: "case" }),
     ...rest,
   ];
