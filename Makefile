@@ -2,11 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-<<<<<<< HEAD
-.PHONY: calibration studies test lint replay install-check
-=======
-.PHONY: studies test lint replay install-check firefox
->>>>>>> c32bb2e (Test the page as a reader meets it, in Chromium and Firefox)
+.PHONY: calibration studies test lint replay install-check firefox
 
 studies: .venv/installed  ## the three studies, with a fake in place of the model
 	$(BIN)/pytest -m fake
