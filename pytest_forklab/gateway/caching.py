@@ -54,7 +54,8 @@ class Warmer:
     def __init__(self, mark: Json, sharers: int) -> None:
         self._mark, self._fewest = mark, sharers
         self._sharers: Counter[str] = Counter()
-        self._warmings: dict[str, asyncio.Future[None] | None] = {}
+        self._warmings: dict[str, asyncio.Future[None]] = {}
+        self._seen: set[str] = set()
         self._of_setup: dict[str, list[Prefix]] = {}
 
     def count(self, request: Json, setup: str) -> list[Prefix]:
@@ -71,27 +72,30 @@ class Warmer:
         return [prefix.part for prefix in prefixes if self._sharers[prefix.id] >= self._fewest]
 
     def warmed(self, prefixes: list[Prefix]) -> list[Part]:
-        return [prefix.part for prefix in prefixes if self._warmings.get(prefix.id)]
+        return [prefix.part for prefix in prefixes if prefix.id in self._warmings]
 
     async def warm(self, request: Json, prefixes: list[Prefix], send: Callable[[Json], Awaitable[None]]) -> None:
         """Return once each prefix that is worth it has been warmed, by this request or by another."""
         if not _can_be_warmed(request):
             return
-        if any(prefix.id not in self._warmings for prefix in prefixes):
+        if any(prefix.id not in self._seen for prefix in prefixes):
             await asyncio.sleep(GATHER_SECONDS)
         cached = 0
         for index, prefix in enumerate(prefixes):
-            if prefix.id not in self._warmings:
-                worth = self._worth(prefix, prefixes[index + 1 :], cached)
-                warming = self._warming(request, prefixes[: index + 1])
-                self._warmings[prefix.id] = asyncio.ensure_future(send(warming)) if worth else None
-            if under_way := self._warmings[prefix.id]:
+            # A sharer that comes late may be the last, so a prompt needs one more of those to be worth warming.
+            fewest = self._fewest + (prefix.part == "prompt" and prefix.id in self._seen)
+            self._seen.add(prefix.id)
+            if prefix.id not in self._warmings and self._worth(prefix, prefixes[index + 1 :], cached, fewest):
+                warming = asyncio.ensure_future(send(self._warming(request, prefixes[: index + 1])))
+                for each in prefixes[: index + 1]:
+                    self._warmings.setdefault(each.id, warming)
+            if under_way := self._warmings.get(prefix.id):
                 await under_way
                 cached = prefix.tokens
 
-    def _worth(self, prefix: Prefix, longer: list[Prefix], cached: int) -> bool:
+    def _worth(self, prefix: Prefix, longer: list[Prefix], cached: int, fewest: int) -> bool:
         sharers = self._sharers[prefix.id]
-        if sharers < self._fewest or (longer and self._sharers[longer[0].id] == sharers):
+        if sharers < fewest or (longer and self._sharers[longer[0].id] == sharers):
             return False
         return (sharers - 1) * (prefix.tokens - cached) >= 128 + cached / 10
 

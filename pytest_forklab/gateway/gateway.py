@@ -1,26 +1,46 @@
 """The one object through which an invocation buys calls."""
 
-from __future__ import annotations
-
 import asyncio
+import json
+import os
+import re
 from collections import Counter
-from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 from ..errors import ForklabError
+from ..providers import Provider, known_providers
 from ..records.call import Json
 from ..records.journal import Journal
 from .batches import Batches
-from .buyer import Buyer, Order
-from .ledger import Cause, Ledger, Refusal
-from .prices import Prices
+from .budget import Budget
+from .connection import Connection
+from .credentials import Credentials
+from .faults import Fault
+from .order import Cause, Halt, Order, Refusal
+from .prices import FREE, Prices
+from .sender import Sender
 
-if TYPE_CHECKING:
-    from ..providers import Provider
+_FREE_ENDPOINT = re.compile(
+    r"(POST (/v1/messages/count_tokens|/responses/input_tokens)|GET (/v1)?/models(/\w[\w.:@-]*)*)(\?[\w.:=&%-]*)?",
+    re.ASCII,
+)
 
 
 class Gateway:
-    """Made and used inside one running event loop. Making one imports nothing heavy and reads no credential."""
+    """Buys calls within a cap, and records each reply as it arrives. It is used inside one running event loop.
+
+    Making one imports nothing heavy. Credentials, proxies and certificates come from the environment as it is then.
+
+    Args:
+        cap: The most that it may spend, in USD.
+        concurrency: The most calls in flight at one provider.
+        prices: What tokens cost.
+        client: Gives the user's own client of Anthropic's SDK, or None.
+        cache: Whether to add cache marks and warm shared prefixes.
+        tell: Shows the user a sentence at once.
+    """
 
     def __init__(
         self,
@@ -33,116 +53,210 @@ class Gateway:
         tell: Callable[[str], None],
     ) -> None:
         self.cap = cap
-        self.secrets: set[str] = set()
-        self._ledger = Ledger(cap, concurrency)
-        self._client = client
-        self._buyer = Buyer(self._ledger, prices, cache=cache)
-        self._batches = Batches(self._buyer, tell)
-        self._connected = False
-        self._orders: dict[tuple[Hashable, str], asyncio.Task[Json]] = {}
+        self._environ = dict(os.environ)
+        self._concurrency, self._prices, self._client, self._tell = concurrency, prices, client, tell
+        self._credentials = Credentials()
+        self.secrets = self._credentials.known
+        """Every credential that the gateway has come to know."""
+        self._halt = Halt()
+        self._budget = Budget(cap, self._halt)
+        self._sender = Sender(self._budget, prices, self._halt, cache=cache, tell=tell)
+        self._batches: Batches | None = None
+        self._connections: dict[str, Connection] = {}
+        self._calls: dict[tuple[Hashable, str], asyncio.Task[Json]] = {}
+        self._told: set[str] = set()
 
     @property
     def halted(self) -> str | None:
-        return self._ledger.halted
+        """Why all buying has stopped, if it has."""
+        return self._halt.reason
 
     @property
     def in_flight(self) -> int:
-        return self._ledger.in_flight
+        return sum(connection.rate_limit.in_flight for connection in self._connections.values())
 
     @property
     def spent(self) -> float:
-        return self._ledger.spent
+        return self._budget.spent
 
     @property
     def failed_attempts(self) -> Counter[str]:
-        return self._buyer.faults
+        """How many attempts failed, by the type of their error."""
+        return self._sender.failed_attempts
 
     def prepare(self, provider: Provider, model: str, *, batch: bool) -> None:
-        self._buyer.prices.require(model)
-        self._connect()
+        """Raise ForklabError if `model` has no price or `provider` no credentials. Tell what the user should know."""
+        connection = self._connection(provider)
+        if self._prices.find(connection.provider, model) is FREE:
+            self._tell_once(f"{model} at {connection.address} is taken to cost nothing. See --forklab-price.")
+        elif batch and not connection.has_batches:
+            self._tell_once(f"{connection.address} has no batches here: its calls go one by one, at full price.")
 
     def address(self, provider: Provider) -> str:
-        return provider.address
+        """Where the calls to `provider` really go, without credentials. It needs none itself."""
+        try:
+            return self._connection(provider).address
+        except ForklabError:
+            return provider.address
 
     def can_batch(self, provider: Provider) -> bool:
-        return provider.wire.name == "anthropic"
+        """Whether calls to `provider` can be queued for a batch. Raises Refusal if it has no credentials."""
+        with self._halting():
+            return self._connection(provider).has_batches
 
     async def buy(self, order: Order) -> Json:
-        key = (order.run, order.line["id"])
-        if key not in self._orders:
-            self._orders[key] = asyncio.create_task(self._buy(order))
-            self._orders[key].add_done_callback(lambda _: self._orders.pop(key))
-        return await asyncio.shield(self._orders[key])
+        """The order's line, with its reply and cost, once that is in the journal. Raises Refusal.
+
+        An order for a call that is under way joins it. A caller that is cancelled leaves the call to be recorded.
+        """
+        key = order.run, order.line["id"]
+        while earlier := self._calls.get(key):
+            try:
+                return await asyncio.shield(earlier)
+            except Refusal as refusal:
+                if refusal.cause != "stopped":  # Otherwise it was dropped when this run's last execution ended.
+                    raise
+        self._budget.enter(order.run, order.journal, begun=order.begun)
+        self._calls[key] = asyncio.create_task(self._buy(order))
+        return await asyncio.shield(self._calls[key])
 
     def queue(self, order: Order) -> None:
-        try:
-            self._connect()
-            self._batches.queue(order)
-        except ForklabError as error:
-            self.halt(str(error), "api")
-            raise Refusal(str(error)) from None
+        """Keep `order` for `batch_turn`. Raises Refusal."""
+        with self._halting():
+            self.prepare(order.provider, order.request["model"], batch=True)
+            self._batches_at(order.provider).queue(order)
 
     async def batch_turn(self) -> list[Hashable]:
-        return await self._batches.turn()
+        """Buy one round of the queued calls. Gives the runs that have news: a reply, a failure or a refusal."""
+        runs = list(self._batches.waiting) if self._batches else []
+        try:
+            with self._halting():
+                return await self._batches.turn() if self._batches else []
+        except Refusal:
+            return runs
 
     async def collect_earlier_batches(self, journals: list[Journal]) -> None:
-        self._connect()
-        await self._batches.collect_earlier(journals)
+        """Wait for the batches that an earlier invocation left open in `journals`. Raises ForklabError."""
+        await self._batches_at(known_providers(self._environ)["anthropic"]).collect_earlier(journals)
+
+    async def forward(self, provider: Provider, method: str, path: str, body: Json | None) -> tuple[int, Json]:
+        """Pass on a request that costs nothing, to count tokens or list models, and give its status and body.
+
+        `path` is below the provider's base URL, and may have a query. Any other request gets a 404 and is not sent.
+        """
+        error = provider.wire.error_body
+        if not _FREE_ENDPOINT.fullmatch(f"{method} {path}"):
+            return 404, error("not_found_error", f"forklab cannot record or cap {method} {path}.")
+        try:
+            response = await self._connection(provider).request(method, path, body if method == "POST" else None)
+            return response.status, json.loads(response.content)
+        except ForklabError as failure:
+            return 401, error("authentication_error", self._credentials.redact(str(failure)))
+        except Fault as fault:
+            return 502, error("api_error", str(fault))
+        except ValueError:
+            return response.status if response.status >= 400 else 502, error("api_error", "The answer is not JSON.")
 
     def end(self, run: Hashable) -> None:
-        self._ledger.end(run)
+        """Say that `run` has ended, so that no other waits for it. One that has calls queued is not over yet."""
+        if not (self._batches and run in self._batches.waiting):
+            self._budget.end(run)
+            self._sender.reservations.end(run)
 
     def halt(self, reason: str, cause: Cause = "stopped") -> None:
-        self._ledger.halt(reason, cause)
+        """Send nothing more. Each call that has not left is refused with `reason` and `cause`."""
+        self._halt.set(reason, cause)
 
     async def close(self) -> None:
-        await asyncio.gather(*self._orders.values(), return_exceptions=True)
-        if self._connected:
-            await self._buyer.api.close()
+        """Wait until the replies in flight are recorded, and close the connections. Call `halt` first."""
+        await asyncio.gather(*self._calls.values(), return_exceptions=True)
+        for connection in self._connections.values():
+            await connection.close()
 
     def summary(self, runs_left: int) -> list[str]:
-        ledger, faults = self._ledger, self.failed_attempts
-        texts = [f"This invocation spent {_usd(ledger.spent)} of its cap of USD {ledger.cap:g}."]
-        if ledger.doubtful:
-            texts.append(f"Up to {_usd(ledger.doubtful)} more was held for lost replies, which may have been billed.")
+        """The sentences on money and rate limits for the terminal. `runs_left` is how many runs are unfinished."""
+        budget, faults, sender = self._budget, self.failed_attempts, self._sender
+        texts = [f"This invocation spent {_usd(budget.spent)} of its cap of USD {budget.cap:g}."]
+        if budget.doubtful:
+            texts.append(f"Up to {_usd(budget.doubtful)} more was held for lost replies, which may have been billed.")
+        if sender.unpriced:
+            texts.append(f"{sender.unpriced} replies could not be priced, and count as the most that they could cost.")
+        if exceeded := sender.reservations.exceeded:
+            texts.append(f"{exceeded} calls cost more than was reserved for them, so later ones reserved more.")
         if faults:
             texts.append(f"Failed attempts: {', '.join(f'{count} {kind}' for kind, count in faults.most_common())}.")
-        if ledger.lowest_limit < ledger.concurrency:
+        if slowed := [name for name, connection in self._connections.items() if connection.rate_limit.slowed]:
+            texts.append(f"Rate limits or overload slowed the calls to {' and '.join(slowed)}.")
+        if budget.short_of is not None and not budget.spent + budget.doubtful:
             texts.append(
-                f"Rate limits slowed it to {ledger.lowest_limit} calls at once, and it ended at {ledger.limit}."
-            )
-        if ledger.short_of is not None and not ledger.spent + ledger.doubtful:
-            texts.append(
-                f"The cap is below the {_usd(ledger.short_of)} that one call may cost. "
+                f"The cap is below the {_usd(budget.short_of)} that one call may cost. "
                 "Raise --forklab-budget, or lower max_tokens."
             )
-        elif ledger.short_of is not None:
+        elif budget.short_of is not None:
             texts.append(
-                f"The cap is reached with {runs_left} runs left: the next needs {_usd(ledger.short_of)} of room. "
+                f"The cap is reached with {runs_left} runs left: the next needs {_usd(budget.short_of)} of room. "
                 "Everything is kept. Run the same command to buy the rest, or raise --forklab-budget."
             )
-        elif ledger.held_back:
+        elif budget.held_back:
             texts.append(
                 "The cap held concurrency back, since each call reserves its max_tokens. See --forklab-budget."
             )
         return texts
 
-    def _connect(self) -> None:
-        if not self._connected:
-            from .api import Api
-
-            self._buyer.api = Api(self._client(), self._ledger.concurrency)
-            self._connected = True
-
     async def _buy(self, order: Order) -> Json:
         try:
-            self._connect()
-            return await self._buyer.buy(order)
+            with self._halting():
+                self._halt.check()
+                self.prepare(order.provider, order.request["model"], batch=False)
+                return await self._sender.buy(order, self._connection(order.provider))
+        finally:
+            del self._calls[order.run, order.line["id"]]
+
+    @contextmanager
+    def _halting(self) -> Iterator[None]:
+        """Without a price or credentials, or after a fault of ours, the cap cannot be vouched for: stop everything."""
+        try:
+            yield
         except Refusal:
             raise
-        except Exception as error:  # No price, or a fault of ours: either way the cap cannot be vouched for.
-            self.halt(str(error) if isinstance(error, ForklabError) else f"The gateway failed: {error!r}", "api")
-            raise self._ledger.refusal() from None
+        except Exception as error:
+            reason = str(error) if isinstance(error, ForklabError) else f"The gateway failed: {error!r}"
+            self._halt.set(self._credentials.redact(reason))
+            raise self._halt.refusal() from None
+
+    def _connection(self, provider: Provider) -> Connection:
+        if provider.name not in self._connections:
+            with _environment(self._environ):
+                connection = Connection(provider, self._client, self._concurrency, self._credentials, self._halt)
+            self._connections[provider.name] = connection
+        return self._connections[provider.name]
+
+    def _batches_at(self, provider: Provider) -> Batches:
+        connection = self._connection(provider)
+        self._batches = self._batches or Batches(connection, self._sender, self._budget, self._halt, self._tell)
+        return self._batches
+
+    def _tell_once(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self._tell(text)
+
+
+@contextmanager
+def _environment(environ: Mapping[str, str]) -> Iterator[None]:
+    """The SDK and the user's hook read `os.environ`, where a trial in this process may have put other values."""
+    current = dict(os.environ)
+    _set_environment(environ)
+    try:
+        yield
+    finally:
+        _set_environment(current)
+
+
+def _set_environment(environ: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - environ.keys():
+        del os.environ[name]
+    os.environ.update(environ.items() - os.environ.items())
 
 
 def _usd(amount: float) -> str:

@@ -1,22 +1,42 @@
-"""What a call cost, and the most that it could cost."""
+"""What tokens cost: the user's stated prices, else those of genai-prices, else nothing on a local server."""
 
 import math
+import re
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 from ..errors import ForklabError
+from ..providers import Provider
 from ..records.call import Json
 
-PROVIDERS = ("anthropic", "aws", "google")
-SERVER_WORK = ("mcp_servers", "compaction", "context_management", "resumption")
-CONTEXT_WINDOW = 1_000_000
-UNSEEN_TOKENS = 2_048  # The API's own preamble for tools, thinking and formats.
-IMAGE_TOKENS = 6_000
+Counts = dict[str, int]
+"""Usage under genai-prices' names. Its `input_tokens` includes the tokens that were read from a cache or written."""
+Rates = dict[str, float]
+
+FREE: Rates = {"input": 0.0, "output": 0.0, "cache_write": 0.0, "cache_read": 0.0}
+REGIONAL = 1.1
+"""The factor for `inference_geo="us"`, and for Claude 4.5 and later at a regional address of Vertex."""
+# A server on this machine that answers to such a name is a proxy to a paid API.
+HOSTED_ONLY = re.compile(r"claude|gemini|gpt-(?!oss)\w|(^|/)o\d\b", re.IGNORECASE)
+_MAKERS = ("anthropic", "aws", "google", "openai")
+_REGIONAL_VERTEX = re.compile(r"https://([\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com")
+_BEFORE_4_5 = re.compile(r"claude-(3|(sonnet|opus)-4(-1)?(@|-2025|$))")
 
 
-def stated_prices(statements: Iterable[str]) -> dict[str, dict[str, float]]:
-    """`MODEL=IN,OUT[,CACHE_WRITE,CACHE_READ]` in USD per million tokens, by model."""
+class Listing(NamedTuple):
+    """A model in one of genai-prices' price lists. `window` is its context window, where that is known."""
+
+    price_list: str
+    model: str
+    window: int | None
+    factor: float
+
+
+def stated_prices(statements: Iterable[str]) -> dict[str, Rates]:
+    """The rates by model, from `statements` of the form `MODEL=IN,OUT[,CACHE_WRITE,CACHE_READ]`, in USD a million."""
     prices = {}
     for statement in statements:
         model, _, figures = statement.rpartition("=")
@@ -29,96 +49,135 @@ def stated_prices(statements: Iterable[str]) -> dict[str, dict[str, float]]:
                 f"--forklab-price takes MODEL=IN,OUT or MODEL=IN,OUT,CACHE_WRITE,CACHE_READ, not {statement!r}."
             )
         rates += [] if len(rates) == 4 else [rates[0] * 1.25, rates[0] * 0.1]
-        prices[model.strip()] = dict(zip(("input", "output", "cache_write", "cache_read"), rates, strict=True))
+        prices[model.strip()] = dict(zip(FREE, rates, strict=True))
     return prices
 
 
 class Prices:
-    """The user's stated prices first, then those bundled with genai-prices."""
+    """Prices replies. `stated` has the user's rates by model name, with or without the provider's prefix."""
 
-    def __init__(self, stated: dict[str, dict[str, float]]) -> None:
+    def __init__(self, stated: dict[str, Rates]) -> None:
         self.stated = stated
+        self._found: dict[tuple[Provider, str, str | None], Rates | Listing] = {}
 
-    def require(self, model: str) -> None:
-        if model not in self.stated and _provider(model) is None:
-            raise ForklabError(
-                f"No price is known for the model {model!r}, so the cap could not hold. Check its name, upgrade "
-                f"genai-prices, or state it in USD per million tokens: --forklab-price {model}=IN,OUT"
-            )
+    def find(self, provider: Provider, requested: str, answering: str | None = None) -> Rates | Listing:
+        """The prices of the model that is `answering`, else of the `requested` one. Raises ForklabError if unknown."""
+        key = provider, requested, answering
+        if key not in self._found:
+            self._found[key] = self._find(provider, requested, answering or requested)
+        return self._found[key]
 
-    def bill(self, requested: str, reply: Json, *, batch: bool = False) -> Json:
-        """The keys that a reply adds to its line in the journal. Stated prices go with it, for the verifier."""
-        line = {"reply": reply, "cost_usd": self.cost(requested, reply, batch=batch)}
-        return line | ({"batch": True} if batch else {}) | ({"prices": self.stated} if self.stated else {})
+    def cost(self, provider: Provider, requested: str, reply: Json, *, batch: bool = False) -> float:
+        """The cost in USD of a raw `reply` from `provider` to a request for the model `requested`."""
+        if provider.wire.name == "anthropic":
+            return self.cost_of_message(provider, requested, reply, batch=batch)
+        prices = self.find(provider, requested, reply.get("model"))
+        counts = counts_of(provider.wire.view_reply(reply)["usage"]) | _other_openai_counts(reply)
+        return round(price(prices, counts, {"service_tier": reply.get("service_tier")}), 10)
 
-    def cost(self, requested: str, reply: Json, *, batch: bool = False) -> float:
-        usage = reply["usage"]
-        total = self._price([reply.get("model") or requested, requested], usage, batch)
-        # The top-level usage leaves out what other models did on the server, such as an advisor.
+    def cost_of_message(self, provider: Provider, requested: str, message: Json, *, batch: bool = False) -> float:
+        """As `cost`, for a reply in the Messages format or the neutral view of any other."""
+        usage, answering = message["usage"], message.get("model")
+        prices = self.find(provider, requested, answering)
+        terms = {"processing": batch and "batch", "speed": usage.get("speed"), "geo": usage.get("inference_geo")}
+        total = price(prices, counts_of(usage), terms)
+        # The top-level usage leaves out the server's other work, such as an advisor's or a compaction.
         for step in usage.get("iterations") or ():
             if step.get("type") != "message":
-                total += self._price([step.get("model") or reply.get("model") or requested, requested], step, batch)
+                prices = self.find(provider, requested, step.get("model") or answering)
+                total += price(prices, counts_of(step), terms | {"speed": step.get("speed")})
         return round(total, 10)
 
-    def worst_case(self, request: Json, text: str, *, batch: bool = False) -> float:
-        """All of `max_tokens` out, and in one token for each byte of `text`, the request as JSON, all cache writes."""
-        tools = request.get("tools") or ()
-        # What the server fetches or unpacks is not in the request, so only the context window bounds it.
-        unbounded = any(_runs_on_server(tool) for tool in tools) or any(map(request.get, SERVER_WORK))
-        unbounded = unbounded or any(f'"{mark}"' in text for mark in ('type":"url', "file_id", "application/pdf"))
-        size = len(text.encode()) + UNSEEN_TOKENS + IMAGE_TOKENS * text.count('"type":"image"')
-        size = CONTEXT_WINDOW if unbounded else min(CONTEXT_WINDOW, -(-size // 512) * 512)
-        usage = {
-            "input_tokens": 0,
-            "cache_creation_input_tokens": size,
-            "cache_creation": {"ephemeral_1h_input_tokens": size if batch or '"ttl":"1h"' in text else 0},
-            "output_tokens": request["max_tokens"],
-            "speed": request.get("speed"),
-            "inference_geo": request.get("inference_geo"),
-        }
-        models = [request["model"], *(tool["model"] for tool in tools if "model" in tool)]
-        for model in models:
-            self.require(model)
-        return sum(self._price([model], usage, batch) for model in models)
+    def bill(self, provider: Provider, requested: str, reply: Json, *, batch: bool = False) -> Json:
+        """The keys that `cost` adds to a line in the journal. Rates that are not listed go along, for the verifier."""
+        line: Json = {"cost_usd": self.cost(provider, requested, reply, batch=batch)}
+        is_free = self.find(provider, requested, reply.get("model")) is FREE
+        stated = self.stated | {requested: FREE} if is_free else self.stated
+        return line | ({"prices": stated} if stated else {})
 
-    def _price(self, names: list[str], usage: Json, batch: bool) -> float:
-        fresh, output = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
-        written, read = usage.get("cache_creation_input_tokens") or 0, usage.get("cache_read_input_tokens") or 0
-        for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
-        if rates := next((self.stated[name] for name in names if name in self.stated), None):
-            writes = (written - for_an_hour) * rates["cache_write"] + for_an_hour * 2 * rates["input"]
-            total = fresh * rates["input"] + writes + read * rates["cache_read"] + output * rates["output"]
-            return total / (2e6 if batch else 1e6)
-        searches = (usage.get("server_tool_use") or {}).get("web_search_requests") or 0
-        context = {"processing": batch and "batch", **{key: usage.get(key) for key in ("speed", "inference_geo")}}
-        model = next((name for name in names if _provider(name)), names[-1])
-        self.require(model)
-        tokens = (fresh + written + read, written, for_an_hour, read, output, searches)
-        return _listed(model, tokens, tuple(pair for pair in context.items() if pair[1]))
+    def _find(self, provider: Provider, requested: str, answering: str) -> Rates | Listing:
+        for name in (answering, requested):
+            if rates := self.stated.get(f"{provider.name}:{name}") or self.stated.get(name):
+                return rates
+        if provider.name == "ollama" or (provider.name == "openrouter" and requested.endswith(":free")):
+            return FREE
+        may_be_local = provider.is_local and provider.name not in ("google", "openrouter")
+        asked, answered = (
+            _listing(provider.name, provider.address, name) if HOSTED_ONLY.search(name) or not may_be_local else None
+            for name in (requested, answering)
+        )
+        # Bedrock's price depends on the region in the id, and its reply has the plain name.
+        if listing := asked if asked and asked.price_list == "aws" else answered or asked:
+            return listing
+        if may_be_local and not HOSTED_ONLY.search(requested):
+            return FREE
+        model = requested if provider.name == "anthropic" else f"{provider.name}:{requested}"
+        raise ForklabError(
+            f"No price is known for the model {model!r}, so the cap could not hold. Check its name, upgrade "
+            f"genai-prices, or state it in USD per million tokens: --forklab-price {model}=IN,OUT"
+        )
 
 
-def _runs_on_server(tool: Json) -> bool:
-    kind = tool.get("type") or "custom"
-    return not kind.startswith(("custom", "bash", "text_editor", "computer", "memory"))
+def counts_of(usage: Json) -> Counts:
+    """The counts in a `usage` of the Messages format."""
+    written, read = usage.get("cache_creation_input_tokens") or 0, usage.get("cache_read_input_tokens") or 0
+    return {
+        "input_tokens": (usage.get("input_tokens") or 0) + written + read,
+        "cache_write_tokens": written,
+        "cache_write_1h_tokens": (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
+        "cache_read_tokens": read,
+        "output_tokens": usage.get("output_tokens") or 0,
+        "web_searches": (usage.get("server_tool_use") or {}).get("web_search_requests") or 0,
+    }
+
+
+def price(prices: Rates | Listing, counts: Counts, terms: Json) -> float:
+    """The cost in USD of `counts`. `terms` may have `processing`, `speed`, `service_tier` and `geo`."""
+    if isinstance(prices, Listing):
+        context = tuple((name, value) for name, value in terms.items() if value and name != "geo")
+        minute = datetime.now(UTC).replace(second=0, microsecond=0)  # Some prices depend on the time of day.
+        factor = REGIONAL if terms.get("geo") == "us" else prices.factor
+        return factor * _listed(prices, tuple(pair for pair in counts.items() if pair[1]), context, minute)
+    written, read = counts.get("cache_write_tokens", 0), counts.get("cache_read_tokens", 0)
+    for_an_hour = counts.get("cache_write_1h_tokens", 0)
+    total = (counts["input_tokens"] - written - read + 2 * for_an_hour) * prices["input"]
+    total += (written - for_an_hour) * prices["cache_write"] + read * prices["cache_read"]
+    return (total + counts["output_tokens"] * prices["output"]) / (2e6 if terms.get("processing") else 1e6)
+
+
+def _other_openai_counts(reply: Json) -> Counts:
+    """What OpenAI bills apart, and the neutral view has no place for."""
+    usage = reply["usage"]
+    return {
+        "input_audio_tokens": (usage.get("prompt_tokens_details") or {}).get("audio_tokens") or 0,
+        "output_audio_tokens": (usage.get("completion_tokens_details") or {}).get("audio_tokens") or 0,
+        "web_searches": sum(item["type"] == "web_search_call" for item in reply.get("output") or ()),
+    }
 
 
 @lru_cache(maxsize=4096)
-def _listed(model: str, tokens: tuple[int, ...], context: tuple[tuple[str, Any], ...]) -> float:
+def _listed(
+    listing: Listing, counts: tuple[tuple[str, int], ...], context: tuple[tuple[str, str], ...], when: datetime
+) -> float:
     from genai_prices import Usage, calc_price
 
-    kinds = ("input_tokens", "cache_write_tokens", "cache_write_1h_tokens", "cache_read_tokens", "output_tokens")
-    usage = Usage(**{kind: count for kind, count in zip((*kinds, "web_searches"), tokens, strict=True) if count})
-    return float(calc_price(usage, model, provider_id=_provider(model), price_context=dict(context)).total_price)
+    usage, (price_list, model, *_) = Usage(**dict(counts)), listing
+    found = calc_price(usage, model, provider_id=price_list, genai_request_timestamp=when, price_context=dict(context))
+    return float(found.total_price)
 
 
 @lru_cache(maxsize=256)
-def _provider(model: str) -> str | None:
+def _listing(provider: str, address: str, model: str) -> Listing | None:
+    """Look in the price list of the address, then in that of the provider's name, then in the makers' own."""
     from genai_prices import Usage, calc_price
 
-    for provider in PROVIDERS:
-        try:
-            if calc_price(Usage(input_tokens=1000), model, provider_id=provider).total_price:
-                return provider
-        except LookupError:
-            continue
+    name = model.removeprefix("models/")
+    makers = _MAKERS if HOSTED_ONLY.search(name) and provider != "openrouter" else ()
+    places: list[Json] = [{"provider_id": each} for each in (provider.removesuffix("-chat"), *makers)]
+    regional = _REGIONAL_VERTEX.match(address) and "claude" in name and not _BEFORE_4_5.search(name)
+    for place in [{"provider_api_url": address}, *places]:
+        with suppress(LookupError):
+            found = calc_price(Usage(input_tokens=1000), name, **place)
+            if found.total_price:
+                return Listing(found.provider.id, name, found.model.context_window, REGIONAL if regional else 1.0)
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -19,6 +20,7 @@ from ..plugin.collection import PART, Collected
 from ..plugin.jobs import Job
 from ..plugin.rehearsal import rehearse
 from ..plugin.visits import claim_of, visit
+from ..providers import known_providers
 from ..records.call import Json
 from ..records.run import FINISHED, Run
 from ..records.study import Study
@@ -145,7 +147,7 @@ class Planner:
             "sealed": store.is_sealed,
             "post_hoc": store.post_hoc() if store.is_sealed else list(filter(None, [store.now["post_hoc"]])),
             "to_buy": {"runs": len(missing), "basis": basis}
-            | estimate_cost(missing, sample, Prices(self._lab.options.prices)),
+            | estimate_cost(missing, sample, Prices(self._lab.options.prices), known_providers(os.environ)),
             "budget": self._lab.options.budget,
         }
 

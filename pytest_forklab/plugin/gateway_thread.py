@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ..gateway import Gateway, Order, Refusal
 from ..records.call import Json
+from ..records.packing import setup_of
 
 T = TypeVar("T")
 
@@ -22,6 +23,7 @@ class GatewayThread:
 
     def submit(self, order: Order, *, batch: bool) -> Future[Json]:
         async def answer() -> Json:
+            order.journal.append([{"kind": "setup", "id": order.line["setup"], "request": setup_of(order.request)}])
             try:
                 if batch:
                     self.inner.queue(order)

@@ -1,57 +1,122 @@
 """What a recorded reply cost on its day."""
 
+import re
 from datetime import datetime
+from typing import Any
 
 from .folder import Json
 
-# The names of facts.json's `tokens` and a line's `prices`, and the API's own.
+# The names of facts.json's `tokens` and a line's `prices`, and those of the Messages API.
 TOKENS = {
     "input": "input_tokens",
     "cache_write": "cache_creation_input_tokens",
     "cache_read": "cache_read_input_tokens",
     "output": "output_tokens",
 }
+_MAKERS = ["anthropic", "aws", "google", "openai"]
+_VERTEX_REGION = r"https://([\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com"
+_WITHOUT_REGIONAL_PRICE = r"claude-(3|(sonnet|opus)-4(-1)?(@|-2025|$))"
 
 
 class NoPrice(Exception):
     """Neither the user nor genai-prices has a price for the model."""
 
 
+def tokens(line: Json) -> dict[str, int]:
+    """The tokens of a `call` or `warm` line by the names of `TOKENS`, in whichever format its reply is."""
+    usage = line["reply"]["usage"]
+    if line.get("wire", "anthropic") == "anthropic":
+        return _messages_tokens(usage)
+    sent, received = ("prompt", "completion") if line["wire"] == "openai-chat" else ("input", "output")
+    details, whole = usage.get(f"{sent}_tokens_details") or {}, usage[f"{sent}_tokens"]
+    written, read = details.get("cache_write_tokens") or 0, details.get("cached_tokens") or 0
+    # Google counts thinking in the total alone, and bills it as output.
+    output = max(usage[f"{received}_tokens"], (usage.get("total_tokens") or 0) - whole)
+    return {"input": whole - written - read, "cache_write": written, "cache_read": read, "output": output}
+
+
 def price(line: Json, requested: str, stated: Json) -> float:
-    """The cost in USD of a `call` or `warm` line."""
-    usage, answering = line["reply"]["usage"], line["reply"].get("model") or requested
-    extra = [step for step in usage.get("iterations") or () if step.get("type") != "message"]
-    when, batch = datetime.fromisoformat(line["at"]), bool(line.get("batch"))
-    return sum(
-        _part(part, [part.get("model") or answering, requested], stated, when, batch) for part in [usage, *extra]
-    )
+    """The cost in USD of a `call` or `warm` line, whose request named the model `requested`. Raises NoPrice."""
+    try:
+        usage, answering = line["reply"]["usage"], line["reply"].get("model") or requested
+        total = _part(line, usage, tokens(line), [answering, requested], stated)
+        for step in usage.get("iterations") or ():
+            if step.get("type") != "message":
+                total += _part(line, step, _messages_tokens(step), [step.get("model") or answering, requested], stated)
+    except (NoPrice, ValueError, LookupError, TypeError, AttributeError):
+        if line.get("estimated"):  # It could not be priced when it was bought either.
+            return float(line["cost_usd"])
+        raise
+    return total
 
 
-def _part(usage: Json, models: list[str], stated: Json, when: datetime, batch: bool) -> float:
-    counts: dict[str, int] = {name: usage.get(key) or 0 for name, key in TOKENS.items()}
+def _messages_tokens(usage: Json) -> dict[str, int]:
+    return {name: usage.get(key) or 0 for name, key in TOKENS.items()}
+
+
+def _part(line: Json, usage: Json, counts: dict[str, int], models: list[str], stated: Json) -> float:
     hour_writes = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
-    for rates in (stated[model] for model in models if model in stated):
+    names = [name for model in models for name in (f"{line.get('provider', 'anthropic')}:{model}", model)]
+    for rates in (stated[name] for name in names if name in stated):
         surcharge = hour_writes * (2 * rates["input"] - rates["cache_write"])
-        return float(sum(count * rates[name] for name, count in counts.items()) + surcharge) / 1e6 / (1 + batch)
+        listed = sum(count * rates[name] for name, count in counts.items())
+        return float(listed + surcharge) / 1e6 / (2 if line.get("batch") else 1)
 
     from genai_prices import Usage, calc_price
 
-    used = Usage(
-        input_tokens=counts["input"] + counts["cache_write"] + counts["cache_read"],
-        cache_write_tokens=counts["cache_write"] or None,
-        cache_write_1h_tokens=hour_writes or None,
-        cache_read_tokens=counts["cache_read"] or None,
-        output_tokens=counts["output"],
-        web_searches=(usage.get("server_tool_use") or {}).get("web_search_requests") or None,
+    reply = line["reply"]
+    searches = sum(item["type"] == "web_search_call" for item in reply.get("output") or ())
+    used = {
+        "input_tokens": counts["input"] + counts["cache_write"] + counts["cache_read"],
+        "cache_write_tokens": counts["cache_write"],
+        "cache_write_1h_tokens": hour_writes,
+        "cache_read_tokens": counts["cache_read"],
+        "input_audio_tokens": (usage.get("prompt_tokens_details") or {}).get("audio_tokens"),
+        "output_tokens": counts["output"],
+        "output_audio_tokens": (usage.get("completion_tokens_details") or {}).get("audio_tokens"),
+        "web_searches": searches or (usage.get("server_tool_use") or {}).get("web_search_requests"),
+    }
+    terms = {
+        "speed": usage.get("speed"),
+        "service_tier": reply.get("service_tier"),
+        "processing": line.get("batch") and "batch",
+    }
+    place, model = _price_list(line, models)
+    found = calc_price(
+        Usage(**{name: count for name, count in used.items() if count}),
+        model,
+        genai_request_timestamp=datetime.fromisoformat(line["at"]),
+        price_context={name: term for name, term in terms.items() if term},
+        **place,
     )
-    terms = {name: usage[name] for name in ("speed", "inference_geo") if usage.get(name)}
-    terms |= {"processing": "batch"} if batch else {}
-    for model in models:
-        for provider in ("anthropic", "aws", "google"):
+    return float(found.total_price) * (1.1 if _is_regional(line, model) else 1)
+
+
+def _is_regional(line: Json, model: str) -> bool:
+    """A line of format 1 has no endpoint, and was priced without the regional surcharge."""
+    at_vertex = re.match(_VERTEX_REGION, line.get("endpoint", "")) and "claude" in model
+    in_the_us = "endpoint" in line and line["reply"]["usage"].get("inference_geo") == "us"
+    return bool(in_the_us or (at_vertex and not re.search(_WITHOUT_REGIONAL_PRICE, model)))
+
+
+def _price_list(line: Json, models: list[str]) -> tuple[dict[str, Any], str]:
+    """Where genai-prices lists the answering model or else the requested one, and under which name."""
+    from genai_prices import Usage, calc_price
+
+    provider = line.get("provider", "anthropic").removesuffix("-chat")
+    places: list[Json] = [{"provider_api_url": line["endpoint"]}] if "endpoint" in line else []
+    places += [{"provider_id": name} for name in (provider, *(_MAKERS if provider != "openrouter" else ()))]
+    found: list[tuple[str, Json, str]] = []
+    for model in (name.removeprefix("models/") for name in models):
+        for place in places:
             try:
-                found = calc_price(used, model, provider_id=provider, genai_request_timestamp=when, price_context=terms)
+                listed = calc_price(Usage(input_tokens=1000), model, **place)
             except LookupError:
                 continue
-            if found.total_price or not any(counts.values()):
-                return float(found.total_price)
-    raise NoPrice(models[0])
+            if listed.total_price:
+                found.append((listed.provider.id, place, model))
+                break
+    if not found:
+        raise NoPrice(models[0])
+    # Since format 2 a Bedrock call is priced by the requested id, which names its region.
+    return found[-1][1:] if found[-1][0] == "aws" and "endpoint" in line else found[0][1:]

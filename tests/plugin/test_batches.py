@@ -98,12 +98,12 @@ def test_stop_pytest_and_collect_tomorrow(project, api, stop, id_lost):
 def test_polling_backs_off(project, api, monkeypatch):
     pauses = []
 
-    async def rest(buyer, seconds):
+    async def sleep(halt, seconds):
         pauses.append(seconds)
         api.hold_batches = len(pauses) < 8
 
     monkeypatch.setattr(batches, "FIRST_POLL", 1.0)
-    monkeypatch.setattr(batches.Buyer, "rest", rest)
+    monkeypatch.setattr(batches.Halt, "sleep", sleep)
     api.hold_batches = True
     project.live("--forklab-batch")
     assert pauses[:8] == [1, 2, 4, 8, 16, 32, 60, 60]

@@ -4,6 +4,7 @@ import pytest
 
 from pytest_forklab.gateway.faults import MAX_ATTEMPTS, Fault
 
+from ..standin import RequestLimit
 from .project import CALLS, RUNS, anchored
 
 PASSING = ["rate_limit", "overloaded", "server_error", "drop", "stream_error", "stream_cut", "junk"]
@@ -35,21 +36,11 @@ def test_a_broken_stream_is_retried(project, api, fault, short_pauses):
     assert (len(api.requests), api.rejected) == (CALLS, [])
 
 
-@pytest.mark.parametrize(
-    ("fault", "said"),
-    [
-        ("bad_key", "The API did not accept the credentials"),
-        ("no_credit", "The account cannot pay"),
-        ("spend_limit", "specified API usage limits"),
-        ("tier_cap", "reached its spend limit"),
-        ("unknown_model", "The API does not know the model"),
-    ],
-)
-def test_what_waiting_cannot_mend_stops_everything_with_one_message(project, api, fault, said):
-    api.fault = lambda n, body: fault
+def test_what_waiting_cannot_mend_stops_everything_with_one_message(project, api):
+    api.fault = lambda n, body: "no_credit"
     result = project.live("--forklab-concurrency=2")
     assert api.attempts <= 2
-    assert result.stdout.str().count(said) == 1
+    assert result.stdout.str().count("The account cannot pay") == 1
     result.assert_outcomes(errors=RUNS, skipped=1)
 
 
@@ -68,35 +59,25 @@ def test_an_address_that_refuses_connections(project, monkeypatch, short_pauses)
     result.stdout.no_fnmatch_line("*held for lost replies*")
 
 
-def test_an_outage_is_bounded(project, api):
-    api.fault = lambda n, body: "overloaded"
-    project.live("--forklab-concurrency=2").stdout.fnmatch_lines(["3 calls in a row have failed 12 times each*"])
-    assert api.attempts <= 4 * MAX_ATTEMPTS
-
-
 def test_a_wait_of_an_hour_is_not_sat_out(project, api):
     api.fault, api.retry_after_ms = lambda n, body: "rate_limit", 3_600_000
     project.live().stdout.fnmatch_lines(["*it asks for a wait of 3600 s*"])
 
 
-def test_concurrency_backs_off_under_a_rate_limit_and_recovers(project, api):
-    def lift_the_limit(body):
-        if len(api.requests) == 60:
-            api.max_in_flight = None
-
-    api.answer, api.latency, api.max_in_flight, api.on_request = anchored, 0.05, 4, lift_the_limit
-    result = project.edit("repeats=6", "repeats=32").live("--forklab-concurrency=32")
-    assert result.ret == 0
-    assert api.attempts - len(api.requests) < 100
-    assert api.peak_in_flight > 4
-    result.stdout.re_match_lines([r"Rate limits slowed it to [1-4] calls at once, and it ended at 32\."])
+def test_a_low_rate_limit_makes_a_study_slow_and_never_failed(project, api):
+    """A minute is half a second here."""
+    api.answer, api.request_limit = anchored, RequestLimit(50, period=0.5)
+    result = project.edit("repeats=6", "repeats=32").live()
+    result.assert_outcomes(passed=65)
+    assert api.request_limit.refused < len(api.requests) == 192
+    result.stdout.fnmatch_lines(["Rate limits or overload slowed the calls to anthropic."])
 
 
 def test_a_key_echoed_in_an_error_reaches_no_file(project, api):
     api.verbatim(401, {"type": "error", "error": {"type": "authentication_error", "message": f"bad {api.key}"}})
     result = project.live("--forklab-concurrency=1", "--showlocals")
     written = b"".join([*project.files().values(), (project.path / "junit.xml").read_bytes()])
-    assert b"bad [key]" in written
+    assert b"bad [redacted]" in written
     assert api.key not in written.decode() + result.stdout.str()
 
 

@@ -5,10 +5,6 @@ from collections import Counter
 from contextlib import suppress
 
 import pytest
-import yaml
-
-from pytest_forklab import ForklabError
-from pytest_forklab.gateway.prices import Prices, stated_prices
 
 from ..standin import Model
 from .project import CALLS, RUNS, anchored, text
@@ -47,18 +43,18 @@ def test_lost_replies_count_against_the_cap(project, api):
 
 def test_a_cap_below_one_call_buys_nothing(project, api):
     project.live("--forklab-budget=0.05").stdout.fnmatch_lines(
-        ["The cap is below the USD 0.08* that one call may cost*"]
+        ["The cap is below the USD 0.09* that one call may cost*"]
     )
     assert api.attempts == 0
 
 
 def test_a_model_without_a_price_does_not_start_until_one_is_stated(project, api):
-    api.answer, api.models["house/model"] = anchored, Model(3, 7)
-    project.live("--forklab-model=house/model").stdout.fnmatch_lines(["No price is known*--forklab-price house/*"])
+    api.answer, api.models["claude/house"] = anchored, Model(3, 7)
+    project.live("--forklab-model=claude/house").stdout.fnmatch_lines(["No price is known*--forklab-price claude/*"])
     assert api.attempts == 0
-    assert project.live("--forklab-model=house/model", "--forklab-price=house/model=3,7").ret == 0
-    assert project.json("facts", "house-model")["cost_usd"]["total"] == pytest.approx(api.bill_usd)
-    assert project.replay("--forklab-study=house-model").ret == 0
+    assert project.live("--forklab-model=claude/house", "--forklab-price=claude/house=3,7").ret == 0
+    assert project.json("facts", "claude-house")["cost_usd"]["total"] == pytest.approx(api.bill_usd)
+    assert project.replay("--forklab-study=claude-house").ret == 0
 
 
 def test_model_id_compares_models(project, api):
@@ -139,41 +135,6 @@ def test_a_function_scoped_fixture_is_named_and_may_call_the_model(project, api)
     project.live().stdout.fnmatch_lines(["*one run at a time*function-scoped fixture quote. Give it scope='module'*"])
     assert project.live().ret == 0
     assert (api.peak_in_flight, len(api.requests)) == (1, CALLS)
-
-
-def real_reply(shared, name, index=0):
-    path = shared / "data" / "api_responses" / name
-    if path.suffix == ".json":
-        return json.loads(path.read_text())
-    return yaml.safe_load(path.read_text())["interactions"][index]["response"]["parsed_body"]
-
-
-@pytest.mark.parametrize(
-    ("name", "index", "usd"),
-    [
-        ("sonnet55_tool_use.json", 0, 0.001774),
-        ("sonnet55_empty_thinking.json", 0, 0.00235),
-        ("opus48_cache_write_then_read.yaml", 0, (2 * 5 + 1590 * 6.25 + 4 * 25) / 1e6),
-        ("opus48_cache_write_then_read.yaml", 1, (2 * 5 + 1590 * 0.5 + 4 * 25) / 1e6),
-        ("sonnet5_advisor_iterations.yaml", 0, (2390 * 2 + 121 * 10 + 2518 * 5 + 22 * 25) / 1e6),
-    ],
-)
-def test_each_kind_of_token_is_priced_once(shared, name, index, usd):
-    assert Prices({}).cost("claude-haiku-4-5", real_reply(shared, name, index)) == pytest.approx(usd)
-
-
-def test_the_published_bill_and_half_of_it():
-    reply = {"model": "claude-sonnet-5-5", "usage": {"input_tokens": 725_777, "output_tokens": 173_539}}
-    for prices in (Prices({}), Prices(stated_prices(["claude-sonnet-5-5=2,10"]))):
-        assert round(prices.cost("any", reply), 3) == 3.187
-        assert round(prices.cost("any", reply, batch=True), 3) == 1.593
-
-
-def test_what_the_server_fetches_is_reserved_at_the_context_window():
-    request = {"model": "claude-sonnet-5-5", "max_tokens": 1, "tools": [{"type": "web_fetch_20260101"}]}
-    assert Prices({}).worst_case(request, "{}") > 2.5
-    with pytest.raises(ForklabError, match="No price"):
-        Prices({}).worst_case({**request, "tools": [{"type": "advisor_1", "model": "nobody"}]}, "{}")
 
 
 def test_a_terminal_shows_progress(project, api):

@@ -19,6 +19,8 @@ class Account:
         self.answer: Callable[[Json], Json] = tool_loop
         """Needs only `content`. It runs in the server's thread, so it must not wait."""
         self.models: dict[str, Model] = dict(MODELS)
+        self.default_geo = "global"
+        """The workspace's `inference_geo`, for requests that state none."""
         self.cache = Cache()
         self.requests: list[Json] = []
         self.warmings: list[Json] = []
@@ -75,7 +77,8 @@ class Account:
         if batch:
             usage["service_tier"] = "batch"
         priced = self.models.get(message["model"], model)
-        self.bill_usd += priced.cost(usage) / (2 if batch else 1)
+        usage["inference_geo"] = body.get("inference_geo") or self.default_geo
+        self.bill_usd += priced.cost(usage) / (2 if batch else 1) * (1.1 if usage["inference_geo"] == "us" else 1)
         if warming:
             self.warmings.append(body)
         else:

@@ -15,6 +15,8 @@ class Federation:
         self.audiences: list[str | None] = []
         self.access_tokens: set[str] = set()
         self.expires_in = 600
+        self.outages = 0
+        """How many of the next exchanges are answered with a 503."""
         self._unused: set[str] = set()
 
     def routes(self) -> list[web.RouteDef]:
@@ -42,6 +44,9 @@ class Federation:
 
     async def _exchange(self, request: web.Request) -> web.Response:
         body = parse(await request.read())
+        if self.outages:
+            self.outages -= 1
+            return respond({"error": "temporarily_unavailable"}, 503)
         grant = body.get("grant_type"), body.get("federation_rule_id"), body.get("organization_id")
         if (
             grant != ("urn:ietf:params:oauth:grant-type:jwt-bearer", _RULE, _ORGANIZATION)

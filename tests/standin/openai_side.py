@@ -44,6 +44,7 @@ class OpenAISide:
         self.bill_usd = 0.0
         """The part of `api.bill_usd` that was sold here."""
         self.routes = [web.post("/v1/responses", self._serve), web.post("/v1/chat/completions", self._serve)]
+        self.routes.append(web.post("/v1/responses/input_tokens", self._count_tokens))
         self._api = api
         self._reasoning: dict[str, str] = {}
         self._cached: set[bytes] = set()
@@ -95,6 +96,11 @@ class OpenAISide:
         self._sell(body, said, model, reply)
         await api._think(api.latency)
         return hang_up(request) if fault else _respond("".join(stream) if body.get("stream") else reply)
+
+    async def _count_tokens(self, request: web.Request) -> web.Response:
+        asked = self.accept(parse(await request.read()), chat=False)
+        count = _tokens([asked.get("tools"), asked.get("system"), asked["messages"]])
+        return _respond({"object": "response.input_tokens", "input_tokens": count})
 
     def _say(self, body: Json, asked: Json, model: OpenAIModel) -> replies.Said:
         answer = self._api.answer(asked)

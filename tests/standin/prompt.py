@@ -1,6 +1,8 @@
 """A request as the model reads it: one row of blocks, whose prefixes are counted, cached and signed."""
 
+import base64
 import json
+import re
 from collections.abc import Container
 from hashlib import blake2b
 
@@ -8,6 +10,7 @@ from .models import Json
 from .rules import blocks_of
 from .wire import ApiError
 
+COMPUTER_TOKENS, IMAGE_TOKENS, PAGE_TOKENS = 4_500, 1_600, 3_000
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _THINKING = ("thinking", "redacted_thinking")
 _DIFFERENCES = (
@@ -32,6 +35,21 @@ def reading(block: Json) -> str:
         parts = [reading(part) for part in blocks_of(block.get("content", ""))]
         return " ".join([block["tool_use_id"], "error" if block.get("is_error") else "ok", *parts])
     return _encode({key: block[key] for key in sorted(block) if key != "cache_control"})
+
+
+def _unseen_tokens(block: Json) -> int:
+    """What a block costs beyond its bytes, which for base64 data is less: a toolset's prompt, pixels or pages."""
+    if str(block.get("type")).startswith("computer_"):
+        return COMPUTER_TOKENS
+    if block.get("type") == "tool_result":
+        return sum(map(_unseen_tokens, blocks_of(block.get("content", ""))))
+    source = block.get("source")
+    if not (isinstance(source, dict) and source.get("type") == "base64"):
+        return 0
+    if block["type"] == "image":
+        return IMAGE_TOKENS - tokens(source["data"])
+    pages = len(re.findall(rb"/Type\s*/Page\b", base64.b64decode(source["data"])))
+    return PAGE_TOKENS * max(1, pages) - tokens(source["data"])
 
 
 class Prompt:
@@ -94,7 +112,7 @@ class Prompt:
             text = reading(block)
             self._hash.update(f"\0{role}\0{block.get('type')}\0{text}".encode())
             self.digests.append(self._hash.hexdigest())
-            self.sizes.append(self.sizes[-1] + tokens(text))
+            self.sizes.append(self.sizes[-1] + tokens(text) + _unseen_tokens(block))
             end = len(self.sizes) - 1
             if block.get("type") not in _THINKING:
                 self._last_cacheable = end

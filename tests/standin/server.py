@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from . import rules
 from .batches import Batching
 from .federation import Federation
+from .limits import RequestLimit
 from .models import Json
 from .openai_side import OpenAISide
 from .replies import as_stream, events
@@ -41,6 +42,7 @@ class StandIn(Batching):
         self.on_request: Callable[[Json], object] = lambda body: None
         """Called when an ordinary call has been billed, before its reply is sent."""
         self.max_in_flight: int | None = None
+        self.request_limit: RequestLimit | None = None
         self.attempts = 0
         self.in_flight = 0
         self.peak_in_flight = 0
@@ -51,6 +53,7 @@ class StandIn(Batching):
         self.routes = [
             web.post("/v1/messages", self._messages),
             web.post("/v1/messages/count_tokens", self._count_tokens),
+            web.get("/v1/models", self._list_models),
             *self._batch_routes(),
             *self.federation.routes(),
             *self.openai.routes,
@@ -97,7 +100,7 @@ class StandIn(Batching):
                     self.attempts += request.path == "/v1/messages"
                     request[_ATTEMPT] = self.attempts - 1
                     self._check_headers(request)
-                return await handler(request)
+                return await self._within_limit(request, handler)
             except web.HTTPException:
                 return ApiError("Not found", 404).response()
             except ConnectionError:
@@ -112,6 +115,26 @@ class StandIn(Batching):
         await web.SockSite(runner, listener, backlog=4096).start()
         await self._stopped.wait()
         await runner.cleanup()
+
+    async def _within_limit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not (self.request_limit and request.path.endswith(("/messages", "/responses", "/completions"))):
+            return await handler(request)
+        passes, headers = self.request_limit.take(openai=not request.path.endswith("/messages"))
+        response = await handler(request) if passes else FAULTS["rate_limit"].response()
+        response.headers.update(headers)
+        return response
+
+    async def _list_models(self, request: web.Request) -> web.Response:
+        if "anthropic-version" not in request.headers:
+            listed = [
+                {"id": name, "object": "model", "created": 0, "owned_by": "openai"} for name in self.openai.models
+            ]
+            return respond({"object": "list", "data": listed})
+        self._check_headers(request)
+        made = {"type": "model", "created_at": "2026-01-01T00:00:00Z"}
+        return respond(
+            {"data": [{"id": name, "display_name": name, **made} for name in self.models], "has_more": False}
+        )
 
     def _check_headers(self, request: web.Request) -> None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")

@@ -1,0 +1,141 @@
+"""Single attempts at one provider, through the transport that its credentials call for."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies
+
+from ..errors import ForklabError
+from ..providers import Provider
+from ..records.call import Json
+from .credentials import Credentials
+from .faults import Fault, classify
+from .order import Halt
+from .rate_limit import RateLimit
+from .replies import reply_in
+from .transport import Response, Transport
+
+MAX_REPLY_BYTES = 100_000_000
+LONGEST_UNSTREAMED = 21_333
+BASE_SECONDS = 600.0
+SECONDS_PER_TOKEN = 3600 / 128_000
+"""A reply must be whole within BASE_SECONDS, plus this much for each token that it may have."""
+
+
+class Connection:
+    """`provider` has the address that calls really go to, which a client of the user's may have changed.
+
+    `client` gives that client, or None. Making a connection reads the credentials in `os.environ`, and raises
+    ForklabError if there are none.
+    """
+
+    def __init__(
+        self, provider: Provider, client: Callable[[], Any], concurrency: int, credentials: Credentials, halt: Halt
+    ) -> None:
+        self._transport = _transport(provider, client, concurrency, credentials)
+        self._credentials = credentials
+        self.provider = replace(provider, url=self._transport.url)
+        self.address = self.provider.address
+        self.has_batches = self._transport.has_batches
+        self.rate_limit = RateLimit(concurrency, halt)
+        self.replies = 0
+        for url in (self._transport.url, *getproxies().values()):
+            with suppress(ValueError):
+                credentials.add_url(url if "://" in url else f"http://{url}")
+
+    async def call(self, request: Json, *, stream: bool) -> tuple[Json, Mapping[str, str]]:
+        """The reply to one request, and its headers. Raises Fault."""
+        wire = self.provider.wire
+        longest = wire.max_output(request)
+        stream = stream or (wire.name == "anthropic" and (longest or 0) > LONGEST_UNSTREAMED)
+        seconds = BASE_SECONDS + SECONDS_PER_TOKEN * (128_000 if longest is None else longest)
+        response = await self.request("POST", wire.path, wire.streamed(request) if stream else request, seconds)
+        self._check(response)
+        try:
+            reply = reply_in(response, wire)
+        except Fault as fault:
+            raise self._redacted(fault) from None
+        self.replies += 1
+        return reply, response.headers
+
+    async def fetch(self, path: str, body: Json | None = None, *, lines: bool = False) -> list[Json]:
+        """GET `path`, or POST `body` to it. Gives the one JSON object of the answer, or with `lines` one a line."""
+        method, max_bytes = "POST" if body else "GET", math.inf if lines else MAX_REPLY_BYTES
+        response = await self.request(method, path, body, 6 * BASE_SECONDS if lines else BASE_SECONDS, max_bytes)
+        self._check(response)
+        if response.cut:
+            raise self._redacted(response.cut)
+        try:
+            texts = filter(bytes.strip, response.content.splitlines()) if lines else [response.content]
+            return [{**json.loads(text)} for text in texts]
+        except (ValueError, TypeError):
+            raise Fault("broken_reply", "the answer is not JSON") from None
+
+    async def request(
+        self, method: str, path: str, body: Json | None, seconds: float = BASE_SECONDS, max_bytes: float | None = None
+    ) -> Response:
+        """The response, whatever its status, with no credential in its body. Raises Fault if there is none."""
+        betas = []
+        if body and "betas" in body:
+            body = dict(body)
+            betas = list(body.pop("betas"))
+        try:
+            response = await self._transport.request(
+                method, path, body, betas=betas, seconds=seconds, max_bytes=max_bytes or MAX_REPLY_BYTES
+            )
+        except Fault as fault:
+            raise self._redacted(fault) from None
+        if response.status < 300:
+            response.content = self._credentials.redact_reply(response.content)
+        else:
+            response.content = self._credentials.redact(response.content.decode(errors="replace")).encode()
+        return response
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    def _check(self, response: Response) -> None:
+        if response.status >= 300:
+            try:
+                body = json.loads(response.content)
+            except (ValueError, RecursionError):
+                body = response.content.decode()
+            raise self._redacted(classify(body, response.status, response.headers))
+
+    def _redacted(self, fault: Fault) -> Fault:
+        fault.message = self._credentials.redact(fault.message)
+        return fault
+
+
+def _transport(provider: Provider, client: Callable[[], Any], concurrency: int, credentials: Credentials) -> Transport:
+    _check_address(provider)
+    key = os.getenv(provider.key_variable or "")
+    if provider.name == "anthropic":
+        key, own = key or os.getenv("ANTHROPIC_AUTH_TOKEN"), client()
+        if own or not key:
+            from .sdk_transport import SdkTransport
+
+            return SdkTransport(own, concurrency, credentials)
+    elif provider.key_variable and not (key or provider.is_local or urlsplit(provider.url).password):
+        raise ForklabError(
+            f"There are no credentials for {provider.name}. Set {provider.key_variable}; replay and fake need none."
+        )
+    from .http_transport import HttpTransport
+
+    credentials.add(key)
+    return HttpTransport(provider, key, credentials)
+
+
+def _check_address(provider: Provider) -> None:
+    try:
+        parts = urlsplit(provider.url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in parts.netloc
+    except ValueError:
+        valid = False
+    if not valid:  # The address is not shown, since a password in a malformed one cannot be told from the rest.
+        raise ForklabError(f"The base URL of {provider.name} is malformed. It must read http(s)://HOST[:PORT][/PATH].")

@@ -1,0 +1,61 @@
+"""The credentials that the gateway has come to know, so that it can keep them out of all that it writes or says."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from ..records.files import dumps
+
+REDACTED = "[redacted]"
+_CREDENTIAL_NAME = re.compile("key|token|secret|auth|passw|cookie|sig", re.IGNORECASE)
+_USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+
+
+class Credentials:
+    """`known` holds those that cannot be mistaken for an ordinary word, as a local server's "not-needed" can."""
+
+    def __init__(self) -> None:
+        self.known: set[str] = set()
+        self._spellings: list[str] = []
+
+    def add(self, secret: str | None) -> None:
+        secret = (secret or "").strip()
+        if len(secret) >= 6 and secret not in self._spellings:
+            spellings = {*self._spellings, secret, dumps(secret)[1:-1], quote(secret, safe="")}
+            self._spellings = sorted(spellings, key=len, reverse=True)
+            if len(secret) >= 16 or (len(secret) >= 8 and re.search(r"\d", secret)):
+                self.known.add(secret)
+
+    def add_headers(self, headers: Mapping[str, str]) -> None:
+        """Add the values of the headers or query parameters that are named like a credential."""
+        for name, value in headers.items():
+            if isinstance(value, str) and _CREDENTIAL_NAME.search(name):
+                self.add(value.strip().rpartition(" ")[2])
+
+    def add_url(self, url: str) -> None:
+        self.add_headers(dict(parse_qsl(urlsplit(url).query)))
+        if authorization := basic_authorization(url):
+            self.add_headers({"Authorization": authorization})
+            self.add(unquote(urlsplit(url).password or urlsplit(url).username or ""))
+
+    def redact(self, text: str) -> str:
+        """An error's text without any credential."""
+        for secret in self._spellings:
+            text = text.replace(secret, REDACTED)
+        return _USER_IN_URL.sub("", text)
+
+    def redact_reply(self, content: bytes) -> bytes:
+        """A reply's body without the credentials that a proxy may have echoed. A model's own words stay."""
+        for secret in self.known:
+            if len(secret) >= 20:
+                content = content.replace(secret.encode(errors="replace"), REDACTED.encode())
+        return content
+
+
+def basic_authorization(url: str) -> str | None:
+    """The header value that stands for the `user:password@` in `url`, if it has one."""
+    parts = urlsplit(url)
+    if not (parts.username or parts.password):
+        return None
+    return "Basic " + b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()

@@ -1,0 +1,162 @@
+"""Buying one call: reserve, wait for its turn, send, record, and try again where waiting can help."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from ..records.call import Json
+from ..records.files import now
+from ..records.journal import Journal
+from ..records.packing import setup_id, setup_of
+from .budget import Budget
+from .caching import SHORT, Part, Warmer, marked
+from .connection import Connection
+from .faults import LONGEST_WAIT, MAX_ATTEMPTS, Fault
+from .order import Halt, Order, Refusal
+from .prices import Prices
+from .replies import MALFORMED
+from .reservations import Reservation, Reservations
+from .transport import encode
+
+MAX_REQUEST_BYTES = 100_000_000
+OUTAGE = 3
+"""Everything stops when this many calls in a row have used up their attempts."""
+TELL_AFTER_SECONDS = 10.0
+
+
+class Sender:
+    """Sends calls one by one, and keeps the books that batches share: the journal's lines and the failed attempts."""
+
+    def __init__(self, budget: Budget, prices: Prices, halt: Halt, *, cache: bool, tell: Callable[[str], None]) -> None:
+        self.reservations = Reservations(prices)
+        self.failed_attempts: Counter[str] = Counter()
+        self.unpriced = 0
+        self._budget, self._prices, self._halt, self._cache, self._tell = budget, prices, halt, cache, tell
+        self._warmer = Warmer(SHORT, sharers=2)
+        self._given_up = 0
+        self._told_at: float | None = None
+
+    async def buy(self, order: Order, connection: Connection) -> Json:
+        """The order's line, with its reply, once that is in the journal. Raises Refusal."""
+        body = checked_body(order)
+        reservation, may_mark = await self.reservations.of(order, connection, body), self.may_mark(order, body)
+        del body
+        await self._budget.start(order.run, reservation.usd)
+        request = await self._with_cache(order, connection) if may_mark and reservation.usd else order.request
+        return await self._send(order, connection, request, reservation)
+
+    def may_mark(self, order: Order, body: bytes) -> bool:
+        """Only Anthropic's cache needs marks. An agent that places its own is left to it."""
+        return self._cache and order.provider.wire.name == "anthropic" and b'"cache_control":' not in body
+
+    async def warm(self, like: Order, connection: Connection, request: Json) -> None:
+        """Send a warming for the study of `like`. One that fails costs the runs a cache write and nothing else."""
+        line = {"kind": "warm", "setup": setup_id(request)}
+        order = Order(like.journal, None, line, like.provider, request)
+        reservation = await self.reservations.of(order, connection, encode(request))
+        if reservation.usd <= self._budget.left:
+            self.record(like.journal, {"kind": "setup", "id": line["setup"], "request": setup_of(request)})
+            with suppress(Refusal):
+                await self._send(order, connection, request, reservation, attempts=2)
+
+    def priced(self, connection: Connection, model: str, reply: Json, reserved: float, *, batch: bool = False) -> Json:
+        """The keys that a reply adds to its line. One that cannot be priced is kept, at the cost reserved for it."""
+        try:
+            bill = self._prices.bill(connection.provider, model, reply, batch=batch)
+        except Exception:
+            self.unpriced += 1
+            bill = {"cost_usd": reserved, "estimated": True}
+        return {"reply": reply, **bill, **({"batch": True} if batch else {}), "endpoint": connection.address}
+
+    def record(self, journal: Journal, *lines: Json) -> None:
+        journal.append(lines)
+        if journal.failure:
+            self._halt.set(f"{journal.path} cannot be written: {journal.failure.strerror}.", "stopped")
+
+    def record_fault(self, journal: Journal, call: Json, fault: Fault) -> None:
+        self.failed_attempts[fault.type] += 1
+        self.record(journal, fault.line(call))
+        if fault.scope == "all":
+            self._halt.set(fault.advice)
+
+    async def _with_cache(self, order: Order, connection: Connection) -> Json:
+        request = order.request
+        first_turn = len(request["messages"]) == 1
+        read_again = not first_turn or bool(request.get("tools"))
+        if first_turn and (prefixes := self._warmer.count(request, order.line["setup"])):
+            await self._warmer.warm(request, prefixes, partial(self.warm, order, connection))
+            read_again = read_again or "prompt" in self._warmer.shared(prefixes)
+        # A write costs more than plain input, so a lone prompt that nothing will build on is left unmarked.
+        parts: list[Part] = ["tools", "system", "all"] if read_again else ["tools", "system"]
+        return marked(request, dict.fromkeys(parts, SHORT))
+
+    async def _send(
+        self, order: Order, connection: Connection, request: Json, reserved: Reservation, attempts: int | None = None
+    ) -> Json:
+        """Rate limits and overload are waited out, and count towards no call's attempts unless `attempts` is given."""
+        attempt = failures = 0
+        while True:
+            try:
+                return await self._attempt(order, connection, request, reserved)
+            except Fault as fault:
+                attempt += 1
+                failures += 0 if fault.is_congestion else MAX_ATTEMPTS // 3 if fault.type == "timeout" else 1
+                if fault.type == "unreachable" and not connection.replies and attempt >= (attempts or 4):
+                    self._halt.set(f"The API cannot be reached at {connection.address}. {fault.message}")
+                elif failures >= MAX_ATTEMPTS:
+                    self._given_up += 1
+                    if self._given_up >= OUTAGE:
+                        self._halt.set(f"{OUTAGE} calls in a row have failed {attempt} times each. {fault}")
+                self._halt.check()
+                if fault.scope == "run" or failures >= MAX_ATTEMPTS or attempt == attempts:
+                    tried = f" after {attempt} attempts" if attempt > 1 else ""
+                    raise Refusal(f"The call failed{tried}. {fault}") from None
+                await self._halt.sleep(fault.pause(attempt))
+
+    async def _attempt(self, order: Order, connection: Connection, request: Json, reserved: Reservation) -> Json:
+        await self._budget.reserve(order.run, reserved.usd)
+        cost: float | None = 0.0
+        try:
+            sent_at = await connection.rate_limit.acquire(self._budget.rank(order.run))
+            try:
+                self._halt.check()
+                cost = None
+                reply, headers = await connection.call(request, stream=order.stream)
+                seconds = round(asyncio.get_running_loop().time() - sent_at, 3)
+                line = order.line | self.priced(connection, request["model"], reply, reserved.usd)
+                line |= {"at": now(), "seconds": seconds}
+                self.record(order.journal, line)
+                cost, self._given_up = line["cost_usd"], 0
+                with suppress(*MALFORMED):
+                    usage = order.provider.wire.view_reply(reply)["usage"]
+                    self.reservations.billed(order, reserved, line["cost_usd"], usage)
+                    connection.rate_limit.answered(headers, usage)
+                return line
+            except Fault as fault:
+                cost = None if fault.maybe_billed else 0.0
+                self.record_fault(order.journal, order.line, fault)
+                if fault.is_congestion:
+                    self._wait_out(connection, fault, sent_at)
+                raise
+            finally:
+                connection.rate_limit.release()
+        finally:
+            self._budget.settle(order.run, reserved.usd, cost)
+
+    def _wait_out(self, connection: Connection, fault: Fault, sent_at: float) -> None:
+        name, seconds = connection.provider.name, connection.rate_limit.refused(fault, sent_at)
+        if seconds > LONGEST_WAIT:
+            self._halt.set(f"{name} has refused every call for {LONGEST_WAIT / 60:.0f} minutes. {fault}")
+        elif seconds > TELL_AFTER_SECONDS and (self._told_at is None or sent_at > self._told_at + LONGEST_WAIT):
+            self._told_at = sent_at
+            self._tell(f"Waiting for {name}, for up to {LONGEST_WAIT / 60:.0f} minutes. {fault}")
+
+
+def checked_body(order: Order) -> bytes:
+    """The order's request as it would be sent. Raises Refusal if it is too large."""
+    body = encode(order.request)
+    if len(body) > MAX_REQUEST_BYTES:
+        raise Refusal(f"The request is {len(body) / 1e6:.0f} MB, and the limit is {MAX_REQUEST_BYTES / 1e6:g} MB.")
+    return body
