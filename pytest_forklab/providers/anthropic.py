@@ -52,6 +52,9 @@ class AnthropicWire:
             and all(isinstance(block, dict) and "type" in block for block in reply["content"])
         )
 
+    def without_echo(self, reply: Json) -> Json:
+        return reply
+
     def error_in(self, body: Json) -> Json | None:
         error = body.get("error")
         if not isinstance(error, dict):

@@ -13,6 +13,7 @@ def assemble(events: Iterable[Json]) -> Json | None:
     """The message that a stream spells out, or None if it ended early."""
     message: Json = {}
     inputs: dict[int, list[str]] = {}
+    texts: dict[tuple[int, str], list[str]] = {}
     for event in events:
         match event.get("type"):
             case "message_start":
@@ -21,6 +22,9 @@ def assemble(events: Iterable[Json]) -> Json | None:
                 message["content"].append(dict(event["content_block"]))
             case "content_block_delta" if event["delta"]["type"] == "input_json_delta":
                 inputs.setdefault(event["index"], []).append(event["delta"]["partial_json"])
+            case "content_block_delta" if (key := event["delta"]["type"].removesuffix("_delta")) in _TEXT_DELTAS:
+                texts.setdefault((event["index"], key), []).append(event["delta"][key])
+                _extend(message["content"][event["index"]], event["delta"] | {key: ""})
             case "content_block_delta":
                 _extend(message["content"][event["index"]], event["delta"])
             case "message_delta":
@@ -28,6 +32,8 @@ def assemble(events: Iterable[Json]) -> Json | None:
                 message |= event["delta"]
                 message["usage"] |= {key: value for key, value in event["usage"].items() if value is not None}
             case "message_stop":
+                for (index, key), parts in texts.items():
+                    message["content"][index][key] += "".join(parts)
                 for index, parts in inputs.items():
                     with suppress(ValueError):  # Empty, or cut off by max_tokens, which stop_reason then says.
                         message["content"][index]["input"] = json.loads("".join(parts))

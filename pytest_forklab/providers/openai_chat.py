@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from io import StringIO
 from itertools import pairwise
 from typing import Any
 
@@ -89,7 +90,11 @@ class ChatWire(common.OpenAIWire):
             and bool(choices)
             and all(isinstance(choice, dict) and isinstance(choice.get("finish_reason"), str) for choice in choices)
             and all(choice["finish_reason"] not in ("", *_FAILED) for choice in choices)
+            and self._is_readable(reply)
         )
+
+    def without_echo(self, reply: Json) -> Json:
+        return reply
 
     def error_in(self, body: Json) -> Json | None:
         for choice in body.get("choices") or ():
@@ -107,12 +112,17 @@ class ChatWire(common.OpenAIWire):
             reply |= {key: value for key, value in chunk.items() if value and key not in ("error", "obfuscation")}
             for piece in chunk.get("choices") or ():
                 choice = choices.setdefault(piece.get("index", 0), {"message": {"role": "assistant", "content": None}})
-                _extend(choice, {"message": piece.get("delta"), "logprobs": piece.get("logprobs")})
+                _extend(choice["message"], piece.get("delta") or {})
+                if piece.get("logprobs"):
+                    _extend(choice, {"logprobs": piece["logprobs"]})
                 choice["finish_reason"] = piece.get("finish_reason") or choice.get("finish_reason")
         for choice in choices.values():
             for call in choice["message"].get("tool_calls", ()):
                 call.pop("index", None)
-        reply |= {"object": "chat.completion", "choices": [{"index": n, **choices[n]} for n in sorted(choices)]}
+        reply |= {
+            "object": "chat.completion",
+            "choices": [{"index": n, **_joined(choices[n])} for n in sorted(choices)],
+        }
         return reply if self.is_reply(reply) else None
 
     def spell_out(self, reply: Json, request: Json) -> str:
@@ -201,7 +211,8 @@ def _extend(whole: Json, delta: Json) -> None:
         if isinstance(value, str) and key in _REPEATED:
             whole[key] = whole.get(key) or value
         elif isinstance(value, str):
-            whole[key] = (whole.get(key) or "") + value
+            whole[key] = text = whole.get(key) or StringIO()
+            text.write(value)
         elif isinstance(value, dict):
             _extend(whole.setdefault(key, {}), value)
         elif isinstance(value, list):
@@ -210,6 +221,15 @@ def _extend(whole: Json, delta: Json) -> None:
                 _extend_list(whole[key], part)
         elif value is not None:
             whole[key] = value
+
+
+def _joined(value: Any) -> Any:
+    """`value` with the texts that `_extend` has gathered as strings."""
+    if isinstance(value, dict):
+        return {key: _joined(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_joined(item) for item in value]
+    return value.getvalue() if isinstance(value, StringIO) else value
 
 
 def _extend_list(parts: list[Any], part: Any) -> None:

@@ -28,6 +28,18 @@ class OpenAIWire:
     def join(self, setup: Json, items: list[Json]) -> Json:
         return {**setup, self.history: [*setup.get(self.history, ()), *items]}
 
+    def view_reply(self, reply: Json) -> Json:
+        raise NotImplementedError
+
+    def _is_readable(self, reply: Json) -> bool:
+        """Compatible servers vary, so a body counts as a reply only if it can be read as one."""
+        try:
+            message = self.view_reply(reply)
+            names = [block["name"] for block in message["content"] if block["type"] == "tool_use"]
+            return all(isinstance(text, str) for text in (text_of(message["content"]), message["stop_reason"], *names))
+        except (AttributeError, LookupError, TypeError):
+            return False
+
     def unstreamed(self, body: Json) -> tuple[Json, bool]:
         request = {key: value for key, value in body.items() if key not in ("stream", "stream_options")}
         return request, bool(body.get("stream"))

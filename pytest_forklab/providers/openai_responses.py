@@ -88,8 +88,12 @@ class ResponsesWire(common.OpenAIWire):
             and reply.get("status") in ("completed", "incomplete")
             and common.has_usage(reply, *_USAGE)
             and isinstance(reply.get("output"), list)
-            and all(isinstance(item, dict) and "type" in item for item in reply["output"])
+            and self._is_readable(reply)
+            and all(isinstance(item["type"], str) for item in reply["output"])
         )
+
+    def without_echo(self, reply: Json) -> Json:
+        return reply | {key: empty for key, empty in (("instructions", None), ("tools", [])) if reply.get(key)}
 
     def error_in(self, body: Json) -> Json | None:
         if body.get("type") == "error":
@@ -240,11 +244,12 @@ def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
             yield from _part_events("reasoning_summary_part", "reasoning_summary_text", part, {"summary_index": index})
     elif item["type"] == "message":
         for index, part in enumerate(item["content"]):
-            yield from _part_events("content_part", part["type"], part, {"content_index": index, "logprobs": []})
+            if part["type"] in ("output_text", "refusal"):
+                yield from _part_events("content_part", part["type"], part, {"content_index": index, "logprobs": []})
 
 
 def _part_events(outer: str, inner: str, part: Json, place: Json) -> Iterator[tuple[str, Json]]:
-    key = "refusal" if part["type"] == "refusal" else "text"
+    key = "refusal" if inner == "refusal" else "text"
     yield f"{outer}.added", place | {"part": part | {key: ""}}
     yield f"{inner}.delta", place | {"delta": part[key]}
     yield f"{inner}.done", place | {key: part[key]}

@@ -29,6 +29,9 @@ class Wire(Protocol):
     def turn(self, reply: Json) -> list[Json]:
         """The history items by which a client sends `reply` back. Records refer to them, so they never change."""
 
+    def without_echo(self, reply: Json) -> Json:
+        """`reply` as it is kept: without the copy of the request's instructions and tools that an API may add."""
+
     # Reading
 
     def view_request(self, request: Json) -> Json:

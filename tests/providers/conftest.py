@@ -8,6 +8,8 @@ from pytest_forklab import Call, Conversation
 from pytest_forklab.calls.fakes import fake_reply
 from pytest_forklab.providers import known_providers, resolve
 
+from ..plugin.project import Project
+
 MODEL_IDS = ["claude-sonnet-5-5", "openai:gpt-6.2-sol", "openai-chat:gpt-5-mini", "google:gemini-2.5-flash"]
 
 
@@ -57,6 +59,11 @@ def loop(request, api):
     """For each provider in turn."""
     yield Loop(api, request.param)
     assert api.rejected == []
+
+
+@pytest.fixture
+def project(pytester):
+    return Project(pytester)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Opt-in: a real model behind the real SDK. docs/how-to/local-model.md says how to start one."""
+"""Opt-in: a study on a real model. docs/providers.md says how to start a server."""
 
 import os
 from urllib.parse import urlsplit
@@ -6,27 +6,28 @@ from urllib.parse import urlsplit
 import pytest
 
 from pytest_forklab.cli import main
+from pytest_forklab.records.study import Study
 
 SERVER = os.environ.get("FORKLAB_LOCAL_SERVER", "")
 
 
 @pytest.mark.skipif(not SERVER, reason="needs a local model server, named by FORKLAB_LOCAL_SERVER")
-def test_live_and_replayed(project, monkeypatch):
+@pytest.mark.parametrize("provider", ["chat", "anthropic"])
+def test_live_and_replayed(project, monkeypatch, provider):
     assert urlsplit(SERVER).hostname in ("127.0.0.1", "localhost", "::1")
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", SERVER)
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
+    project.pytester.makeini(f"[pytest]\nforklab_endpoints = chat={SERVER}/v1")
+    options = [f"--forklab-model={provider}:local", "--forklab-study=local", "--forklab-concurrency=1"]
+    if provider == "anthropic":
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", SERVER)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
+        options += ["--forklab-price=local=0,0", "--forklab-no-cache"]
     project.edit("repeats=6", "repeats=1").edit("fakes=FAKES", "max_tokens=200")
     project.edit("submit=Quote)", "submit=Quote, max_turns=4)").edit("{anchor}.", "{anchor}. Submit a quote.")
-    project.live("--forklab-model=local", "--forklab-price=local=0,0", "--forklab-concurrency=1", "--forklab-no-cache")
+    project.live(*options)
     # So small a model talks nonsense, so only the plumbing is checked.
     facts = project.json("facts", "local")
     assert facts["finished"] == 2
     assert facts["tokens"]["output"] > 0
-    assert any(
-        block["type"] == "tool_use"
-        for call in project.lines("calls", "local", "call")
-        for block in call["reply"]["content"]
-    )
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
-    assert project.replay("--forklab-model=local").ret == 0
+    assert any(call.tool_uses for run in Study(project.folder("local")).runs.values() for call in run.calls)
+    assert project.replay(*options[:2]).ret == 0
     assert main(["verify", str(project.folder("local"))]) == 0

@@ -10,7 +10,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from pytest_forklab import tool_call
+from pytest_forklab import Call, tool_call
 from pytest_forklab.calls.fakes import fake_reply
 from pytest_forklab.providers import WIRES
 
@@ -89,3 +89,31 @@ def test_the_sdk_and_the_wire_read_the_stand_in_alike(api, wire):
         assert said == ["Be brief.", {"a": 1}, {}]
     usage = message["usage"]
     assert api.bill_usd == pytest.approx(3 * (0.25 * usage["input_tokens"] + 2 * usage["output_tokens"]) / 1e6)
+
+
+def damaged(value):
+    """`value` with one part left out or replaced, in every way."""
+    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    for key in keys:
+        for part in (None, "x", 1, [], {}, *damaged(value[key])):
+            copy = value.copy()
+            copy[key] = part
+            yield copy
+        copy = value.copy()
+        del copy[key]
+        yield copy
+
+
+@each_wire
+def test_whatever_counts_as_a_reply_can_be_read_and_sent_back(wire):
+    request = request_in(wire)
+    said = {"content": [{"type": "thinking", "thinking": "Hm."}, text("So."), use("look", a=1) | {"id": "c"}]}
+    bodies = list(damaged(fake_reply(lambda *_: said, wire, request, Random(0))))
+    replies = [body for body in bodies if wire.is_reply(body)]
+    assert len(bodies) / 3 < len(replies) < len(bodies)
+    for reply in replies:
+        setup, items = wire.split(request)
+        call = Call("id", None, None, wire.join(setup, items + wire.resend(reply)), reply, 0.0, wire.name)
+        assert isinstance(call.text + call.request.text + wire.spell_out(reply, request), str)
+        assert all(isinstance(use.input, dict) for use in call.tool_uses)
+        assert all(type(count) is int for count in call.message["usage"].values())

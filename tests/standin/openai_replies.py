@@ -74,7 +74,7 @@ def chat_stream(reply: Json, body: Json) -> list[str]:
     return [*(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks), "data: [DONE]\n\n"]
 
 
-def responses_reply(said: Said) -> Json:
+def responses_reply(said: Said, body: Json) -> Json:
     parts: list[Json] = [{"type": "output_text", "text": said.text, "annotations": []}] if said.text else []
     parts += [{"type": "refusal", "refusal": said.refusal}] if said.refusal else []
     output: list[Json] = []
@@ -99,7 +99,8 @@ def responses_reply(said: Said) -> Json:
         "parallel_tool_calls": True,
         "service_tier": "default",
         "tool_choice": "auto",
-        "tools": [],
+        "tools": body.get("tools") or [],
+        "instructions": body.get("instructions"),
         "usage": said.usage("input_tokens", "output_tokens"),
     }
 

@@ -89,7 +89,11 @@ class OpenAISide:
             return self._fail(request, _WITHOUT_STREAM.get(fault, fault))
 
         said = self._say(body, asked, model)
-        reply = replies.chat_reply(said, like_google=model.maker == "google") if chat else replies.responses_reply(said)
+        reply = (
+            replies.chat_reply(said, like_google=model.maker == "google")
+            if chat
+            else replies.responses_reply(said, body)
+        )
         stream = replies.chat_stream(reply, body) if chat else replies.responses_stream(reply)
         if broken_stream:
             return _respond(stream[0] + (_stream_error(chat) if fault == "stream_error" else ""))
