@@ -89,8 +89,8 @@ class Gateway:
         connection = self._connection(provider)
         if self._prices.find(connection.provider, model) is FREE:
             self._tell_once(f"{model} at {connection.address} is taken to cost nothing. See --forklab-price.")
-        elif batch and not connection.has_batches:
-            self._tell_once(f"{connection.address} has no batches here: its calls go one by one, at full price.")
+        if batch and not connection.has_batches:
+            self._tell_once(f"{connection.address} has no batches here: its calls go one by one, with no discount.")
 
     def address(self, provider: Provider) -> str:
         """Where the calls to `provider` really go, without credentials. It needs none itself."""

@@ -142,12 +142,15 @@ def _is_exempt(url: URL, entry: str) -> bool:
     return entry == "*" or host == name or (bool(domain) and host.endswith(f".{domain}"))
 
 
-def _certificates() -> ssl.SSLContext:
+def _certificates() -> ssl.SSLContext | None:
+    """The certificates to trust, or None for OpenSSL's own, which aiohttp has loaded already."""
     file, folder = os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR")
     if not (file or folder) and sys.platform in ("win32", "darwin"):
         import truststore
 
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not (file or folder):
+        return None
     try:
         return ssl.create_default_context(cafile=file or None, capath=None if file else folder or None)
     except OSError as error:

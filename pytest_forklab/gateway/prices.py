@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -21,6 +22,14 @@ REGIONAL = 1.1
 """The factor for `inference_geo="us"`, and for Claude 4.5 and later at a regional address of Vertex."""
 # A server on this machine that answers to such a name is a proxy to a paid API.
 HOSTED_ONLY = re.compile(r"claude|gemini|gpt-(?!oss)\w|(^|/)o\d\b", re.IGNORECASE)
+# The kinds of token that are counted within another kind, and cost as that does unless they have a rate of their own.
+_PART_OF = {
+    "cache_write": "input",
+    "cache_write_1h": "cache_write",
+    "cache_read": "input",
+    "input_audio": "input",
+    "output_audio": "output",
+}
 _MAKERS = ("anthropic", "aws", "google", "openai")
 _REGIONAL_VERTEX = re.compile(r"https://([\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com")
 _BEFORE_4_5 = re.compile(r"claude-(3|(sonnet|opus)-4(-1)?(@|-2025|$))")
@@ -135,14 +144,19 @@ def price(prices: Rates | Listing, counts: Counts, terms: Json) -> float:
     """The cost in USD of `counts`. `terms` may have `processing`, `speed`, `service_tier` and `geo`."""
     if isinstance(prices, Listing):
         context = tuple((name, value) for name, value in terms.items() if value and name != "geo")
-        minute = datetime.now(UTC).replace(second=0, microsecond=0)  # Some prices depend on the time of day.
+        tiers = _tiers(prices, context, int(time.time() // 60))
+        rates = next(rates for start, rates in tiers if counts["input_tokens"] > start)
         factor = REGIONAL if terms.get("geo") == "us" else prices.factor
-        return factor * _listed(prices, tuple(pair for pair in counts.items() if pair[1]), context, minute)
-    written, read = counts.get("cache_write_tokens", 0), counts.get("cache_read_tokens", 0)
-    for_an_hour = counts.get("cache_write_1h_tokens", 0)
-    total = (counts["input_tokens"] - written - read + 2 * for_an_hour) * prices["input"]
-    total += (written - for_an_hour) * prices["cache_write"] + read * prices["cache_read"]
-    return (total + counts["output_tokens"] * prices["output"]) / (2e6 if terms.get("processing") else 1e6)
+    else:
+        rates, factor = {"cache_write_1h": 2 * prices["input"], **prices}, 0.5 if terms.get("processing") else 1.0
+    own = {kind: counts.get(f"{kind}_tokens", 0) for kind in ("input", "output", *_PART_OF)}
+    for kind, whole in _PART_OF.items():
+        own[whole] -= counts.get(f"{kind}_tokens", 0)
+    if min(own.values()) < 0:
+        raise ValueError(f"The token counts contradict each other: {counts}")
+    tokens = sum(count * rates[kind if kind in rates else _PART_OF[kind]] for kind, count in own.items() if count)
+    fees = counts.get("web_searches", 0) * rates.get("web_searches", 0) + rates.get("requests", 0)
+    return factor * (tokens / 1e6 + fees / 1e3)
 
 
 def _other_openai_counts(reply: Json) -> Counts:
@@ -155,15 +169,30 @@ def _other_openai_counts(reply: Json) -> Counts:
     }
 
 
-@lru_cache(maxsize=4096)
-def _listed(
-    listing: Listing, counts: tuple[tuple[str, int], ...], context: tuple[tuple[str, str], ...], when: datetime
-) -> float:
-    from genai_prices import Usage, calc_price
+@lru_cache(maxsize=256)
+def _tiers(listing: Listing, context: tuple[tuple[str, str], ...], minute: int) -> list[tuple[int, Rates]]:
+    """A model's rates in this minute, each with the input tokens above which it applies, from the highest.
 
-    usage, (price_list, model, *_) = Usage(**dict(counts)), listing
+    Having genai-prices work out each call's cost would be a third of all the time that the gateway spends on a call.
+    """
+    from genai_prices import Usage, calc_price
+    from genai_prices.types import TieredPrices
+
+    when, (price_list, model, *_) = datetime.fromtimestamp(minute * 60, UTC), listing
+    usage = Usage(input_tokens=1)
     found = calc_price(usage, model, provider_id=price_list, genai_request_timestamp=when, price_context=dict(context))
-    return float(found.total_price)
+    steps = {
+        key.rpartition("_")[0]: [(-1, rate.base), *((tier.start, tier.price) for tier in rate.tiers)]
+        if isinstance(rate, TieredPrices)
+        else [(-1, rate)]
+        for key, rate in vars(found.model_price).items()
+        if rate is not None
+    }
+    tiers = []
+    for start in sorted({start for each in steps.values() for start, _ in each}, reverse=True):
+        rates = {kind: float([rate for above, rate in each if above <= start][-1]) for kind, each in steps.items()}
+        tiers.append((start, {"input": 0.0, "output": 0.0, "cache_write": rates.get("input", 0.0)} | rates))
+    return tiers
 
 
 @lru_cache(maxsize=256)

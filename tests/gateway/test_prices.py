@@ -3,12 +3,13 @@
 import base64
 import json
 import random
+from contextlib import suppress
 
 import pytest
 import yaml
 
 from pytest_forklab import ForklabError
-from pytest_forklab.gateway import Prices, stated_prices
+from pytest_forklab.gateway import Prices, prices, stated_prices
 from pytest_forklab.gateway.budget import Budget
 from pytest_forklab.providers import known_providers
 from pytest_forklab.records.files import now
@@ -96,6 +97,25 @@ def test_real_replies(shared, name, index, provider, micro_usd):
         micro_usd = float(usage.calc_price().total_price) * 1e6
     stated = [f"{reply['model']}=1,10"] if provider == "google" else []
     assert priced(provider, reply["model"], reply, stated=stated) == pytest.approx(micro_usd)
+
+
+def test_every_listed_model_costs_what_genai_prices_says():
+    from genai_prices import Usage, calc_price
+    from genai_prices.data import providers
+
+    rng, checked = random.Random(0), 0
+    for provider, model in [(each, model) for each in providers for model in each.models]:
+        part = rng.choice([100, 30_000, 100_000])
+        counts = {"input_tokens": 4 * part, "cache_write_tokens": 2 * part, "cache_write_1h_tokens": part}
+        counts |= {"cache_read_tokens": part, "output_tokens": 77, "output_audio_tokens": 7, "web_searches": 2}
+        terms = rng.choice([{}, {"processing": "batch"}, {"service_tier": "priority"}, {"speed": "fast"}])
+        with suppress(LookupError, ValueError):
+            due = calc_price(Usage(**counts), model.id, provider_id=provider.id, price_context=terms)
+            if due.input_price:
+                ours = prices.price(prices.Listing(provider.id, model.id, None, 1.0), counts, terms)
+                assert ours == pytest.approx(float(due.total_price)), model.id
+                checked += 1
+    assert checked > 1000
 
 
 def test_a_line_of_format_1_keeps_the_price_of_its_day():

@@ -260,7 +260,7 @@ def test_a_cloud_client_has_its_own_address_and_prices_and_no_batches(server, cl
     model = f"us.anthropic.{MODEL}" if bedrock else MODEL
     tried = Buying(client=getattr(anthropic, cloud)(base_url=f"{server.url}/cloud", **options))
     tried.gateway.prepare(tried.providers["anthropic"], model, batch=True)
-    assert tried.told == [f"{server.url}/cloud has no batches here: its calls go one by one, at full price."]
+    assert tried.told == [f"{server.url}/cloud has no batches here: its calls go one by one, with no discount."]
     line = tried.once(model=model)
     assert (line["endpoint"], line["cost_usd"]) == (f"{server.url}/cloud", pytest.approx(132e-6 if bedrock else 120e-6))
     assert server.requests[0]["path"].endswith(f"/{model}/invoke" if bedrock else f"/{model}:rawPredict")
