@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from .api.conversation import Conversation
     from .api.mcp import mcp_tools
     from .api.model import Model
+    from .api.recorded import recorded
+    from .api.recorder import Recorder
     from .api.skills import Skill
     from .calls.fakes import tool_call
     from .design import Design
-    from .engine.run import Recorder
     from .errors import ForklabError, ToolError, Unanswered
     from .experiment import Experiment
     from .records.call import Call, Request
@@ -44,6 +45,7 @@ __all__ = [
     "pinned_quotes",
     "read_table",
     "read_text",
+    "recorded",
     "tool_call",
 ]
 
@@ -56,7 +58,7 @@ _HOMES = {
     "ForklabError": "errors",
     "Forks": "toolkit.forks",
     "Model": "api.model",
-    "Recorder": "engine.run",
+    "Recorder": "api.recorder",
     "Request": "records.call",
     "Run": "records.run",
     "Runs": "stats.runs",
@@ -70,6 +72,7 @@ _HOMES = {
     "pinned_quotes": "toolkit.quotes",
     "read_table": "toolkit.tables",
     "read_text": "toolkit.text",
+    "recorded": "api.recorded",
     "tool_call": "calls.fakes",
 }
 

@@ -50,6 +50,8 @@ class Experiment:
     hashes are registered. `post_hoc` gives the reason why the whole experiment was decided after seeing data.
     `view` is a script for the report and `verifier` a Python file for `forklab verify`. Relative paths start at the
     trial's folder. `settings` are JSON values that are registered, and that the view and verifier can read.
+    `ignore` has regular expressions for text that varies by itself, such as today's date in a prompt: it is sent, and
+    left out when a request is compared with the records.
     """
 
     def __init__(
@@ -67,6 +69,7 @@ class Experiment:
         settings: Mapping[str, Any] | None = None,
         view: str | PathLike[str] | None = None,
         verifier: str | PathLike[str] | None = None,
+        ignore: Iterable[str | re.Pattern[str]] = (),
     ) -> None:
         if not isinstance(design, Design):
             raise ForklabError(f"The experiment {name!r} needs a Design, not {design!r}.")
@@ -93,6 +96,7 @@ class Experiment:
         self.settings = dict(settings or {})
         self.view = view
         self.verifier = verifier
+        self.ignore = [_pattern(given) for given in ([ignore] if isinstance(ignore, str | re.Pattern) else ignore)]
         self.parts: list[Part] = []
         self.scorers: list[Callable[..., Any]] = []
         self.configurers: list[Callable[[Any], None]] = []
@@ -164,6 +168,13 @@ class Experiment:
         self.parts.append(part)
         part.function.forklab_part = part  # type: ignore[attr-defined]
         return function
+
+
+def _pattern(given: str | re.Pattern[str]) -> re.Pattern[str]:
+    try:
+        return re.compile(given)
+    except (re.error, TypeError) as error:
+        raise ForklabError(f"ignore takes regular expressions, and {given!r} is not one: {error}.") from None
 
 
 def _check_arguments(function: Callable[..., Any], wanted: str) -> None:

@@ -1,24 +1,38 @@
-"""A whole fake study in memory, without pytest, for tests over many seeds."""
+"""Fake runs in memory, without pytest, for tests over many seeds."""
 
 import inspect
+import os
 
 from pytest_forklab.api.model import DEFAULT_MODEL
-from pytest_forklab.calls.log import CallLog
-from pytest_forklab.engine.run import Attempt, fake_named, fake_source, own_arguments
+from pytest_forklab.engine.jobs import Job
+from pytest_forklab.engine.run import RunContext
+from pytest_forklab.engine.settings import Mode
+from pytest_forklab.providers import known_providers
+
+
+def fake_context(experiment, slot, fake_name=None, seed=0):
+    job = Job(experiment.name, slot.id, Mode.FAKE, experiment.model or DEFAULT_MODEL, fake_name, seed)
+    return RunContext(experiment, slot, job, known_providers(os.environ))
+
+
+def carry_out(context, trial, fixtures):
+    """Run the trial and its scorers. Gives what ended the run, and leaves the rest in `context.result`."""
+    given = fixtures | context.arguments
+    with context.active():
+        try:
+            trial(**{name: given[name] for name in inspect.signature(trial).parameters})
+        except BaseException as error:
+            return context.conclude(error)
+        return context.conclude(None)
 
 
 def simulate(experiment, fake_name, fixtures, *, seed, design=None):
-    design = design or experiment.design
     trial = next(part.function for part in experiment.parts if part.kind == "trial")
-    names = list(inspect.signature(trial).parameters)
-    given = {name: fixtures[name] for name in names if name in fixtures}
-    fake = fake_named(experiment, fake_name)[1]
     runs = []
-    for slot in design:
-        log = CallLog(slot, fake_source(experiment, fake, slot, seed))
-        attempt = Attempt(experiment, slot, log, experiment.model or DEFAULT_MODEL)
-        result = attempt.carry_out(trial, given | own_arguments(names, design, attempt))
-        if result.error and result.run.outcome == "error":
-            raise result.error
-        runs.append(result.run)
+    for slot in design or experiment.design:
+        context = fake_context(experiment, slot, fake_name, seed)
+        error = carry_out(context, trial, fixtures)
+        if context.result.run.outcome == "error":
+            raise error
+        runs.append(context.result.run)
     return runs

@@ -8,8 +8,9 @@ from contextvars import copy_context
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
-from ..calls.log import BRANCH, CallLog, Unrecorded
-from ..providers import known_providers, resolve
+from ..calls.log import BRANCH, CallLog
+from ..calls.stop import Unrecorded
+from ..providers import resolve
 from ..records.call import Call
 from .conversation import Conversation, Options
 from .prompts import Prompt
@@ -50,7 +51,7 @@ class Model:
     def conversation(self, *, submit: None = None, **options: Unpack[Options]) -> Conversation[str]: ...
     def conversation(self, *, submit: Any = None, **options: Unpack[Options]) -> Conversation[Any]:
         """A history with the model: each `say(text)` returns what `run` returns."""
-        provider, model = resolve(options.pop("model", None) or self.id, known_providers({}))
+        provider, model = resolve(options.pop("model", None) or self.id, self._log.providers)
         effort = options.pop("effort", None) or provider.wire.effort_for(model, self._effort)
         max_tokens = options.pop("max_tokens", self._max_tokens)
         rest: Any = options
@@ -66,7 +67,7 @@ class Model:
             return function(item)
 
         branches = [partial(copy_context().run, branch, index, item) for index, item in enumerate(items)]
-        if self._log.overlaps:
+        if self._log.source.overlaps:
             with ThreadPoolExecutor(MAX_OVERLAP) as pool:
                 futures = [pool.submit(work) for work in branches]
         else:

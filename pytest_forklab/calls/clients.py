@@ -55,7 +55,7 @@ def _prepare(log: CallLog, scorer: str | None, request: httpx2.Request) -> Calla
     betas = sorted({beta.strip() for beta in request.headers.get("anthropic-beta", "").split(",")} - {""})
     if betas or "beta" in request.url.params:
         body["betas"] = betas
-    wait = log.prepare(body, None, scorer, stream=stream)
+    wait = log.prepare(log.providers["anthropic"], body, scorer=scorer, stream=stream)
 
     def respond() -> httpx2.Response:
         reply = wait().reply

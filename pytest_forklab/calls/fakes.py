@@ -10,12 +10,10 @@ from pydantic_core import to_jsonable_python
 
 from ..errors import ForklabError
 from ..experiment import Fake
-from ..providers import WIRES, Wire
+from ..providers import Wire
 from ..providers.neutral import blocks_of, submit_name
 from ..records.call import Json, Request, ToolUse
-from ..records.files import dumps, now
-from ..records.packing import setup_of
-from .log import Stop
+from ..records.files import dumps
 
 BYTES_PER_TOKEN = 4
 ATTACHMENT_TOKENS = 1_600  # About the most that an image takes, and what one page of a PDF does.
@@ -55,28 +53,6 @@ def fake_reply(fake: Fake, wire: Wire, request: Json, rng: Random) -> Json:
         **given,
     }
     return wire.reply_from(message, request)
-
-
-class FakeSource:
-    """Answers one run from a fake, and keeps its lines."""
-
-    def __init__(self, fake: Fake, seed: str) -> None:
-        self.lines: list[Json] = []
-        self._fake, self._seed = fake, seed
-
-    def answer(self, line: Json, request: Json, chain: str, stream: bool) -> Json:
-        if fault := WIRES["anthropic"].fault_in(request):
-            raise Stop(f"The API would refuse this request: {fault}.")
-        # Tool schemas stay out of the seed, so that a new pydantic does not reshuffle a pinned study.
-        seed = [self._seed, line["role"], line["scorer"], chain, request.get("system"), line["id"].rpartition("-")[2]]
-        seed += line.get("branch", [])
-        reply = fake_reply(self._fake, WIRES["anthropic"], request, Random(dumps(seed)))
-        line = {**line, "reply": reply, "cost_usd": 0.0, "at": now()}
-        self.lines += [{"kind": "setup", "id": line["setup"], "request": setup_of(request)}, line]
-        return line
-
-    def note(self, line: Json) -> None:
-        self.lines.append(line)
 
 
 def _tokens_in(request: Request) -> int:

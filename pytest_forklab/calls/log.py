@@ -1,176 +1,289 @@
-"""One run's calls: answered from its records where they are there, and by its source where they are not."""
+"""One run's calls and recorded steps: answered from its records where they are there, and else by its source."""
 
 from __future__ import annotations
 
-import difflib
-import json
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 from ..design import Slot
 from ..providers import Provider
+from ..records.blobs import Blobs
 from ..records.call import Call, Json
-from ..records.packing import Packed, Packer, call_of, setup_of, unpack
+from ..records.packing import Packed, StoredHistory, call_of, canonical, pack, place_of, short_hash
+from .masks import Masks
+from .recording import Recording
+from .sources import CallSource, NewCall
+from .steps import Effects, Step
+from .stop import Edited, Stop, Unrecorded
+from .stored_form import stored_form
+from .workspace import Workspace
 
 BRANCH: ContextVar[tuple[int, ...]] = ContextVar("branch", default=())
 """Which item of which `model.map` is calling, so that identical requests are told apart in whatever order they come."""
-_inside_tool: ContextVar[Json | None] = ContextVar("inside_tool", default=None)
-
-
-class Stop(BaseException):
-    """A call could not be answered. It is no Exception, so that an agent's own error handling lets it through."""
-
-
-class Unrecorded(Stop):
-    """The call is not in the records, and is not to be bought just now."""
-
-
-class Source(Protocol):
-    """Where a run's new calls come from, and where its new lines go."""
-
-    def answer(self, line: Json, request: Json, chain: str, stream: bool) -> Json:
-        """The `call` line completed with its reply, once it is stored. Raises Stop."""
-
-    def note(self, line: Json) -> None:
-        """Store a `tool` line."""
+_STEP: ContextVar[Step | None] = ContextVar("step", default=None)
 
 
 class CallLog:
-    """Safe for calls that overlap. Without a source it only replays.
+    """Everything that one run asks of the outside world. Safe for calls that overlap.
 
-    When calls overlap, one that was in flight at a kill can miss before its recorded siblings are asked for. So a miss
-    outside the trial's own thread waits for them while they keep coming, `patience` seconds apart at most. Otherwise
-    they would be cancelled, and the run mistaken for an edited one.
+    `stop` is the first reason why the run cannot go on, whatever the trial has caught since. `scorer` names the scorer
+    that is at work, if any. `patience` is for a run that was cut off while its calls overlapped: the one that was lost
+    may be asked for before its recorded siblings, so it waits for them, at most that many seconds apart. Otherwise they
+    would be cancelled, and the run mistaken for an edited one.
     """
+
+    current: CallLog | None = None
+    """The log of the run that this process is carrying out. There is never more than one."""
 
     def __init__(
         self,
         slot: Slot,
-        source: Source | None,
-        lines: Iterable[Json] = (),
-        setups: Mapping[str, Json] | None = None,
+        source: CallSource,
+        providers: Mapping[str, Provider],
+        recording: Recording | None = None,
+        masks: Masks | None = None,
         patience: float = 0.0,
     ) -> None:
-        self.calls: list[Call] = []
-        self.measures: dict[str, Any] = {}
+        self.source, self.providers = source, providers
+        self.recording, self.masks = recording or Recording(), masks or Masks()
+        self.effects = Effects()
+        self.tools: dict[str, Json] = {}
+        self.workspace: Workspace | None = None
+        self.scorer: str | None = None
         self.stop: Stop | None = None
-        self.overlaps = False
         self._run = {"cell": slot.cell, "repeat": slot.repeat}
-        self._source = source
-        self._lines = list(lines)
-        self._setups = setups or {}
         self._patience, self._thread = patience, threading.current_thread()
-        self._unused = {line["id"]: line for line in self._lines if line["kind"] == "call"}
-        self._tools = {(line["call"], line["tool_use_id"]): line for line in self._lines if line["kind"] == "tool"}
+        self._history = StoredHistory()
+        self._counts: Counter[str] = Counter()
+        self._setups: set[str] = set()
+        self._open_steps: list[Step] = []
+        self._failed_steps: list[tuple[Json, Blobs]] = []
         self._missed: tuple[Json, Json] | None = None
-        self._packer = Packer()
         self._changed = threading.Condition()
 
-    def call(self, provider: Provider, request: Json, *, role: str | None, scorer: str | None) -> Call:
-        return self.prepare(request, role, scorer)()
+    @property
+    def calls(self) -> list[Call]:
+        return self.effects.calls
+
+    @property
+    def measures(self) -> Json:
+        return self.effects.measures
+
+    def call(
+        self,
+        provider: Provider,
+        request: Json,
+        *,
+        role: str | None = None,
+        scorer: str | None = None,
+        stream: bool = False,
+    ) -> Call:
+        """The request with its reply. Raises Stop."""
+        return self.prepare(provider, request, role=role, scorer=scorer, stream=stream)()
 
     def prepare(
-        self, request: Json, role: str | None, scorer: str | None, *, stream: bool = False
+        self,
+        provider: Provider,
+        request: Json,
+        *,
+        role: str | None = None,
+        scorer: str | None = None,
+        stream: bool = False,
     ) -> Callable[[], Call]:
         """Take the request's place among identical ones now. The function that is returned waits for its reply."""
+        step, blobs = self._step(), Blobs()
+        caller = self._caller("call", step) | {"role": role, "scorer": scorer}
+        caller |= {"provider": provider.name, "wire": provider.wire.name}
+        # An MCP server's token is meant for the API, and the records leave it out.
+        outgoing = self.masks.hide(request) | {key: request[key] for key in request.keys() & {"mcp_servers"}}
+        stored = stored_form(outgoing, blobs)
+        packed = pack(caller, stored)
         with self._changed:
-            packed = self._packer.pack(request, role, scorer, BRANCH.get())
-            recorded = self._unused.pop(packed.line["id"], None)
-        if (effects := _inside_tool.get()) is not None:
-            effects["calls_model"] = True
+            line_id, recorded = self._look_up(packed.key, caller, stored)
+            if recorded and recorded["id"] != line_id:
+                packed = pack(caller, self.recording.body_of(recorded))
+            elif not recorded and (resent := self.recording.as_recorded(outgoing)) is not outgoing:
+                outgoing, packed = resent, pack(caller, stored_form(resent, blobs))
+                line_id = self._next_id(packed.key) if not line_id.startswith(packed.key) else line_id
 
         def wait() -> Call:
-            call = call_of(recorded or self._new(packed, request, stream), request)
+            line = recorded
+            if line is None:
+                with self._asking(caller, stored):
+                    line = self._new_call(caller | {"id": line_id}, packed, provider, outgoing, blobs, stream)
+            call = call_of(line, request, self.masks.reveal(line["reply"]))
             with self._changed:
-                self._packer.stored(packed, call.reply)
-                self.calls.append(call)
-                self._changed.notify_all()
+                self._history.add_call(packed, line)
+                self._add(Effects([call], seconds=0.0 if scorer or step else call.seconds), step)
             return call
 
         return wait
 
     def tool(self, call: Call, use: Json, execute: Callable[[], Json]) -> Json:
-        """A tool's `content` and `is_error`, from the records if they are there, with what it measured.
+        """Run a tool, and count how it went. Gives its `content` and `is_error`."""
+        result = self.recording.tool_results.get((call.id, use["id"]))
+        if result is None or result.get("calls_model"):
+            executed = execute()
+            result = result or executed
+        self.measure(result.get("measures", {}))
+        with self._changed:
+            counts = self.tools.setdefault(use["name"], {"uses": 0, "errors": 0, "raised": 0})
+            counts["uses"] += 1
+            counts["errors"] += bool(result["is_error"])
+            if result.get("raised"):
+                counts["raised"] += 1
+                counts.setdefault("first_error", self.masks.hide(str(result["content"]))[:300])
+        return result
 
-        A tool that calls the model runs again all the same, so that its own requests are checked.
-        """
-        line = self._tools.get((call.id, use["id"]))
-        if line is None or line.get("calls_model"):
-            effects: Json = {}
-            token = _inside_tool.set(effects)
-            try:
-                result = execute()
-            finally:
-                _inside_tool.reset(token)
-            if line is None:
-                line = {"kind": "tool", **self._run, "call": call.id, "tool_use_id": use["id"], "name": use["name"]}
-                line |= result | effects
-                if self._source and not (self.stop and line.get("calls_model")):
-                    self._source.note(line)
-        self.measure(line.get("measures", {}))
-        return line
+    def step(self, name: str, arguments: Json, function: Callable[[], object]) -> Any:
+        """The JSON value of `function`, which runs only if the records lack this step."""
+        step = self.find_step(name, arguments)
+        if not step.recorded:
+            self.begin_step(step)
+            with self.running(step):
+                step.value = function()
+        return self.value_of(step)
 
-    def refuse(self, reason: str) -> NoReturn:
-        self.stop = Stop(reason)
-        raise self.stop
+    def find_step(self, name: str, arguments: Json) -> Step:
+        parent, arguments = self._step(), self.masks.hide(arguments)
+        caller = self._caller("step", parent) | {"name": name, "scorer": self.scorer}
+        key = short_hash(canonical([name, self.scorer, arguments, *place_of(caller)]))
+        with self._changed:
+            line_id, recorded = self._look_up(key, caller, arguments)
+        return Step(recorded or caller | {"id": line_id, "arguments": arguments}, parent, recorded=bool(recorded))
+
+    def begin_step(self, step: Step) -> None:
+        """Raises Stop unless a step that is not recorded may run now."""
+        with self._asking(step.line, step.line["arguments"]):
+            self.source.begin_step()
+
+    @contextmanager
+    def running(self, step: Step) -> Iterator[None]:
+        """The block is the step's function. What it does is stored, unless the run was stopped meanwhile."""
+        token, blobs = _STEP.set(step), Blobs()
+        self._open_steps.append(step)
+        try:
+            with step.observed(self.masks, self.workspace, blobs, timed=self.source.is_live):
+                yield
+        finally:
+            _STEP.reset(token)
+            self._open_steps.remove(step)
+            if step.has_ended and not self.stop:
+                self._store_step(step, blobs)
+            self.source.end_step()
+        if self.stop:
+            raise self.stop
+
+    def value_of(self, step: Step) -> Any:
+        """What the step returned, or raises what it raised. A recorded step first does again all that it did."""
+        line = self.masks.reveal(step.line)
+        if step.recorded:
+            if line["files"] or line.get("links"):
+                if not self.workspace:
+                    self.refuse(f"The recorded step {line['name']} wrote files, but the trial has no tmp_path now.")
+                self.workspace.restore(step.line, self.recording.files)
+            calls = (self.recording.calls[call_id] for call_id in line["calls"])
+            shown = [call_of(self.recording.by_id[c.id], *self.masks.reveal([c.raw_request, c.reply])) for c in calls]
+            self._add(Effects(shown, line.get("measures", {}), line.get("saved", {})), step.parent)
+        with self._changed:
+            if step.recorded:
+                self._history.add_step(step.line)
+            if not step.parent:
+                self._add(Effects(steps=[line["id"]], seconds=0.0 if line["scorer"] else line["seconds"]), None)
+        return step.outcome(line)
 
     def measure(self, values: Json) -> None:
-        self.measures.update(values)
-        if values and (effects := _inside_tool.get()) is not None:
-            effects.setdefault("measures", {}).update(values)
+        if values:
+            self._add(Effects(measures=self.masks.hide(values)), self._step())
 
-    @property
-    def in_tool(self) -> bool:
-        return _inside_tool.get() is not None
+    def save(self, name: str, text: str, approval: bool) -> None:
+        self._add(Effects(saved={name: {"text": self.masks.hide(text), "approval": approval}}), self._step())
 
-    def unused(self) -> list[Json]:
-        """The trial's recorded calls that it has not asked for."""
-        return [line for line in self._unused.values() if line["scorer"] is None]
+    def refuse(self, reason: str, cause: str = "trial") -> NoReturn:
+        """End the run as an error."""
+        self.stop = self.stop or Stop(reason, cause)
+        raise self.stop
 
-    def edit(self) -> str | None:
-        """How the request that missed differs from the recorded one that it stands in place of, if there is one."""
-        unused = self.unused()
-        if not (self._missed and unused):
+    def keep_failed_steps(self) -> None:
+        """A step's exception is stored only once the run goes on from it. One that ends the run is tried again."""
+        with self._changed:
+            while self._failed_steps:
+                line, blobs = self._failed_steps.pop(0)
+                self.source.store([line], blobs)
+
+    def edit(self, *, ended: bool) -> Edited | None:
+        """How the trial departs from its records, if it does. `ended` says that it came to its end."""
+        if not self.recording.awaited():
             return None
-        missed, request = self._missed
-        nearest = max(unused, key=lambda line: [line.get(key) == missed.get(key) for key in ("role", "branch")])
-        recorded = unpack(self._lines, self._setups)[nearest["id"]].request
-        before, after = (
-            _outline(
-                {"role": line["role"], "map item": line.get("branch"), **setup_of(body), "messages": body["messages"]}
-            )
-            for line, body in ((nearest, recorded), (missed, request))
-        )
-        lines = list(difflib.unified_diff(before, after, "recorded", "now", n=1, lineterm=""))
-        return "\n".join([*lines[:40], *(["..."] if len(lines) > 40 else [])])
+        if self._missed:
+            return Edited(self.recording.difference(*self._missed))
+        return Edited(self.recording.dropped()) if ended else None
 
-    def _new(self, packed: Packed, request: Json, stream: bool) -> Json:
+    def _caller(self, kind: str, step: Step | None) -> Json:
+        place = {"branch": list(BRANCH.get()), "step": step and step.line["id"]}
+        return {"kind": kind, **self._run, **{key: value for key, value in place.items() if value}}
+
+    def _step(self) -> Step | None:
+        """The step that is calling. A thread or subprocess that a step has started does not carry its context."""
+        if (step := _STEP.get()) or BRANCH.get() or threading.current_thread() is self._thread:
+            return step
+        return next(reversed(self._open_steps), None)
+
+    def _look_up(self, key: str, caller: Json, body: Json) -> tuple[str, Json | None]:
+        line_id = self._next_id(key)
+        recorded = self.recording.take(line_id) or self.recording.take_alike(key, caller, body, self.masks)
+        while not recorded and caller["kind"] == "call" and line_id in self.recording.by_id:
+            line_id = self._next_id(key)
+        return line_id, recorded
+
+    def _next_id(self, key: str) -> str:
+        self._counts[key] += 1
+        return f"{key}-{self._counts[key] - 1}"
+
+    def _new_call(
+        self, caller: Json, packed: Packed, provider: Provider, request: Json, blobs: Blobs, stream: bool
+    ) -> Json:
+        with self._changed:
+            line = caller | {"setup": packed.setup_id} | self._history.new_part(packed)
+            setup = packed.setup if packed.setup_id not in self._setups else None
+        answered = self.source.answer(NewCall(line, setup, blobs, provider, request, stream, packed.chains[-1]))
+        self._setups.add(packed.setup_id)
+        return answered
+
+    @contextmanager
+    def _asking(self, caller: Json, body: Json) -> Iterator[None]:
+        """Around each use of the source for something new. Notes the first stop, and what missed the records."""
         try:
             if self.stop and not isinstance(self.stop, Unrecorded):
                 raise self.stop
-            if self._source:
-                return self._source.answer({"kind": "call", **self._run, **packed.line}, request, packed.chain, stream)
-            with self._changed:
-                if packed.line["scorer"] is None:
-                    self._missed = self._missed or (packed.line, request)
-                apart = threading.current_thread() is not self._thread
-                while apart and self.unused() and self._changed.wait(self._patience):
-                    pass
-            raise Unrecorded("a call is not in the records")
+            self.keep_failed_steps()
+            yield
         except Stop as stop:
-            self.stop = self.stop or stop
+            with self._changed:
+                self.stop = self.stop or stop
+                if isinstance(stop, Unrecorded) and not caller["scorer"]:
+                    self._missed = self._missed or (caller, body)
+                    apart = threading.current_thread() is not self._thread
+                    while apart and self.recording.awaited() and self._changed.wait(self._patience):
+                        pass
             raise
 
+    def _store_step(self, step: Step, blobs: Blobs) -> None:
+        with self._changed:
+            if "error" in step.line:
+                self._failed_steps.append((step.line, blobs))
+            else:
+                self.source.store([step.line], blobs)
+                self._history.add_step(step.line)
 
-def _outline(value: object, path: str = "") -> list[str]:
-    """A request as short lines, each with its place, so that a diff points at the changed words."""
-    if isinstance(value, dict):
-        return [line for key in sorted(value) for line in _outline(value[key], f"{path}.{key}" if path else key)]
-    if isinstance(value, list) and value:
-        return [line for index, item in enumerate(value) for line in _outline(item, f"{path}[{index}]")]
-    if not isinstance(value, str):
-        return [f"{path}: {json.dumps(value)}"]
-    pieces = [line[at : at + 160] for line in value.split("\n") for at in range(0, len(line) or 1, 160)]
-    return [f"{path}: {piece!r}" for piece in pieces]
+    def _add(self, effects: Effects, step: Step | None) -> None:
+        with self._changed:
+            self.effects.add(effects)
+            while step:
+                step.effects.add(effects)
+                step = step.parent
+            self._changed.notify_all()

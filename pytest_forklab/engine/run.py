@@ -1,181 +1,197 @@
-"""Carrying out one run: the trial, then its scorers, and the outcome."""
+"""One execution of one run: what its trial gets, then its scorers, and its outcome."""
 
 from __future__ import annotations
 
 import hashlib
-import inspect
-import json
+import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from ..api.conversation import why_unanswered
 from ..api.model import Model
-from ..calls.fakes import FakeSource
+from ..api.recorder import Recorder
 from ..calls.filler import filler
-from ..calls.log import CallLog, Stop
-from ..design import Design, Slot
+from ..calls.log import CallLog
+from ..calls.masks import Masks, secrets_in
+from ..calls.recording import Recording
+from ..calls.sources import CallSource, FakeSource, LiveSource
+from ..calls.stop import Edited, Stop, Unrecorded
+from ..calls.workspace import Workspace
+from ..design import Slot
 from ..errors import ForklabError, Unanswered, printable, unknown
 from ..experiment import Experiment, Fake
+from ..providers import Provider
 from ..records.call import Json
 from ..records.files import dumps
+from ..records.journal import TOKENS
 from ..records.packing import short_hash
 from ..records.run import Run
+from .jobs import Job, Result
+from .settings import Mode
+
+PATIENCE = 60.0
+Ask = Callable[[str, Json], Json]
 
 
-class Recorder:
-    """The `recorder` fixture: what a run keeps besides its calls."""
-
-    def __init__(self, log: CallLog, slot: Slot) -> None:
-        self._log, self._slot = log, slot
-        self._files: dict[str, Json] = {}
-        self._texts: dict[str, str] = {}
-
-    def __repr__(self) -> str:
-        return f"<Recorder of {self._slot}>"
-
-    def measure(self, /, **values: object) -> None:
-        """Keep JSON values with the run. None counts as not measured."""
-        self._log.measure({name: as_json(f"The measure {name!r}", value) for name, value in values.items()})
-
-    def save(self, name: str, text: str, *, approval: bool = False) -> None:
-        """Keep a text file with the run. With `approval`, it waits for a person's `forklab approve`."""
-        if not re.fullmatch(r"(\w[\w. -]{0,99}/){0,8}\w[\w. -]{0,99}", name):
-            raise ForklabError(f"{name!r} is not a file name: use letters, digits, '_', '-', '.', and '/' for folders.")
-        if self._log.in_tool:
-            raise ForklabError("A tool does not run again on replay, so it cannot save a file. Save it in the trial.")
-        label = re.sub(r"[^A-Za-z0-9]+", "-", repr(self._slot))[:60].strip("-")
-        path = f"files/{label}-{short_hash(self._slot.id)[:8]}/{name}"
-        self._texts[path] = text = text.replace("\r\n", "\n")
-        digest = hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()
-        self._files[name] = {"path": path, "sha256": digest, "approval": approval}
+def cause_of(error: BaseException) -> str | None:
+    """The cause of the error that an exception makes of a run, or None for a failed assert."""
+    return None if isinstance(error, AssertionError) else "trial"
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    """A run, what it raised, and the text of its files by path."""
+class RunContext:
+    """A run from before its fixtures are set up until they are torn down.
 
-    run: Run
-    error: BaseException | None
-    texts: dict[str, str]
-
-
-class Attempt:
-    """One go at one run. `failures` are the exceptions that mean a failed assert."""
+    `ask` reaches the controlling process, for a live job. `cause_of` tells a failed assert from an error.
+    """
 
     def __init__(
         self,
         experiment: Experiment,
         slot: Slot,
-        log: CallLog,
-        model: str,
-        failures: tuple[type[BaseException], ...] = (AssertionError,),
+        job: Job,
+        providers: Mapping[str, Provider],
+        *,
+        ask: Ask | None = None,
+        cause_of: Callable[[BaseException], str | None] = cause_of,
     ) -> None:
-        self.slot, self.log = slot, log
-        self.model = Model(log, str(slot.cell.get("model_id") or model), experiment.effort, experiment.max_tokens)
-        self.recorder = Recorder(log, slot)
-        self._experiment, self._judge, self._failures = experiment, model, failures
-        self._endings: tuple[type[BaseException], ...] = (Exception, BaseExceptionGroup, Stop, *failures)
+        self.experiment, self.slot, self.job = experiment, slot, job
+        self.result = Result(None)
+        self._cause_of = cause_of
+        recording = Recording(job.lines, job.setups, job.files, job.expected, job.redo, experiment.ignore)
+        source = CallSource()
+        if job.mode == Mode.FAKE:
+            seed, steady = dumps([job.seed, experiment.name, slot.id]), recording.without_ignored
+            source = FakeSource(fake_named(experiment, job.fake)[1], seed, steady if experiment.ignore else None)
+        elif job.mode == Mode.LIVE and ask:
+            source = LiveSource(ask, batch=job.batch)
+        masks = Masks([*job.secrets, *secrets_in(os.environ)])
+        self.log = CallLog(slot, source, providers, recording, masks, PATIENCE if job.was_cut_off else 0.0)
+        cell = experiment.design.objects(slot.cell)
+        self.model = self._model(model_named(slot.cell.get("model_id"), cell.get("model_id")) or job.model, None)
+        self.recorder = Recorder(self.log)
+        self.arguments = {**cell, "cell": cell, "repeat": slot.repeat, "model": self.model, "recorder": self.recorder}
 
-    def carry_out(self, trial: Callable[..., Any], arguments: Mapping[str, Any]) -> Result:
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """While this lasts, recorded functions anywhere in the process belong to this run."""
+        outer, CallLog.current = CallLog.current, self.log
         try:
-            returned = trial(**arguments)
-            if inspect.iscoroutine(returned):
-                import asyncio
+            yield
+        finally:
+            CallLog.current = outer
+            self.log.stop = Stop("A call came after its run had ended. Wait for the trial's threads and processes.")
+            if isinstance(self.log.source, FakeSource):
+                self.result.lines, self.result.blobs = self.log.source.lines, self.log.source.blobs
 
-                asyncio.run(returned)
-        except self._endings as error:
-            return self.conclude(error)
-        return self.conclude(None)
+    def use_workspace(self, path: Path) -> None:
+        self.log.workspace = Workspace(path, self.log.masks)
 
-    def conclude(self, error: BaseException | None) -> Result:
-        error = self._meaning(error)
+    def conclude(self, error: BaseException | None) -> BaseException | None:
+        """Score the run and set `result`, given what the trial raised. Gives what really ended the run."""
+        log, error = self.log, self._real_error(error)
+        ended = self._outcome(error) != "error"
+        if (ended or isinstance(error, Unrecorded)) and (edit := log.edit(ended=ended)):
+            error = edit
         if self._outcome(error) == "ok":
-            for scorer in self._experiment.scorers:
+            for scorer in self.experiment.scorers:
                 raised = self._score(scorer)
                 error = raised if error is None or self._outcome(raised) == "error" else error
                 if self._outcome(error) == "error":
                     break
-        run = self._run(self._outcome(error), _detail(error))
-        return Result(run, error, self.recorder._texts if run.files else {})
+        if self._outcome(error) != "error":
+            log.keep_failed_steps()
+        run = self._run(error)
+        self.result.run, self.result.left_records = run, bool(log.recording.awaited())
+        self.result.texts = {file["path"]: log.effects.saved[name]["text"] for name, file in run.files.items()}
+        return error
 
-    def _meaning(self, error: BaseException | None) -> BaseException | None:
+    def fail_in_setup(self, error: BaseException) -> None:
+        """Conclude a run whose fixtures raised. Not even a failed assert there is the model's result."""
+        self.conclude(error if self._outcome(error) != "ok" else RuntimeError(error))
+
+    def _model(self, name: str, scorer: str | None) -> Model:
+        return Model(self.log, name, self.experiment.effort, self.experiment.max_tokens, scorer)
+
+    def _real_error(self, error: BaseException | None) -> BaseException | None:
         """What really ended the trial, which an agent's own error handling may have hidden."""
         if self.log.stop:
             return self.log.stop
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         on_own_client = {"client", "async_client"} & vars(self.model).keys()
-        unanswered = why_unanswered(self.log.calls[-1].reply) if on_own_client and self.log.calls else None
+        unanswered = why_unanswered(self.log.calls[-1].message) if on_own_client and self.log.calls else None
         return unanswered if unanswered and (error or unanswered.outcome == "refused") else error
 
     def _outcome(self, error: BaseException | None) -> str:
         if isinstance(error, Unanswered):
             return error.outcome
-        return "ok" if error is None or isinstance(error, self._failures) else "error"
+        return "error" if error and self._cause(error) else "ok"
+
+    def _cause(self, error: BaseException) -> str | None:
+        return error.cause if isinstance(error, Stop) else self._cause_of(error)
 
     def _score(self, scorer: Callable[..., Any]) -> BaseException | None:
         # A judge is the experiment's model even where the cell names another: it must not vary with the cell.
-        judge = Model(self.log, self._judge, self._experiment.effort, self._experiment.max_tokens, scorer.__name__)
+        judge, self.log.scorer = self._model(self.job.model, scorer.__name__), scorer.__name__
         try:
-            measures = scorer(self._run("ok", ""), judge)
+            measures = scorer(self._run(None), judge)
             if not isinstance(measures, Mapping):
                 raise ForklabError(f"The scorer {scorer.__name__} must return a dict of measures, not {measures!r}.")
             self.recorder.measure(**measures)
         except Unanswered as error:
             return self.log.stop or AssertionError(f"The judge in {scorer.__name__} gave no grade. {error}")
-        except self._endings as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             return self.log.stop or error
+        finally:
+            self.log.scorer = None
         return self.log.stop
 
-    def _run(self, outcome: str, detail: str) -> Run:
-        calls, counts = list(self.log.calls), outcome != "error"
+    def _run(self, error: BaseException | None) -> Run:
+        effects, outcome = self.log.effects, self._outcome(error)
+        calls, counts = list(effects.calls), outcome != "error"
+        own = [call for call in calls if call.scorer is None]
+        timed = all(line["seconds"] is not None for line in self.job.lines if line["kind"] == "call")
         return Run(
             self.slot.cell,
             self.slot.repeat,
             outcome,
-            dict(self.log.measures) if counts else {},
-            cost_usd=round(sum((call.cost_usd for call in calls if call.scorer is None), 0.0), 10),
+            dict(effects.measures) if counts else {},
+            cost_usd=round(sum((call.cost_usd for call in own), 0.0), 10),
             judge_cost_usd=round(sum((call.cost_usd for call in calls if call.scorer is not None), 0.0), 10),
-            detail=detail,
+            detail=printable(self.log.masks.hide(_detail(error)))[: 8000 if isinstance(error, Edited) else 1000],
             call_ids=[call.id for call in calls],
-            files=dict(self.recorder._files) if counts else {},
+            files={name: self._file(name, saved) for name, saved in effects.saved.items()} if counts else {},
+            step_ids=list(effects.steps),
+            seconds=round(effects.seconds, 6) if timed else None,
+            tokens=sum(call.message["usage"].get(key) or 0 for call in own for key in TOKENS.values()),
+            tools={name: dict(counts) for name, counts in self.log.tools.items()},
+            cause=self._cause(error) if error and not counts else None,
             load_calls=lambda _: calls,
         )
 
-
-def as_json(what: str, value: object) -> Any:
-    """A copy of `value` as it will be read back from the records."""
-    try:
-        return json.loads(json.dumps(value, allow_nan=False, default=_plain))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ForklabError(f"{what} is not a JSON value: {error}.") from None
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, set | frozenset):
-        return sorted(value)
-    return value.tolist() if hasattr(value, "tolist") else to_jsonable_python(value)
+    def _file(self, name: str, saved: Json) -> Json:
+        label = re.sub(r"[^A-Za-z0-9]+", "-", repr(self.slot))[:60].strip("-")
+        digest = hashlib.sha256(saved["text"].encode("utf-8", "backslashreplace")).hexdigest()
+        path = f"files/{label}-{short_hash(self.slot.id)[:8]}/{name}"
+        return {"path": path, "sha256": digest, "approval": saved["approval"]}
 
 
 def _detail(error: BaseException | None) -> str:
     if error is None:
         return ""
     if isinstance(error, Unanswered):
-        return printable(error.detail)[:1000]
-    return printable(str(error) if isinstance(error, Stop | ForklabError) else f"{type(error).__name__}: {error}")[
-        :1000
-    ]
+        return error.detail
+    return str(error) if isinstance(error, Stop | ForklabError) else f"{type(error).__name__}: {error}"
 
 
-def own_arguments(names: Iterable[str], design: Design, attempt: Attempt) -> dict[str, Any]:
-    """Those of a trial's arguments that differ from run to run."""
-    cell = design.objects(attempt.slot.cell)
-    own = {**cell, "cell": cell, "repeat": attempt.slot.repeat, "model": attempt.model, "recorder": attempt.recorder}
-    return {name: own[name] for name in names if name in own}
+def model_named(label: object, level: object) -> str | None:
+    """The model that a level of the factor `model_id` stands for: the level if it is text, and else its label."""
+    return level if isinstance(level, str) else str(label) if label else None
 
 
 def fake_named(experiment: Experiment, name: str | None) -> tuple[str, Fake]:
@@ -185,7 +201,3 @@ def fake_named(experiment: Experiment, name: str | None) -> tuple[str, Fake]:
     if name not in fakes:
         raise unknown(f"fake of {experiment.name} named", name, fakes)
     return name, fakes[name]
-
-
-def fake_source(experiment: Experiment, fake: Fake, slot: Slot, seed: int) -> FakeSource:
-    return FakeSource(fake, dumps([seed, experiment.name, slot.id]))

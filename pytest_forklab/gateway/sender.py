@@ -53,11 +53,12 @@ class Sender:
 
     async def warm(self, like: Order, connection: Connection, request: Json) -> None:
         """Send a warming for the study of `like`. One that fails costs the runs a cache write and nothing else."""
-        line = {"kind": "warm", "setup": setup_id(request)}
+        setup = setup_of(request, like.provider.wire)
+        line = {"kind": "warm", "setup": setup_id(setup)}
         order = Order(like.journal, None, line, like.provider, request)
         reservation = await self.reservations.of(order, connection, encode(request))
         if reservation.usd <= self._budget.left:
-            self.record(like.journal, {"kind": "setup", "id": line["setup"], "request": setup_of(request)})
+            self.record(like.journal, {"kind": "setup", "id": line["setup"], "request": setup})
             with suppress(Refusal):
                 await self._send(order, connection, request, reservation, attempts=2)
 

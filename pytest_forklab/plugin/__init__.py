@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import sys
+import threading
 from collections.abc import Generator
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
@@ -12,12 +15,17 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from ..api.model import Model
-    from ..engine.run import Recorder
+    from ..api.recorder import Recorder
     from ..stats.runs import Runs
-    from .lab import Lab
+    from .session import ForklabSession
 
-LAB: pytest.StashKey[Lab] = pytest.StashKey()
+SESSION: pytest.StashKey[ForklabSession] = pytest.StashKey()
+STARTED_WITH: pytest.StashKey[tuple[frozenset[threading.Thread], frozenset[str]]] = pytest.StashKey()
+WORKERS: pytest.StashKey[list[Any]] = pytest.StashKey()
+TOKEN: pytest.StashKey[str] = pytest.StashKey()
 MISUSE: pytest.StashKey[pytest.UsageError] = pytest.StashKey()
+
+LANE_VARIABLE = "FORKLAB_LANE"
 
 MARKERS = {
     "fake": "answers come from a fake; this is also plain pytest",
@@ -32,13 +40,15 @@ OPTIONS = {
     "experiment": ("NAME", "run only this experiment"),
     "fake": ("NAME", "the fake that answers (default: the experiment's first)"),
     "seed": ("N", "the fakes' seed (default: 0)"),
-    "concurrency": ("N", "the most calls in flight, over all workers (default: 128)"),
+    "concurrency": ("N", "the most calls in flight, and the most runs under way (default: 128)"),
     "pilot": ("N", "buy N balanced runs into the scratch study 'pilot', with no registration and no verdict"),
     "records": ("DIR", "where studies are kept (default: records, under the rootdir)"),
     "price": ("MODEL=IN,OUT", "a model's price in USD per million tokens; may be repeated"),
     "rescore": (None, "with -m replay: accept what edited scoring code makes of the recorded calls"),
     "batch": (None, "buy through the Message Batches API: half the price, and up to a day for each turn"),
     "stop_early": (None, "buy in waves, and stop once no remaining run could change a verdict"),
+    "moved": (None, "the server that a study was bought from has only moved to another address"),
+    "spawn": (None, "start each lane as a new process, as on Windows and macOS, instead of forking it"),
     "no_cache": (None, "add no prompt caching to requests"),
 }
 INI_TYPES: dict[str, Any] = {"USD": "float", "N": "int", "MODEL=IN,OUT": "linelist"}
@@ -64,6 +74,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         else:
             group.addoption(flag, action="append" if name == "price" else "store", metavar=metavar, help=text)
             parser.addini(f"forklab_{name}", f"as {flag}", type=INI_TYPES.get(metavar), default=None)
+    parser.addini("forklab_endpoints", "further providers, one a line: NAME=URL [KEY_VARIABLE]", type="linelist")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Note what is open before any of the user's code has run. What that code opens makes a fork unsafe."""
+    listed = os.listdir("/proc/self/fd") if sys.platform == "linux" else []  # noqa: PTH208
+    descriptors = frozenset(name for name in listed if os.path.exists(f"/proc/self/fd/{name}"))  # noqa: PTH110
+    early_config.stash[STARTED_WITH] = frozenset(threading.enumerate()), descriptors
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -71,12 +89,12 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", f"{name}: forklab: {text}")
 
 
-def lab_of(config: pytest.Config) -> Lab:
-    if LAB not in config.stash:
-        from .lab import Lab
+def session_of(config: pytest.Config) -> ForklabSession:
+    if SESSION not in config.stash:
+        from .session import ForklabSession
 
-        config.stash[LAB] = Lab(config)
-    return config.stash[LAB]
+        config.stash[SESSION] = ForklabSession(config)
+    return config.stash[SESSION]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)  # Outside pytest-asyncio, which replaces the items.
@@ -84,7 +102,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
     if not (isinstance(obj, FunctionType) and "forklab_part" in vars(obj)):
         return (yield)
     try:
-        collection = lab_of(collector.config).collection
+        collection = session_of(collector.config).collection
     except pytest.UsageError as error:  # Raised here, it would be shown as a fault in each module.
         collector.config.stash[MISUSE] = error
         return (yield)
@@ -97,55 +115,49 @@ def pytest_collection_modifyitems(config: pytest.Config) -> None:
         raise config.stash[MISUSE]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
-    stash = session.config.stash
-    try:
-        if LAB in stash:
-            stash[LAB].before_loop(session)
-        result = yield
-    except BaseException:
-        if LAB in stash:
-            stash[LAB].stop_buying()
-        raise
-    if LAB in stash:
-        stash[LAB].after_loop(session)
-    return result
-
-
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    """Open a line to each xdist worker. One that collects an experiment says so on it, and only then is it used."""
-    channel = node.workerinput["forklab"] = node.gateway.newchannel()
-    node.forklab_listener = lambda _: setattr(node, "forklab_wanted", True)
-    channel.setcallback(lambda message: node.forklab_listener(message))
+    """Give an xdist worker on another machine, or in another Python, a channel for the lanes that it will host."""
+    spec = node.gateway.spec
+    if not spec.popen or spec.python or spec.via:
+        token = node.config.stash.setdefault(TOKEN, os.urandom(16).hex())
+        node.workerinput["forklab"] = node.gateway.newchannel(), token, node.gateway.id
 
 
 @pytest.hookimpl(optionalhook=True)
-def pytest_xdist_node_collection_finished(node: Any) -> None:
-    if hasattr(node, "forklab_wanted"):
-        lab_of(node.config).serve(node)
+def pytest_testnodedown(node: Any) -> None:
+    workers = node.config.stash.setdefault(WORKERS, [])
+    if "forklab" in getattr(node, "workeroutput", ()) and node not in workers:
+        workers.append(node)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
+    result = yield
+    if workers := session.config.stash.get(WORKERS, None):
+        session_of(session.config).after_workers(session, workers)
+    return result
 
 
 @pytest.fixture
 def model(request: pytest.FixtureRequest) -> Model:
     """The model, as this run of a trial sees it."""
-    return lab_of(request.config).trials.attempt_of(request).model
+    return session_of(request.config).trials.context_of(request).model
 
 
 @pytest.fixture
 def recorder(request: pytest.FixtureRequest) -> Recorder:
     """Keeps this run's measures and files."""
-    return lab_of(request.config).trials.attempt_of(request).recorder
+    return session_of(request.config).trials.context_of(request).recorder
 
 
 @pytest.fixture
 def runs(request: pytest.FixtureRequest) -> Runs:
     """All the runs of the experiment, for a hypothesis or an invariant."""
-    return lab_of(request.config).finals_for(request).runs_for(request.node)
+    return session_of(request.config).hypotheses.runs_for(request.node)
 
 
 @pytest.fixture
 def study_folder(request: pytest.FixtureRequest, runs: Runs) -> Path:
     """The folder of the study that `runs` comes from."""
-    return lab_of(request.config).finals_for(request).store_for(request.node).folder
+    return session_of(request.config).hypotheses.study_for(request.node).folder

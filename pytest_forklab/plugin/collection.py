@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
@@ -12,50 +13,64 @@ import pytest
 
 from ..design import Slot, run_label
 from ..engine.run import fake_named
+from ..engine.settings import Mode
 from ..errors import ForklabError, unknown
 from ..experiment import Experiment, Part
-from .internals import arguments_of, fixture_named, fixtures_of, keep_other_snapshots
-from .options import MODES, Options
+from .internals import fixture_named, fixtures_of, keep_other_snapshots, wide_fixtures
+from .options import Options
 
 PART = pytest.StashKey[Part]()
 OWN_FIXTURES = ("model", "recorder", "runs")
-FIRST, ORDINARY, TRIAL, LAST = range(4)
+
+
+class Phase(IntEnum):
+    """When an item runs."""
+
+    FIRST = 0
+    """An invariant that does not ask for `runs`."""
+    ORDINARY = 1
+    """A test that is no part of an experiment."""
+    TRIAL = 2
+    LAST = 3
+    """A hypothesis, or another test that asks for `runs`."""
 
 
 @dataclass(eq=False)
 class Collected:
-    """An experiment's items, whether or not they are selected. `trials` is in the order of running."""
+    """An experiment's items, whether or not they are selected. `trials` is by run id, in the order of running."""
 
     experiment: Experiment
     module: pytest.Collector
     items: dict[Part, list[pytest.Function]] = field(default_factory=dict)
-    trials: list[pytest.Function] = field(default_factory=list)
+    trials: dict[str, pytest.Function] = field(default_factory=dict)
 
     def path(self, path: Any) -> Path:
         return (self.module.path.parent / path).resolve()  # type: ignore[no-any-return]
 
-    def narrow_fixtures(self) -> list[str]:
-        """The user's function-scoped fixtures, which only pytest can set up, and only for one run at a time."""
-        own = {*OWN_FIXTURES, *self.trials[0].callspec.params}
-        fixtures = fixtures_of(self.trials[0])
-        narrow = [name for name, fixture in fixtures.items() if fixture.scope == "function" and name not in own]
-        return narrow + (["request"] if "request" in arguments_of(self.trials[0]) else [])
+    def fixture_group(self) -> str:
+        """The same for experiments whose trials can share their wide fixtures, and empty where there are none."""
+        item = next(iter(self.trials.values()))
+        parent = item.parent.nodeid if item.parent else ""
+        fixtures = wide_fixtures(item).items()
+        return " ".join(f"{name}@{f.baseid if f.scope == 'session' else parent}" for name, f in fixtures)
 
 
 def slot_of(item: pytest.Function) -> Slot:
     return item.callspec.params["forklab_slot"]  # type: ignore[return-value]
 
 
-def phase_of(item: pytest.Item) -> int:
+def phase_of(item: pytest.Item) -> Phase:
     part = item.stash.get(PART, None)
     if part is None:
-        return ORDINARY
+        return Phase.ORDINARY
     if part.kind == "trial":
-        return TRIAL
-    return FIRST if part.kind == "invariant" and "runs" not in getattr(item, "fixturenames", ()) else LAST
+        return Phase.TRIAL
+    return Phase.FIRST if part.kind == "invariant" and "runs" not in getattr(item, "fixturenames", ()) else Phase.LAST
 
 
 class Collection:
+    """A pytest plugin. `experiments` has each collected experiment by name."""
+
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.experiments: dict[str, Collected] = {}
         self._config, self._options = config, options
@@ -93,7 +108,7 @@ class Collection:
         collected = self.experiments[part.experiment.name]
         with _collection_errors():
             _check(part, items, collector)
-        mode = getattr(pytest.mark, self._options.mode)
+        mode = getattr(pytest.mark, self._options.mode.value)
         wanted = self._wants(part, items[0])
         for item in items:
             item.stash[PART] = part
@@ -117,13 +132,16 @@ class Collection:
             self._config.hook.pytest_deselected(items=dropped)
         kept = (item for item in items if item not in self._unwanted)
         items[:] = sorted(kept, key=lambda item: (phase_of(item), self._rank.get(item, 0)))
-        if hasattr(self._config, "workerinput"):  # What goes first or last runs where the records are.
-            items[:] = [item for item in items if phase_of(item) in (ORDINARY, TRIAL)]
+        if hasattr(self._config, "workerinput"):  # Experiments are run from the controlling process.
+            items[:] = [item for item in items if phase_of(item) == Phase.ORDINARY]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
         tests = (items[0] for known in self.experiments.values() for items in known.items.values())
-        keep_other_snapshots(self._config, [item for item in tests if "snapshot" in item.fixturenames])
+        pinned = [item for item in tests if "snapshot" in item.fixturenames]
+        for known in self.experiments.values() if self._options.mode == Mode.LIVE else ():  # Lanes checked theirs.
+            pinned += [item for item in known.trials.values() if "snapshot" in item.fixturenames]
+        keep_other_snapshots(self._config, pinned)
         yield
 
     def wanted(self, item: pytest.Item) -> bool:
@@ -147,16 +165,16 @@ class Collection:
         design = collected.experiment.design
         by_slot = {slot_of(item): item for item in items}
         chosen = design.balanced(self._options.pilot) if self._options.pilot else design.interleaved()
-        collected.trials = [by_slot.pop(slot) for slot in chosen]
+        collected.trials = {slot.id: by_slot.pop(slot) for slot in chosen}
         self._unwanted.update(by_slot.values())
-        self._rank |= {item: rank for rank, item in enumerate(collected.trials, len(self._rank))}
+        self._rank |= {item: rank for rank, item in enumerate(collected.trials.values(), len(self._rank))}
 
     def _wants(self, part: Part, item: pytest.Function) -> bool:
         experiment, options = part.experiment, self._options
-        modes = {mark.name for mark in item.iter_markers()} & set(MODES)
+        modes = {mark.name for mark in item.iter_markers()} & set(Mode)
         return (
             options.experiment in (None, experiment.name)
-            and (options.mode != "fake" or options.fake in (None, "default", *experiment.fakes))
+            and (options.mode != Mode.FAKE or options.fake in (None, "default", *experiment.fakes))
             and (part.kind != "hypothesis" or experiment.judged)
             and (not modes or options.mode in modes)
             and not (options.pilot and "runs" in item.fixturenames)
@@ -172,7 +190,7 @@ class Collection:
                 raise pytest.UsageError(str(unknown(kind, name, known)))
 
     def _pinned_name(self, experiment: Experiment) -> str:
-        if self._options.mode != "fake":
+        if self._options.mode != Mode.FAKE:
             return self._options.study_of(experiment)
         fake = self._options.fake if self._options.fake in (*experiment.fakes, "default") else None
         seed = f"seed{self._options.seed}" if self._options.seed else ""

@@ -1,6 +1,9 @@
 """Everything that forklab needs of pytest and syrupy that they do not make public, in one place."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, cast
 from xml.etree import ElementTree
 
@@ -9,29 +12,35 @@ from _pytest.junitxml import xml_key
 from _pytest.runner import runtestprotocol
 from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
 
+_OUTCOMES = (Exception, pytest.fail.Exception, pytest.skip.Exception)
 
-def run_unreported(item: pytest.Item) -> list[pytest.TestReport]:
-    """Set up, call and tear down an item with no trace in the results. Session fixtures stay up."""
-    return runtestprotocol(item, log=False, nextitem=cast(pytest.Item, item.session))
+
+def run_item(item: pytest.Item) -> list[pytest.TestReport]:
+    """Set up, call and tear down an item, and give its reports to the caller alone. Its wider fixtures stay up."""
+    properties = list(item.user_properties)
+    try:
+        return runtestprotocol(item, log=False, nextitem=cast(pytest.Item, item.parent))
+    finally:
+        item.user_properties[:] = properties
+        item._report_sections.clear()
+
+
+def tear_down(session: pytest.Session, next_item: pytest.Item | None) -> str | None:
+    """Tear down the fixtures that `next_item` does not use. Gives what went wrong, if anything."""
+    try:
+        session._setupstate.teardown_exact(next_item)
+    except (*_OUTCOMES, BaseExceptionGroup) as error:
+        return f"A fixture failed while it was torn down: {error!r}"
+    return None
 
 
 def is_skipped(item: pytest.Item) -> bool:
-    """Whether the item's setup will skip it, by a mark or by a conftest.py's hook, which is asked ahead of its turn."""
+    """Whether a mark will skip the item."""
     try:
         xfail = evaluate_xfail_marks(item)
-        if evaluate_skip_marks(item) or (xfail and not xfail.run):
-            return True
+        return bool(evaluate_skip_marks(item) or (xfail and not xfail.run))
     except (Exception, pytest.fail.Exception):  # A broken condition fails the item's setup, so it will not run.
         return True
-    for hook in item.ihook.pytest_runtest_setup.get_hookimpls():
-        if hook.plugin_name.endswith("conftest.py") and hook.argnames and not (hook.wrapper or hook.hookwrapper):
-            try:
-                hook.function(item)
-            except (pytest.skip.Exception, pytest.fail.Exception):
-                return True
-            except Exception:  # It may need the item's fixtures, and then it is no matter of skipping.
-                continue
-    return False
 
 
 def arguments_of(item: pytest.Function) -> Sequence[str]:
@@ -39,12 +48,93 @@ def arguments_of(item: pytest.Function) -> Sequence[str]:
 
 
 def fixtures_of(item: pytest.Function) -> dict[str, pytest.FixtureDef[Any]]:
-    return {name: defs[-1] for name, defs in item._fixtureinfo.name2fixturedefs.items() if name in item.fixturenames}
+    found = item._fixtureinfo.name2fixturedefs
+    return {name: found[name][-1] for name in item.fixturenames if name in found}
 
 
 def fixture_named(name: str, node: pytest.Collector) -> pytest.FixtureDef[Any] | None:
     defs = node.session._fixturemanager.getfixturedefs(name, node)
     return defs[-1] if defs else None
+
+
+def wide_fixtures(item: pytest.Function) -> dict[str, pytest.FixtureDef[Any]]:
+    """The item's fixtures of a scope above the function, but for pytest's own."""
+    fixtures = fixtures_of(item).items()
+    return {name: f for name, f in fixtures if f.scope != "function" and not f.func.__module__.startswith("_pytest.")}
+
+
+def set_up_wide_fixtures(item: pytest.Function, has_opened: Callable[[], bool]) -> None:
+    """Set up the item's wide fixtures. One that fails or opens something is torn down, for each lane to set up."""
+    state, fixtures, left_out = item.session._setupstate, fixtures_of(item), set[str]()
+
+    def needs_left_out(name: str, seen: tuple[str, ...] = ()) -> bool:
+        needed = (other for other in fixtures[name].argnames if other in fixtures and other not in seen)
+        return name in left_out or any(needs_left_out(other, (*seen, other)) for other in needed)
+
+    def set_up(name: str, seen: tuple[str, ...] = ()) -> None:
+        for other in fixtures[name].argnames:
+            if other in fixtures and other not in (*seen, name):
+                set_up(other, (*seen, name))
+        if not needs_left_out(name):
+            item._initrequest()
+            try:
+                item._request.getfixturevalue(name)
+            except _OUTCOMES:
+                left_out.add(name)
+            item._initrequest()
+            if name in left_out or has_opened():
+                left_out.add(name)
+                with suppress(*_OUTCOMES):
+                    fixtures[name].finish(cast(Any, item._request))
+
+    capture = item.config.pluginmanager.get_plugin("capturemanager")
+    if capture:
+        capture.resume_global_capture()
+    with suppress(*_OUTCOMES):
+        state.setup(cast(pytest.Item, item.parent))
+        state.stack[item] = ([], None)
+        for name in wide_fixtures(item):
+            set_up(name)
+    state.stack.pop(item, None)
+    if capture:
+        capture.suspend_global_capture(in_=True)
+
+
+def disown_fixtures(session: pytest.Session) -> None:
+    """In a fork: keep the values of the fixtures that are up, and leave their teardown to the parent."""
+    for finalizers, _ in session._setupstate.stack.values():
+        finalizers.clear()
+
+
+def forget_unfinished_fixtures(item: pytest.Function) -> None:
+    """pytest cannot set a fixture up again after a BaseException has passed through it."""
+    for fixture in fixtures_of(item).values():
+        if fixture.cached_result is None:
+            fixture._finalizers.clear()
+
+
+def base_temp(config: Any) -> Path:
+    return cast(Path, config._tmp_path_factory.getbasetemp())
+
+
+def become_lane(session: pytest.Session, name: str) -> None:
+    """Give a new process captured output and temporary folders of its own, and no terminal or debugger."""
+    config: Any = session.config
+    plugins, null = config.pluginmanager, os.open(os.devnull, os.O_RDWR)
+    if capture := plugins.get_plugin("capturemanager"):
+        if capture._global_capturing:  # Stopping it the usual way would empty the files that the parent still uses.
+            capture._global_capturing.stop_capturing()
+        capture._global_capturing = None
+        os.dup2(null, 0)
+        capture.start_global_capturing()
+        capture.suspend_global_capture()
+    if terminal := plugins.get_plugin("terminalreporter"):
+        terminal._tw._file = os.fdopen(null, "w")
+    if plugins.has_plugin("pdbinvoke"):
+        plugins.unregister(name="pdbinvoke")
+    config.option.usepdb = session.shouldfail = session.shouldstop = False
+    config._tmp_path_factory._basetemp = base_temp(config) / f"lane-{name}"
+    base_temp(config).mkdir(exist_ok=True)
 
 
 def add_suite_property(config: pytest.Config, name: str, value: object) -> None:
@@ -54,18 +144,11 @@ def add_suite_property(config: pytest.Config, name: str, value: object) -> None:
 
 
 def add_case_output(config: pytest.Config, report: pytest.TestReport, text: str) -> None:
-    """The one place for text in a test case that passed. Properties there would break the schema."""
+    """Add text to a test case, before its teardown is reported. Properties there would break the schema."""
     if xml := config.stash.get(xml_key, None):
         output = ElementTree.Element("system-out")
         output.text = text
         xml.node_reporter(report).append(output)
-
-
-def forget_unfinished_fixtures(item: pytest.Function) -> None:
-    """pytest cannot set a fixture up again after a BaseException has passed through it."""
-    for fixture in fixtures_of(item).values():
-        if fixture.cached_result is None:
-            fixture._finalizers.clear()
 
 
 def keep_other_snapshots(config: Any, items: list[pytest.Function]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,18 +12,19 @@ from typing import Any, TypeVar
 import pytest
 
 from ..api.model import DEFAULT_MODEL
+from ..engine.settings import Mode, Settings
 from ..errors import ForklabError
 from ..experiment import Experiment, folder_name
 from ..gateway.prices import stated_prices
+from ..providers import known_providers
 
 T = TypeVar("T")
 
-MODES = ("fake", "live", "replay")
 SCRATCH = ("fake", "pilot")
 MAX_CONCURRENCY = 4096
 
 
-def modes_asked_for(expression: str) -> list[str]:
+def modes_asked_for(expression: str) -> list[Mode]:
     """The modes that a `-m` expression names without negating them."""
     asked, outer, negated = set(), [False], False
     for token in re.findall(r"[()]|[^\s()]+", expression):
@@ -36,11 +38,11 @@ def modes_asked_for(expression: str) -> list[str]:
         elif outer[-1] == negated:
             asked.add(token)
         negated = False
-    return [mode for mode in MODES if mode in asked]
+    return [mode for mode in Mode if mode in asked]
 
 
-class Options:
-    """A flag wins over the experiment, which wins over the ini key."""
+class Options(Settings):
+    """The flags and ini keys. A flag wins over the experiment, which wins over the ini key."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -51,15 +53,17 @@ class Options:
         )
         self.pilot = self._number("pilot", int, 0, "a whole number from 1", lambda count: count >= 1)
         self.seed = self._number("seed", int, 0, "a whole number", lambda _: True)
-        self.fake: str | None = self._get("fake")
+        self.fake = self._get("fake")
         self.experiment: str | None = self._get("experiment")
         self.records = (config.rootpath / (self._get("records") or "records")).resolve()
         self.prices = stated_prices([*(config.getini("forklab_price") or ()), *(self._flag("price") or ())])
-        self.rescore = self.mode == "replay" and bool(self._get("rescore"))
-        self.batch = self.mode == "live" and bool(self._get("batch"))
-        self.stop_early = self.mode == "live" and not self.pilot and bool(self._get("stop_early"))
+        self.rescore = self.mode == Mode.REPLAY and bool(self._get("rescore"))
+        self.batch = self.mode == Mode.LIVE and bool(self._get("batch"))
+        self.stop_early = self.mode == Mode.LIVE and not self.pilot and bool(self._get("stop_early"))
+        self.root, self.moved, self.spawn = config.rootpath, bool(self._flag("moved")), bool(self._get("spawn"))
+        self.providers = known_providers(os.environ, config.getini("forklab_endpoints"))
         self.cache = not self._get("no_cache")
-        if self._flag("rescore") and self.mode != "replay":
+        if self._flag("rescore") and self.mode != Mode.REPLAY:
             raise ForklabError("--forklab-rescore goes with -m replay.")
 
     def model_of(self, experiment: Experiment) -> str:
@@ -69,8 +73,8 @@ class Options:
         return self._flag("model") or experiment.model or self._get("model")
 
     def study_of(self, experiment: Experiment) -> str:
-        if self.mode == "fake" or self.pilot:
-            return "fake" if self.mode == "fake" else "pilot"
+        if self.mode == Mode.FAKE or self.pilot:
+            return "fake" if self.mode == Mode.FAKE else "pilot"
         name = self._flag("study")
         if not name:
             name = experiment.study or self._get("study") or re.sub(r"[^\w.-]+", "-", self.model_of(experiment))
@@ -85,7 +89,7 @@ class Options:
     def stray_folder(self, experiment: Experiment, module: Path) -> Path | None:
         """The same study under another rootdir. Without an ini file, that depends on where pytest is started."""
         folder = self.folder_of(experiment)
-        if self.mode == "fake" or self.pilot or self._get("records") or (folder / "plan.json").exists():
+        if self.mode == Mode.FAKE or self.pilot or self._get("records") or (folder / "plan.json").exists():
             return None
         others = (parent / "records" / experiment.name / folder.name for parent in module.resolve().parents)
         return next((other for other in others if (other / "plan.json").exists()), None)
@@ -105,16 +109,16 @@ class Options:
                 found.append(word if whole else f"{word}={next(words, '')}")
         return found
 
-    def _mode(self) -> str:
+    def _mode(self) -> Mode:
         expression = self._config.getoption("markexpr")
         asked = modes_asked_for(expression)
         if len(asked) > 1:
             raise ForklabError(f"-m {expression!r} asks for {' and '.join(asked)}. An invocation has one mode.")
         words = list(map(str, self._config.invocation_params.args))
         typed = any(re.fullmatch(rf"(-\w*m=?)?{re.escape(expression)}", word) for word in words)
-        if asked == ["live"] and not typed:
+        if asked == [Mode.LIVE] and not typed:
             raise ForklabError("-m live comes from addopts, where plain pytest would spend money. Type it instead.")
-        return asked[0] if asked else "fake"
+        return asked[0] if asked else Mode.FAKE
 
     def _flag(self, name: str) -> Any:
         return self._config.getoption(f"forklab_{name}")

@@ -2,21 +2,18 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable
+import textwrap
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-from ..engine.run import as_json, fake_named
+from ..engine.run import fake_named
+from ..engine.settings import Mode
 from ..experiment import Part
-from ..providers import DEFAULT_EFFORT
-from ..providers.anthropic_rules import takes_effort
+from ..providers import resolve
 from ..records.call import Json
-from ..records.files import FORMAT, file_digest, now, read_json
+from ..records.files import FORMAT, as_json, file_digest, now, read_json
 from ..records.registration import describe
 from .collection import Collected
-from .internals import fixtures_of
 from .options import Options
 
 
@@ -24,21 +21,14 @@ def plan_of(collected: Collected, options: Options) -> Json:
     """All but `git` and the hypotheses' claims, which are found only when there is something to register."""
     experiment, root = collected.experiment, collected.module.config.rootpath
     folder = options.folder_of(experiment)
-    mode = "fake" if options.mode == "fake" else "pilot" if options.pilot else "live"
+    mode = "fake" if options.mode == Mode.FAKE else "pilot" if options.pilot else "live"
     model = options.model_of(experiment)
-    if options.mode == "replay" and not options.chosen_model(experiment):
+    if options.mode == Mode.REPLAY and not options.chosen_model(experiment):
         model = read_json(folder / "plan.json").get("model", model)
+    provider, model_name = resolve(model, options.providers)
 
     def relative(path: Any) -> Any:
         return path and _way(root, collected.path(path))
-
-    def code(parts: Iterable[Part], *more: Callable[..., Any]) -> dict[str, str] | None:
-        if mode != "live":
-            return None
-        from ..records.fingerprint import fingerprint
-
-        fixtures = [fixture.func for part in parts for fixture in _fixtures(collected, part)]
-        return fingerprint([*(part.function for part in parts), *fixtures, *more], root)
 
     judged = experiment.judged and mode != "pilot"
     reason = experiment.post_hoc if isinstance(experiment.post_hoc, str) else "the experiment declares itself post-hoc"
@@ -52,7 +42,7 @@ def plan_of(collected: Collected, options: Options) -> Json:
         "registered_at": now(),
         "git": None,
         "model": model,
-        "effort": (experiment.effort or DEFAULT_EFFORT) if takes_effort(model) else None,
+        "effort": provider.wire.effort_for(model_name, experiment.effort),
         "max_tokens": experiment.max_tokens,
         "design": describe(experiment.design),
         "hypotheses": {
@@ -61,12 +51,10 @@ def plan_of(collected: Collected, options: Options) -> Json:
                 "alpha": part.alpha,
                 "claim": None,
                 "source": _source(part) if mode == "live" else None,
-                "code": code([part]),
             }
             for part in experiment.parts
             if part.kind == "hypothesis" and judged
         },
-        "scoring": code([part for part in experiment.parts if part.kind == "trial"], *experiment.scorers) or {},
         "seal": {relative(path): file_digest(collected.path(path)) for path in experiment.seal},
         "settings": as_json(f"A setting of {experiment.name!r}", experiment.settings),
         "arguments": options.project_arguments(),
@@ -77,14 +65,11 @@ def plan_of(collected: Collected, options: Options) -> Json:
     }
 
 
-def _fixtures(collected: Collected, part: Part) -> Iterable[pytest.FixtureDef[Any]]:
-    return fixtures_of(collected.items[part][0]).values() if part in collected.items else ()
-
-
 def _source(part: Part) -> str:
-    from ..records.fingerprint import source_of
-
-    return source_of(part.function)
+    try:
+        return textwrap.dedent(inspect.getsource(part.function))
+    except OSError:
+        return ""
 
 
 def _way(start: Path, path: Path) -> str:

@@ -1,132 +1,122 @@
-"""The studies of one invocation: choosing, opening, registering and writing them."""
+"""The studies of one invocation: choosing, opening and writing them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pytest
 
+from ..engine.jobs import Task
+from ..engine.settings import Mode
 from ..errors import ForklabError
-from ..experiment import Experiment
 from ..records.call import Json
-from ..records.facts import facts_of, write_study
-from ..records.registration import git_state
-from ..records.store import Store
+from ..records.facts import facts_of
+from ..records.open_study import OpenStudy
 from ..records.study import Study
-from ..stats.claim import Claim
-from ..stats.runs import Runs
-from .collection import FIRST, PART, Collected, Collection, phase_of
-from .desk import Desk
-from .finals import DESIGN_CHANGED, Finals
-from .internals import run_unreported
+from .collection import Collected, Collection, Phase, phase_of, slot_of
+from .internals import is_skipped
 from .options import Options
 from .plans import plan_of
-from .visits import claim_of, visit
+
+if TYPE_CHECKING:
+    from ..gateway import Gateway
+
+DESIGN_CHANGED = "The design differs from the recorded one. Undo the edit, or bring the study up to it with -m live."
 
 
 class Studies:
-    """`selected` has each experiment with a selected test, and its selected trials."""
+    """The studies, and how the invocation went for them.
 
-    def __init__(self, config: pytest.Config, options: Options, collection: Collection, desk: Desk) -> None:
+    `selected` has each experiment with a selected test, and its selected trials. `opened` has their studies by the
+    experiment's name, and `facts` their facts once the invocation has ended. `blocked` is why nothing was run,
+    `stop_reasons` why runs were left out, and `problems` whatever else makes the exit code non-zero. `gateway` is there
+    if there was something to buy. Nothing is written unless the invocation `has_begun`.
+    """
+
+    def __init__(self, config: pytest.Config, options: Options, collection: Collection) -> None:
         self.selected: dict[Collected, list[pytest.Function]] = {}
+        self.opened: dict[str, OpenStudy] = {}
         self.facts: dict[str, Json] = {}
+        self.blocked: str | None = None
+        self.stop_reasons: list[str] = []
         self.problems: list[str] = []
-        self._config, self._options, self._collection, self._desk = config, options, collection, desk
+        self.gateway: Gateway | None = None
+        self.has_begun = False
+        self._config, self._options, self._collection = config, options, collection
 
     def select(self, session: pytest.Session) -> None:
         chosen = set(session.items)
         for collected in self._collection.experiments.values():
             if any(item in chosen for items in collected.items.values() for item in items):
-                self.selected[collected] = [item for item in collected.trials if item in chosen]
+                self.selected[collected] = [item for item in collected.trials.values() if item in chosen]
 
-    def broken_invariant(self, *, besides: list[pytest.Item]) -> str | None:
-        """Run the first invariants unreported, selected or not, and name the first that fails."""
-        for item in (item for collected in self.selected for items in collected.items.values() for item in items):
-            due = phase_of(item) == FIRST and item not in besides and self._collection.wanted(item)
-            if due and any(report.failed for report in run_unreported(item)):
-                return item.nodeid
-        return None
+    def first_invariants(self) -> list[pytest.Function]:
+        """Those of the selected experiments, whether or not they are selected themselves."""
+        tests = (items for collected in self.selected for items in collected.items.values())
+        first = (item for items in tests if phase_of(items[0]) == Phase.FIRST for item in items)
+        return [item for item in first if self._collection.wanted(item)]
 
     def open(self, *, writes: bool) -> None:
         options = self._options
         for collected in self.selected:
             experiment, folder = collected.experiment, options.folder_of(collected.experiment)
             unseen = [part.name for part in experiment.parts if part not in collected.items]
-            if unseen and options.mode != "fake":
+            if unseen and options.mode != Mode.FAKE:
                 raise ForklabError(f"pytest did not collect {unseen[0]}, which is part of the plan. Select with -k.")
             if stray := options.stray_folder(experiment, collected.module.path):
                 raise ForklabError(
                     f"This study is in {stray}, but pytest's rootdir is {self._config.rootpath}. Put a pytest.ini in "
                     f"{stray.parents[2]}, or name the records to use with --forklab-records."
                 )
-            absent = options.mode == "replay" and not (folder / "plan.json").exists()
-            store = Store(folder, experiment.design, plan_of(collected, options), writes=writes and not absent)
-            self._desk.stores[experiment.name] = store
-            if options.mode == "fake":
-                store.register()
-            elif options.rescore and store.design_changed:
+            absent = options.mode == Mode.REPLAY and not (folder / "plan.json").exists()
+            study = OpenStudy(folder, experiment.design, plan_of(collected, options), writes=writes and not absent)
+            self.opened[experiment.name] = study
+            if options.mode == Mode.FAKE:
+                study.register()
+            elif options.rescore and study.design_changed:
                 raise ForklabError(DESIGN_CHANGED)
 
-    def store(self, collected: Collected) -> Store:
-        return self._desk.stores[collected.experiment.name]
+    def tasks(self) -> list[Task]:
+        """Every run of the opened studies, in the order of running."""
+        tasks, live = [], self._options.mode == Mode.LIVE
+        for collected, items in self.selected.items():
+            experiment, chosen, group = collected.experiment, set(items), collected.fixture_group()
+            study = self.opened[experiment.name]
+            for item in collected.trials.values():
+                tasks.append(Task(experiment, study, slot_of(item), group, item in chosen, live and is_skipped(item)))
+        return tasks
 
-    def hypotheses(self, collected: Collected) -> list[pytest.Function]:
-        planned = self.store(collected).now["hypotheses"]
-        return [items[0] for part, items in collected.items.items() if part.name in planned]
-
-    def hear_claims(self, collected: Collected) -> list[str]:
-        """Try each hypothesis on no data, to learn its comparison. Gives the ones that can never be supported."""
-        store, warnings = self.store(collected), []
-        for item in self.hypotheses(collected):
-            try:
-                registration = visit(item, partial(_probe, item))
-            except ForklabError as error:
-                raise ForklabError(f"{item.nodeid}: {error}") from None
-            if registration:
-                store.now["hypotheses"][item.stash[PART].name]["claim"] = registration.text
-                warnings += [f"{item.name}: {registration.unreachable}"] if registration.unreachable else []
-        return warnings
-
-    def register(self) -> None:
-        for store in self._desk.stores.values():
-            if store.now["mode"] == "live" and not store.is_sealed:
-                store.now["git"] = git_state(self._config.rootpath, self._options.records)
-            store.register()
-
-    def conclude(self, finals: Finals, *, begun: bool) -> None:
-        """Work out the facts. Unless the invocation never got under way, write them and what they rest on."""
+    def conclude(self, judged: Mapping[str, dict[str, Json]], figures: Mapping[str, Json]) -> None:
+        """Work out the facts, write each study that may be written, and close them all."""
         written = []
-        for name, store in self._desk.stores.items():
-            store.journal.close()
-            if lost := store.journal.lost_lines:
-                self.problems.append(f"{lost} lines of calls.jsonl are lost in {store.folder}: {store.journal.failure}")
-            elif not self._desk.blocked:
-                self.facts[name] = facts_of(store, finals.judged[name], finals.figures[name])
-                if begun and store.writes and store.plan and self._try(store, write_study, store, self.facts[name]):
-                    written.append(store)
-        # Pages come last, since one may show another study's facts.
-        for store in written if self._options.mode != "fake" else ():
-            from ..report import write_page
+        try:
+            for name, study in self.opened.items():
+                if lost := study.journal.file.lost_lines():
+                    self.problems.append(
+                        f"{lost} lines of calls.jsonl are lost in {study.folder}: {study.journal.failure}"
+                    )
+                elif not self.blocked:
+                    facts = self.facts[name] = facts_of(study, judged[name], figures[name])
+                    if self.has_begun and study.writes and study.plan and self._try(study, partial(study.write, facts)):
+                        written.append(study)
+            # Pages come last, since one may show another study's facts.
+            for study in written if self._options.mode != Mode.FAKE else ():
+                from ..report import write_page
 
-            self._try(store, write_page, Study(store.folder))
+                self._try(study, partial(write_page, Study(study.folder)))
+        finally:
+            self.close()
 
     def close(self) -> None:
-        for store in self._desk.stores.values():
-            store.close()
+        for study in self.opened.values():
+            self._try(study, study.close)
 
-    def _try(self, store: Store, write: Any, *arguments: object) -> bool:
+    def _try(self, study: OpenStudy, write: Callable[[], object]) -> bool:
         try:
-            write(*arguments)
+            write()
         except (ForklabError, OSError) as error:
-            self.problems.append(f"{store.folder} could not be written: {error}")
+            self.problems.append(f"{study.folder} could not be written: {error}")
             return False
         return True
-
-
-def _probe(item: pytest.Function, fixtures: dict[str, Any]) -> Claim:
-    def no_runs(experiment: Experiment) -> Runs:
-        return Runs(experiment.design, [], others=no_runs, name=experiment.name)
-
-    runs = no_runs(item.stash[PART].experiment)
-    return claim_of(item, fixtures, runs, item.stash[PART].alpha)

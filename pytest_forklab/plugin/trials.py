@@ -1,98 +1,132 @@
-"""Running a trial's items, in whichever process has them, and saying what each outcome means to pytest."""
+"""Executing a trial's item for a job, in whichever process has it, and what its outcome means to pytest."""
 
 from __future__ import annotations
 
-import math
+import asyncio
+import inspect
+import os
 import re
-from collections.abc import Generator, Iterable
-from concurrent.futures import Future
-from functools import partial
+import tempfile
+import traceback
+import warnings
+from collections.abc import Generator
+from pathlib import Path
 from typing import Any, cast
 
 import pytest
 
-from ..calls.log import CallLog, Stop, Unrecorded
-from ..engine.run import Attempt, Result
+from ..calls.masks import Masks, secrets_in
+from ..calls.stop import Stop
+from ..calls.workspace import FIXED_PATH
+from ..engine.jobs import Job, Result
+from ..engine.run import Ask, RunContext
+from ..engine.settings import Mode
 from ..errors import ForklabError, printable
 from ..records.run import UNANSWERED
-from .collection import PART, TRIAL, Collection, phase_of, slot_of
-from .desk import Link
-from .internals import forget_unfinished_fixtures, is_skipped
-from .jobs import Job
+from .collection import PART, Collection, Phase, phase_of, slot_of
+from .internals import arguments_of, base_temp, forget_unfinished_fixtures, run_item, tear_down
 from .options import Options
-from .threads import Threads
-from .visits import VISITOR
 
 IS_ERROR = pytest.StashKey[bool]()
-NOT_RECORDED = "A call is not in the records. Buy it with -m live, or name another study with --forklab-study."
+"""Set on an item whose failure, if it has one, is no result of the model's."""
 
 
 class Trials:
-    """Live trials run ahead in threads, and each item waits for its own. The others run the plain pytest way."""
+    """A pytest plugin. `problems` has what went wrong in tearing down wide fixtures between two jobs."""
 
-    def __init__(self, config: pytest.Config, options: Options, collection: Collection, link: Link) -> None:
-        self.jobs: dict[pytest.Item, Job] = {}
-        self.threads = Threads(
-            math.ceil(options.concurrency / getattr(config, "workerinput", {}).get("workercount", 1))
-        )
-        self._config, self._options, self._collection, self._link = config, options, collection, link
-        self._coming: list[pytest.Item | None] = []
-        self._place: dict[pytest.Item, int] = {}
-        self._launched = 0
-        self._ahead: dict[pytest.Item, Future[Result]] = {}
+    def __init__(self, config: pytest.Config, options: Options, collection: Collection) -> None:
+        self.problems: list[str] = []
+        self._config, self._options, self._collection = config, options, collection
+        self._running: tuple[pytest.Function, RunContext] | None = None
 
-    def expect(self, items: Iterable[pytest.Item | None]) -> None:
-        """Learn which items this process will run next, in order. None stands for one that must wait for its turn."""
-        for item in items:
-            if item:
-                self._place[item] = len(self._coming)
-            self._coming.append(item)
+    def item_of(self, experiment: str, run: str) -> pytest.Function:
+        return self._collection.experiments[experiment].trials[run]
 
-    def job_of(self, item: pytest.Item) -> Job:
-        if item not in self.jobs:
-            self.jobs[item] = Job(cast(pytest.Function, item), self._link, self._options)
-        return self.jobs[item]
-
-    def attempt_of(self, request: pytest.FixtureRequest) -> Attempt:
-        if phase_of(request.node) != TRIAL:
-            pytest.fail(f"The fixture {request.fixturename!r} is for a test marked @experiment.trial.", pytrace=False)
-        if self._config.getoption("setuponly"):
-            slot = slot_of(request.node)
-            return Attempt(request.node.stash[PART].experiment, slot, CallLog(slot, None), "none")
+    def execute(self, job: Job, ask: Ask | None = None) -> Result:
+        """Run the job's item as pytest runs any test. Its reports go into the result, and nowhere else."""
+        item = self.item_of(job.experiment, job.run)
+        if problem := tear_down(item.session, item):
+            self.problems.append(problem)
+        context = self._context(item, job, ask)
+        self._running = item, context
         try:
-            return self.job_of(request.node).attempt
-        except Stop as stop:
-            raise pytest.fail.Exception(f"Not run. {stop}", pytrace=False) from None
+            with context.active():
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
+        finally:
+            self._running = None
+        if context.result.run:
+            context.result.run.load_calls = None
+        return context.result
+
+    def context_of(self, request: pytest.FixtureRequest) -> RunContext:
+        if self._running and self._running[0] is request.node:
+            return self._running[1]
+        if phase_of(request.node) != Phase.TRIAL:
+            pytest.fail(f"The fixture {request.fixturename!r} is for a test marked @experiment.trial.", pytrace=False)
+        return self._context(request.node, Job("", "", Mode.REPLAY, "none"), None)  # As under --setup-only.
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+        if not (context := self._context_if_running(item)):
+            return None
+        context.result.reports += run_item(item)
+        return True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        """A job supplies the run's own arguments. Setting them up as fixtures too is a third of an item's cost."""
-        if isinstance(item, pytest.Function) and phase_of(item) == TRIAL:
-            factors = item.stash[PART].experiment.design.levels
-            item.funcargs.update(dict.fromkeys([*factors, "cell", "repeat", "model", "recorder"]))
+        """The run's own arguments need no setting up as fixtures, which would be a third of the item's cost."""
+        if context := self._context_if_running(item):
+            cast(pytest.Function, item).funcargs.update(context.arguments, forklab_slot=context.slot)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        if phase_of(pyfuncitem) != TRIAL or VISITOR in pyfuncitem.stash:
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest) -> Path | None:
+        """A trial's `tmp_path` is the run's workspace. pytest's own would be named after the cell."""
+        is_pytests = fixturedef.argname == "tmp_path" and fixturedef.func.__module__.startswith("_pytest.")
+        if not (is_pytests and (context := self._context_if_running(request.node))):
             return None
-        job = self.job_of(pyfuncitem)
-        if self._options.mode == "live" and pyfuncitem in self._place:
-            self._run_ahead(pyfuncitem)
-        pyfuncitem.stash[IS_ERROR] = True  # Until the run has an outcome.
+        path = Path(tempfile.mkdtemp(prefix="run-", dir=base_temp(self._config)), Path(FIXED_PATH).name)
+        path.mkdir()
+        context.use_workspace(path)
+        fixturedef.cached_result = (path, None, None)
+        return path
+
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        """An async trial that no other plugin runs."""
+        if not (self._context_if_running(pyfuncitem) and inspect.iscoroutinefunction(inspect.unwrap(pyfuncitem.obj))):
+            return None
+        returned = pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in arguments_of(pyfuncitem)})
+        if inspect.iscoroutine(returned):
+            asyncio.run(returned)
+        return True
+
+    @pytest.hookimpl(wrapper=True, specname="pytest_pyfunc_call")
+    def pytest_conclude_trial(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        if not (context := self._context_if_running(pyfuncitem)):
+            return (yield)
+        pyfuncitem.stash[IS_ERROR] = True
+        context.log.masks.add_secrets(secrets_in(os.environ))  # A fixture may have loaded more.
         try:
-            ahead = self._ahead.pop(pyfuncitem, None)
-            result = ahead.result() if ahead else job.carry_out(pyfuncitem.funcargs)
-        except Stop as stop:
-            raise pytest.fail.Exception(f"Not run. {stop}", pytrace=False) from None
-        pyfuncitem.stash[IS_ERROR] = result.run.outcome == "error"
-        if self._options.mode == "replay":
-            self._compare(job, result)
-        if result.run.outcome in UNANSWERED:
-            pytest.fail(f"{result.run.outcome}: {result.run.detail}", pytrace=False)
-        if isinstance(result.error, Stop):
-            pytest.fail(result.run.detail, pytrace=False)
-        if result.error:
-            raise result.error
+            with warnings.catch_warnings(action="ignore", category=pytest.PytestReturnNotNoneWarning):
+                yield
+        except (KeyboardInterrupt, pytest.exit.Exception):
+            raise
+        except BaseException as raised:
+            if isinstance(raised, pytest.skip.Exception) and not context.log.stop:
+                raise
+            error = context.conclude(raised)
+        else:
+            error = context.conclude(None)
+        if isinstance(error, pytest.skip.Exception):
+            context.result.run = None
+        elif run := context.result.run:
+            pyfuncitem.stash[IS_ERROR] = not run.is_finished
+            if run.outcome in UNANSWERED:
+                pytest.fail(f"{run.outcome}: {run.detail}", pytrace=False)
+            if isinstance(error, Stop):
+                pytest.fail(run.detail, pytrace=False)
+        if error:
+            raise error
         return True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -100,67 +134,44 @@ class Trials:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if report.failed and PART in item.stash:
-            if call.excinfo and isinstance(call.excinfo.value, ForklabError):  # It says all: no traceback is needed.
-                report.longrepr = str(call.excinfo.value)
-            # A model's text in a message could steer a terminal, and a lone surrogate would crash an xdist worker.
-            text = re.sub(r"\x1b\[[\d;]*m", "", report.longreprtext)
-            report.longrepr = report.longrepr if printable(text) == text else printable(text)
-        job = self.jobs.get(item)
-        if call.when == "setup" and call.excinfo and job and job.is_open and item not in self._ahead:
-            if report.failed:
-                job.fail(call.excinfo.value)
-            if isinstance(stop := call.excinfo.value, Stop):
-                forget_unfinished_fixtures(job.item)
-                report.longrepr = printable(why_unrecorded(job) if isinstance(stop, Unrecorded) else str(stop))
-            job.end()
-        elif call.when == "call" and report.failed and item.stash.get(IS_ERROR, False):
+        if PART not in item.stash:
+            return report
+        context, error = self._context_if_running(item), call.excinfo.value if call.excinfo else None
+        if report.failed and isinstance(error, ForklabError | Stop):  # It says all: no traceback is needed.
+            report.longrepr = str(error)
+        if context and error and report.failed and context.result.run is None and call.when != "teardown":
+            context.fail_in_setup(error)
+            forget_unfinished_fixtures(cast(pytest.Function, item))
+        if call.when == "call" and report.failed and item.stash.get(IS_ERROR, False):
             report.when = "setup"  # junit and the terminal call it an error only outside the call phase.
-        elif call.when == "teardown":
-            self.jobs.pop(item, None)
+        if report.longrepr or report.sections or report.user_properties:
+            _make_safe(report, Masks(context.log.masks.secrets if context else secrets_in(os.environ)))
         return report
 
-    def pytest_sessionfinish(self) -> None:
-        self.threads.close()
+    def _context(self, item: pytest.Function, job: Job, ask: Ask | None) -> RunContext:
+        experiment = item.stash[PART].experiment
+        return RunContext(experiment, slot_of(item), job, self._options.providers, ask=ask, cause_of=_cause_of)
 
-    def _run_ahead(self, item: pytest.Function) -> None:
-        """Start the runs that follow this one. Its fixtures are theirs too, and stay up until the last has reported."""
-        part, place = item.stash[PART], self._place[item]
-        if self._collection.experiments[part.experiment.name].narrow_fixtures():
-            return
-        # With -x, a failure is seen when its item's turn comes, so little more than one round may be under way.
-        reach = place + self.threads.size if self._config.getoption("maxfail") else math.inf
-        fixtures: dict[str, Any] = dict(item.funcargs)
-        self._launched = max(self._launched, place)
-        while self._launched < min(reach, len(self._coming)):
-            following = self._coming[self._launched]
-            if following is None or following.stash.get(PART, None) is not part:
-                break
-            self._launched += 1
-            if following is item or not is_skipped(following):
-                self._ahead[following] = self.threads.submit(partial(self.job_of(following).carry_out, fixtures))
-
-    def _compare(self, job: Job, result: Result) -> None:
-        """A replayed run passes when it comes out as recorded."""
-        run = result.run
-        if isinstance(result.error, Unrecorded):
-            pytest.fail(why_unrecorded(job), pytrace=False)
-        if run.outcome == "error":
-            return
-        if not self._options.rescore:
-            changes = run.differences(job.recorded) if job.recorded else ["it has calls, but no line in runs.jsonl"]
-            if changes:
-                listed = "\n".join(f"  {printable(change)}" for change in changes)
-                pytest.fail(f"The run's result changed:\n{listed}\nAccept that with --forklab-rescore.", pytrace=False)
-        if run.detail:
-            pytest.xfail(f"as recorded: {run.outcome if run.outcome != 'ok' else 'failed'}: {run.detail}")
+    def _context_if_running(self, item: object) -> RunContext | None:
+        return self._running[1] if self._running and self._running[0] is item else None
 
 
-def why_unrecorded(job: Job) -> str:
-    if edit := job.attempt.log.edit():
-        return (
-            f"A request of {job.experiment.name}[{job.slot}] differs from the recorded one:\n{printable(edit)}\n"
-            "A study never mixes two versions of a prompt. Undo the edit, or start a new study with "
-            "--forklab-study NAME."
-        )
-    return NOT_RECORDED
+def _cause_of(error: BaseException) -> str | None:
+    if not isinstance(error, AssertionError | pytest.fail.Exception):
+        return "trial"
+    # pytest-timeout's alarm calls pytest.fail wherever the trial happens to be.
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return "timeout" if "pytest_timeout" in modules else None
+
+
+def _make_safe(report: pytest.TestReport, secrets: Masks) -> None:
+    """Take credentials out of a report, and spell out what could steer a terminal or break XML."""
+    if report.failed:
+        text = re.sub(r"\x1b\[[\d;]*m", "", report.longreprtext)
+        safe = printable(secrets.hide(text))
+        report.longrepr = report.longrepr if safe == text else safe
+    elif isinstance(report.longrepr, tuple):
+        report.longrepr = (*report.longrepr[:2], secrets.hide(report.longrepr[2]))
+    report.sections = [(title, secrets.hide(text)) for title, text in report.sections]
+    shown = ((name, value, secrets.hide(str(value))) for name, value in report.user_properties)
+    report.user_properties = [(name, value if text == str(value) else text) for name, value, text in shown]

@@ -9,11 +9,30 @@ from typing import Any
 
 from ..errors import ForklabError
 
-FORMAT = 1
+FORMAT = 2
 
 # ASCII escapes let any string through, lone surrogates included.
 dumps = json.JSONEncoder(separators=(",", ":")).encode
 compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+
+def as_json(what: str, value: object) -> Any:
+    """A copy of `value` as it will be read back from the records. `what` names it in the error if it is not JSON."""
+    try:
+        return json.loads(_encode_plain(value))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ForklabError(f"{what} is not a JSON value: {error}.") from None
+
+
+def _plain(value: Any) -> Any:
+    from pydantic_core import to_jsonable_python
+
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    return value.tolist() if hasattr(value, "tolist") else to_jsonable_python(value)
+
+
+_encode_plain = json.JSONEncoder(allow_nan=False, default=_plain).encode
 
 
 def now() -> str:
@@ -56,8 +75,10 @@ def read_json(path: Path) -> dict[str, Any]:
         version = value["format"]
     except (ValueError, KeyError, TypeError) as error:
         raise ForklabError(f"{path} is damaged ({error}). Restore it from git.") from None
-    if version != FORMAT:
-        raise ForklabError(f"{path} has format {version!r}, and this release reads {FORMAT}. Upgrade pytest-forklab.")
+    if version not in range(1, FORMAT + 1):
+        raise ForklabError(
+            f"{path} has format {version!r}, and this release reads up to {FORMAT}. Upgrade pytest-forklab."
+        )
     return dict(value)
 
 

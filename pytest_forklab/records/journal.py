@@ -1,20 +1,18 @@
-"""`calls.jsonl`: append-only, indexed by run, and safe against a kill or a full disk."""
+"""`calls.jsonl`: its lines, indexed by run, and their totals."""
 
 import hashlib
 import json
-import os
-import tempfile
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
 from ..design import run_id
 from ..errors import ForklabError
+from ..providers import WIRES
 from .call import Call, Json
 from .files import dumps, with_lf
+from .format_1 import upgrade
+from .journal_file import JournalFile
 from .packing import unpack
 from .run import Run
 
@@ -24,66 +22,69 @@ TOKENS = {
     "cache_read": "cache_read_input_tokens",
     "output": "output_tokens",
 }
-SPARE_BYTES = 8 << 20
 
 
 class Journal:
-    """Holds offsets and totals in memory, and reads a run's lines when they are asked for.
+    """Holds offsets and totals in memory, and reads a run's lines when they are asked for. Not for several threads.
 
     `prefix_digest` is the digest of the first `prefix` lines, to compare with what an earlier invocation left.
+    `endpoints` has the latest address of each provider. `models` and `judge_models` count the calls by
+    the model that answered.
     """
 
-    def __init__(self, path: Path, *, prefix: int = 0) -> None:
+    def __init__(self, path: Path, *, prefix: int = 0, protected: bool = False) -> None:
         self.path = path
+        self.file = JournalFile(path, protected=protected)
         self.setups: dict[str, Json] = {}
         self.open_batches: dict[str, list[Json]] = {}
+        self.had_broken_tool: set[str] = set()
+        self.endpoints: dict[str, str] = {}
+        self.models: Counter[str] = Counter()
+        self.judge_models: Counter[str] = Counter()
         self.kinds: Counter[str] = Counter()
-        self.tool_errors: Counter[str] = Counter()
         self.tokens = dict.fromkeys(TOKENS, 0)
         self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
         self.lines = 0
         self.torn = False
-        self.failure: OSError | None = None
         self._places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        self._results: list[tuple[int, int, int]] = []
         self._digest = hashlib.sha256()
         self.prefix_digest = self.digest
         self._size = 0
         self._open_ended = False
-        self._unwritten = b""
-        self._reader: IO[bytes] | None = None
-        self._writer: IO[bytes] | None = None
-        self._spare: IO[bytes] | None = None
-        self._lock = threading.RLock()
-        if path.exists():
-            self._scan(prefix)
+        try:
+            if path.exists():
+                self._scan(prefix)
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def digest(self) -> str:
         return self._digest.hexdigest()
 
     @property
+    def failure(self) -> OSError | None:
+        """Why a line could not be written at once."""
+        return self.file.failure
+
+    @property
     def has_data(self) -> bool:
         return bool(self._places or self.open_batches)
 
-    @property
-    def lost_lines(self) -> int:
-        return self._unwritten.count(b"\n")
-
-    def has_calls(self, run: str) -> bool:
+    def has_lines(self, run: str) -> bool:
         return run in self._places
 
     def lines_of(self, run: str) -> list[Json]:
-        with self._lock:
-            places = self._places.get(run)
-            if not places:
-                return []
-            self._reader = self._reader or self.path.open("rb", buffering=0)
-            lines = []
-            for offset, size in places:
-                if offset + size <= self._size - len(self._unwritten):
-                    self._reader.seek(offset)
-                    lines.append(json.loads(self._reader.read(size)))
-            return lines
+        """A run's calls and recorded steps."""
+        found = (self.file.read(offset, size) for offset, size in self._places.get(run, ()))
+        return [upgrade(json.loads(raw)) for raw in found if raw]
+
+    def results(self, *, after_line: int = 0) -> Iterator[Run]:
+        """Each result that was written as its run ended, oldest first."""
+        for number, offset, size in self._results:
+            if number >= after_line and (raw := self.file.read(offset, size)):
+                yield Run.from_json(json.loads(raw))
 
     def calls_of(self, run: Run) -> list[Call]:
         try:
@@ -92,53 +93,26 @@ class Journal:
         except KeyError:
             raise ForklabError(f"{self.path} lacks a call of the run {run.label}. Restore it from git.") from None
 
-    def keep_spare_room(self) -> None:
-        """Hold some of the disk back, to be given up for the replies that are in flight when it fills."""
-        if self._spare is None:
-            self._spare = tempfile.TemporaryFile(dir=self.path.parent, buffering=0)  # noqa: SIM115
-            with suppress(OSError):
-                self._spare.write(bytes(SPARE_BYTES))
-
     def append(self, lines: Iterable[Json]) -> None:
-        """Write through to the system at once. Where that fails, `failure` is set and the next write tries again."""
-        with self._lock:
-            chunks = []
-            if self._open_ended:
-                self._open_ended = False
-                self._size += 1
-                self._digest.update(b"\n")
-                chunks.append(b"\n")
-            if self.torn:
-                self.torn = False
-                lines = [{"kind": "torn"}, *lines]
-            for line in lines:
-                if line["kind"] != "setup" or line["id"] not in self.setups:
-                    chunks.append(dumps(line).encode() + b"\n")
-                    self._index(line, len(chunks[-1]))
-                    self._count(chunks[-1])
-            self._unwritten += b"".join(chunks)
-            self._flush()
+        """Write the lines, after closing a last line that was cut off. A setup that is there already is left out."""
+        chunks = []
+        if self._open_ended:
+            self._open_ended = False
+            self._size += 1
+            self._digest.update(b"\n")
+            chunks.append(b"\n")
+        if self.torn:
+            self.torn = False
+            lines = [{"kind": "torn"}, *lines]
+        for line in lines:
+            if line["kind"] != "setup" or line["id"] not in self.setups:
+                chunks.append(dumps(line).encode() + b"\n")
+                self._index(upgrade(line), len(chunks[-1]))
+                self._count(chunks[-1])
+        self.file.append(b"".join(chunks))
 
     def close(self) -> None:
-        with self._lock:
-            if self._writer:
-                self._flush()
-                with suppress(OSError):
-                    os.fsync(self._writer.fileno())
-            for file in filter(None, (self._reader, self._writer, self._spare)):
-                file.close()
-            self._reader = self._writer = self._spare = None
-
-    def _flush(self) -> None:
-        try:
-            self._writer = self._writer or self.path.open("ab", buffering=0)
-            while self._unwritten:
-                self._unwritten = self._unwritten[self._writer.write(self._unwritten) :]
-        except OSError as error:
-            self.failure = error
-            if self._spare and not self._spare.closed:
-                self._spare.close()
-                self._flush()
+        self.file.close()
 
     def _scan(self, prefix: int) -> None:
         unreadable = 0
@@ -146,15 +120,15 @@ class Journal:
             for raw in file:
                 try:
                     line = json.loads(raw)
-                except ValueError:
+                except (ValueError, RecursionError):
                     unreadable = unreadable or (self.lines + 1 if raw.strip() else 0)
                 else:
                     try:
                         if unreadable and line["kind"] != "torn":
                             raise self._damaged(unreadable)
                         unreadable = 0
-                        self._index(line, len(raw))
-                    except (KeyError, TypeError, AttributeError):
+                        self._index(upgrade(line), len(raw))
+                    except (LookupError, TypeError, AttributeError, ValueError):
                         raise self._damaged(self.lines + 1) from None
                 self._count(raw)
                 self._open_ended = not raw.endswith(b"\n")
@@ -181,11 +155,21 @@ class Journal:
             self.open_batches.setdefault(line["ticket"], []).append(line)
         elif kind == "collected":
             self.open_batches.pop(line["ticket"], None)
-        elif kind in ("call", "tool"):
+        elif kind in ("call", "step", "tool"):
             self._places[run_id(line["cell"], line["repeat"])].append((self._size, size))
-            if kind == "tool" and line["is_error"]:
-                self.tool_errors[line["name"]] += 1
+        elif kind == "run":
+            self._results.append((self.lines, self._size, size))
+            if line["cause"] == "tool":
+                self.had_broken_tool.add(run_id(line["cell"], line["repeat"]))
+            elif self.had_broken_tool:
+                self.had_broken_tool.discard(run_id(line["cell"], line["repeat"]))
+        if kind in ("call", "queued", "moved") and line.get("endpoint"):
+            self.endpoints[line["provider"]] = line["endpoint"]
         if kind in ("call", "warm"):
             self.cost_usd["warming" if kind == "warm" else "judges" if line["scorer"] else "runs"] += line["cost_usd"]
+            message = WIRES[line["wire"]].view_reply(line["reply"])
             for name, key in TOKENS.items():
-                self.tokens[name] += line["reply"]["usage"].get(key) or 0
+                self.tokens[name] += message["usage"].get(key) or 0
+            if kind == "call":
+                models = self.judge_models if line["scorer"] else self.models
+                models[message.get("model") or self.setups[line["setup"]]["model"]] += 1

@@ -2,79 +2,167 @@
 
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from ..providers import WIRES, Wire
 from .call import Call, Json
+from .files import compact
+
+TEXT_REFERENCE = "$forklab_text"
+LONG_TEXT = 200
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:20]
 
 
-def setup_of(request: Json) -> Json:
-    """All of a request but its messages, and but the one credential that travels in a body."""
-    setup = {name: value for name, value in request.items() if name != "messages"}
+def setup_of(request: Json, wire: Wire) -> Json:
+    """All of a request but its history, and but the one credential that travels in a body."""
+    setup = wire.split(request)[0]
     if servers := setup.get("mcp_servers"):
-        setup["mcp_servers"] = [{**server, "authorization_token": None} for server in servers]
+        return setup | {"mcp_servers": [{**server, "authorization_token": None} for server in servers]}
     return setup
 
 
-def setup_id(request: Json) -> str:
-    return short_hash(canonical(setup_of(request)))
+def setup_id(setup: Json) -> str:
+    return short_hash(canonical(setup))
+
+
+def place_of(line: Json) -> list[Any]:
+    """What tells equal requests of one run apart, beside their role and scorer: the map item, step and provider."""
+    others = [line.get("step"), line.get("provider") != "anthropic" and line.get("provider")]
+    return [*line.get("branch", ()), *filter(None, others)]
 
 
 @dataclass(frozen=True, slots=True)
 class Packed:
-    """A request as its `call` line will hold it, and the hash of its messages."""
+    """A request with its hashes. `chains[n]` is the hash of the first `n` items of its history."""
 
-    line: Json
-    chain: str
+    key: str
+    setup_id: str
+    setup: Json
+    items: list[Json]
+    chains: list[str]
+    wire: Wire
 
 
-class Packer:
-    """Packs one run's requests, each against the longest history that the run has already stored."""
+def pack(caller: Json, request: Json) -> Packed:
+    """Hash a request. `caller` has the keys of its line that say who makes it."""
+    wire = WIRES[caller["wire"]]
+    setup, items = setup_of(request, wire), wire.split(request)[1]
+    chains = [""]
+    for item in items:
+        chains.append(short_hash(chains[-1] + canonical(item)))
+    setup_hash = setup_id(setup)
+    key = short_hash(canonical([caller["role"], caller["scorer"], setup_hash, chains[-1], *place_of(caller)]))
+    return Packed(key, setup_hash, setup, items, chains, wire)
+
+
+class StoredHistory:
+    """What one run has stored so far, so that its next call stores only the rest."""
 
     def __init__(self) -> None:
-        self._sent: Counter[str] = Counter()
-        self._histories: dict[str, str] = {}
+        self._call_by_chain: dict[str, str] = {}
+        self._said: set[str] = set()
+        self._step_results: set[str] = set()
 
-    def pack(self, request: Json, role: str | None, scorer: str | None, branch: tuple[int, ...]) -> Packed:
-        chain, after, kept = "", None, 0
-        for count, message in enumerate(request["messages"], 1):
-            chain = short_hash(chain + canonical(message))
-            if chain in self._histories:
-                after, kept = self._histories[chain], count
-        setup = setup_id(request)
-        key = short_hash(canonical([role, scorer, setup, chain, *branch]))
-        line = {"id": f"{key}-{self._sent[key]}", "role": role, "scorer": scorer, "setup": setup}
-        self._sent[key] += 1
-        new = {"after": after, "kept": kept, "messages": request["messages"][kept:]}
-        return Packed({**line, **({"branch": list(branch)} if branch else {}), **new}, chain)
+    def new_part(self, packed: Packed) -> Json:
+        """The keys `after`, `kept` and `messages` of the request's line."""
+        kept = next((n for n in range(len(packed.items), 0, -1) if packed.chains[n] in self._call_by_chain), 0)
+        items = packed.items[kept:]
+        # An agent may send an earlier turn back in another shape, and a step's result is in the step's line already.
+        messages = [_with_references(item, self._said) for item in items[:-1]]
+        messages += [_with_references(item, self._step_results) for item in items[-1:]]
+        return {"after": self._call_by_chain.get(packed.chains[kept]), "kept": kept, "messages": messages}
 
-    def stored(self, packed: Packed, reply: Json) -> None:
-        """Note that the call is in the records, so that later ones may build on it."""
-        answered = short_hash(packed.chain + canonical(_turn(reply)))
-        self._histories[packed.chain] = self._histories[answered] = packed.line["id"]
+    def add_call(self, packed: Packed, line: Json) -> None:
+        chains = packed.chains[line["kept"] + 1 :] or packed.chains[-1:]
+        for item in packed.wire.turn(line["reply"]):
+            chains.append(short_hash(chains[-1] + canonical(item)))
+        self._call_by_chain.update((chain, line["id"]) for chain in chains if chain)
+        self._said.update(_long_texts(line))
+
+    def add_step(self, line: Json) -> None:
+        texts = list(_long_texts(line))
+        self._said.update(texts)
+        self._step_results.update(texts)
 
 
 def unpack(lines: Iterable[Json], setups: Mapping[str, Json]) -> dict[str, Call]:
     """One run's calls by id, from its lines."""
     calls: dict[str, Call] = {}
+    histories: dict[str, list[Json]] = {}
+    texts: dict[str, str] = {}
+    unhashed: list[Json] = []
+
+    def text_of(digest: str) -> str:
+        while digest not in texts and unhashed:
+            texts.update((short_hash(text), text) for text in _long_texts(unhashed.pop()))
+        return texts[digest]
+
     for line in lines:
         if line["kind"] == "call":
-            earlier = calls[line["after"]] if line["after"] else None
-            history = [*earlier.request["messages"], _turn(earlier.reply)][: line["kept"]] if earlier else []
-            calls[line["id"]] = call_of(line, {**setups[line["setup"]], "messages": history + line["messages"]})
+            wire = WIRES[line["wire"]]
+            items = histories[line["after"]][: line["kept"]] if line["after"] else []
+            items += _without_references(line["messages"], text_of)
+            histories[line["id"]] = items + wire.turn(line["reply"])
+            calls[line["id"]] = call_of(line, wire.join(setups[line["setup"]], items), line["reply"])
+        unhashed.append(line)
     return calls
 
 
-def call_of(line: Json, request: Json) -> Call:
-    return Call(line["id"], line["role"], line["scorer"], request, line["reply"], line["cost_usd"])
+def call_of(line: Json, request: Json, reply: Json) -> Call:
+    return Call(
+        line["id"],
+        line["role"],
+        line["scorer"],
+        request,
+        reply,
+        line["cost_usd"],
+        wire=line["wire"],
+        provider=line["provider"],
+        seconds=line["seconds"] or 0.0,
+    )
 
 
-def _turn(reply: Json) -> Json:
-    return {"role": "assistant", "content": reply["content"]}
+def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """A copy of a JSON value with `change` applied to each string but the keys."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    return [map_texts(item, change) for item in value] if isinstance(value, list) else value
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def _long_texts(line: Json) -> Iterator[str]:
+    """The texts of a line that a later one may refer to. A step's value also counts as its JSON text."""
+    parts = [line.get("messages"), line.get("reply")]
+    if line["kind"] == "step":
+        parts = [line.get("value"), compact(line.get("value"))]
+    return (text for text in texts_in(parts) if len(text) >= LONG_TEXT)
+
+
+def _with_references(item: Json, stored: set[str]) -> Any:
+    return (
+        map_texts(item, lambda text: {TEXT_REFERENCE: short_hash(text)} if text in stored else text) if stored else item
+    )
+
+
+def _without_references(value: Any, text_of: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        if len(value) == 1 and TEXT_REFERENCE in value:
+            return text_of(value[TEXT_REFERENCE])
+        return {key: _without_references(item, text_of) for key, item in value.items()}
+    return [_without_references(item, text_of) for item in value] if isinstance(value, list) else value

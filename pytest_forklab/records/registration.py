@@ -7,6 +7,7 @@ from ..design import Design, run_id
 from .call import Json
 
 PRE_REGISTERED, POST_HOC = "pre-registered", "post-hoc"
+_SEALED = {"seal": "a sealed file", "settings": "a setting"}
 
 
 def describe(design: Design) -> Json:
@@ -28,16 +29,6 @@ def git_state(root: Path, records: Path) -> Json | None:
         return None
 
 
-def scoring_changes(registered: Json, now: Json) -> list[str]:
-    """Changes that can alter a run's measures."""
-    changes = [
-        ("the scoring code changed", _differing(registered["scoring"], now["scoring"])),
-        ("a sealed file changed", _differing(registered["seal"], now["seal"])),
-        ("a setting changed", _differing(registered["settings"], now["settings"])),
-    ]
-    return [f"{what}: {names}" for what, names in changes if names]
-
-
 def study_changes(registered: Json, now: Json) -> list[str]:
     """The reasons that make every verdict post-hoc."""
     reasons = list(dict.fromkeys(plan["post_hoc"] for plan in (registered, now) if plan["post_hoc"]))
@@ -53,19 +44,18 @@ def study_changes(registered: Json, now: Json) -> list[str]:
         for key in ("model", "effort", "max_tokens")
         if registered[key] != now[key]
     ]
-    return reasons + scoring_changes(registered, now)
+    changed = {what: _differing(registered[key], now[key]) for key, what in _SEALED.items()}
+    return reasons + [f"{what} changed: {names}" for what, names in changed.items() if names]
 
 
 def hypothesis_changes(registered: Json | None, now: Json) -> list[str]:
     if registered is None:
         return ["it was added after the data came in"]
     reasons = []
-    if registered["code"] and now["claim"] and registered["claim"] != now["claim"]:
+    if registered["source"] is not None and now["claim"] and registered["claim"] != now["claim"]:
         reasons.append(f"its comparison changed; registered: {registered['claim'] or 'none'}")
     if registered["alpha"] != now["alpha"]:
         reasons.append(f"its alpha changed from {registered['alpha']} to {now['alpha']}")
-    if changed := _differing(registered["code"] or {}, now["code"] or {}):
-        reasons.append(f"its code changed: {changed}")
     return reasons
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,7 +28,17 @@ class Run:
     detail: str = ""
     call_ids: list[str] = field(default_factory=list)
     files: dict[str, Json] = field(default_factory=dict)
+    step_ids: list[str] = field(default_factory=list)
+    seconds: float | None = None
+    tokens: int | None = None
+    tools: dict[str, Json] = field(default_factory=dict)
+    cause: str | None = None
     load_calls: Callable[[Run], list[Call]] | None = field(default=None, compare=False)
+
+    @classmethod
+    def from_json(cls, line: Json) -> Run:
+        """From a line of `runs.jsonl`, or a `run` line of `calls.jsonl`."""
+        return cls(**{name: value for name, value in line.items() if name != "kind"})
 
     @property
     def id(self) -> str:
@@ -36,6 +47,11 @@ class Run:
     @property
     def label(self) -> str:
         return run_label(self.cell, self.repeat)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the outcome is the model's own, and not an error or a run that was left out."""
+        return self.outcome in FINISHED
 
     @property
     def calls(self) -> list[Call]:
@@ -53,19 +69,26 @@ class Run:
         seen = ((call, call.request.text) for call in self._all_calls() if role in (None, call.role))
         return [call for call, shown in seen if any(form in shown for form in forms)]
 
-    def differences(self, earlier: Run) -> list[str]:
-        """How this result differs from an earlier one of the same run."""
+    def differences(self, earlier: Run, *, additions: bool = True) -> list[str]:
+        """How this result differs from an earlier one of the same run. Without `additions`, a new measure does not."""
         if self is earlier:
             return []
         before, after = earlier._result(), self._result()
-        names = (name for name in before | after if before.get(name) != after.get(name))
+        names = (
+            _differing(before, after) if additions else [name for name in _differing(before, after) if name in before]
+        )
         return [f"{name}: {_brief(before, name)} -> {_brief(after, name)}" for name in names]
+
+    def changed_measures(self, earlier: Run) -> list[str]:
+        """The measures that were added, removed or changed since an earlier result of the same run."""
+        return _differing(earlier.measures, self.measures)
 
     def _result(self) -> Json:
         return {
             "outcome": self.outcome,
             "an assert failed": self.outcome == "ok" and bool(self.detail),
             "calls": sorted(self.call_ids),
+            "steps": sorted(self.step_ids),
             **{f"measure {name!r}": value for name, value in self.measures.items()},
             **{f"file {name!r}": file["sha256"] for name, file in self.files.items()},
         }
@@ -83,3 +106,19 @@ class Run:
 def _brief(values: Json, name: str) -> str:
     text = repr(values[name]) if name in values else "(none)"
     return text if len(text) <= 200 else f"{text[:200]}..."
+
+
+def _differing(before: Json, after: Json) -> list[str]:
+    return [name for name in before | after if not _same(before.get(name), after.get(name))]
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equal, with floats to 12 digits: their last digits depend on the Python that adds them."""
+    if one == other:
+        return True
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    numbers = isinstance(one, int | float) and isinstance(other, int | float) and float in (type(one), type(other))
+    return numbers and math.isclose(one, other, rel_tol=1e-12, abs_tol=1e-15)

@@ -1,10 +1,12 @@
 """A study's folder, read back."""
 
+from contextlib import closing
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
 from ..errors import ForklabError
+from .blobs import read_blob
 from .call import Call, Json
 from .files import read_json, read_lines
 from .journal import Journal
@@ -42,22 +44,29 @@ class Study:
         """Where a path in the plan points."""
         return (self.folder.resolve() / str(self.plan["root"]) / relative).resolve()
 
+    def lines_of(self, run: Run) -> list[Json]:
+        """A run's `call` and `step` lines."""
+        with closing(self._journal):
+            return self._journal.lines_of(run.id)
+
+    def blob(self, digest: str) -> bytes:
+        """An attachment, or a file that a recorded step wrote."""
+        return read_blob(self.folder, digest)
+
     @cached_property
     def _journal(self) -> Journal:
         return Journal(self.folder / "calls.jsonl")
 
     def _calls_of(self, run: Run) -> list[Call]:
-        try:
+        with closing(self._journal):
             return self._journal.calls_of(run)
-        finally:
-            self._journal.close()
 
 
 def read_runs(folder: Path) -> dict[str, Run]:
     """`runs.jsonl` by run id."""
     path = folder / "runs.jsonl"
     try:
-        return {run.id: run for run in (Run(**line) for line in read_lines(path))}
+        return {run.id: run for run in (Run.from_json(line) for line in read_lines(path))}
     except (TypeError, AttributeError) as error:
         raise ForklabError(f"{path} is damaged ({error}). Restore it from git.") from None
 

@@ -51,7 +51,7 @@ def _digests(study: Folder, findings: Findings) -> None:
         elif found != stated[name.partition(".")[0]]:
             findings.differ(f"{name} has changed since facts.json was written.")
     if stated["edited"]:
-        findings.differ("An invocation found plan.json or calls.jsonl changed by another hand (records.edited).")
+        findings.differ("An invocation found plan.json or calls.jsonl edited outside forklab (records.edited).")
     for key in ("experiment", "mode", "fake"):
         findings.compare(f"{key!r} in facts.json", study.facts[key], study.plan[key])
 
@@ -79,6 +79,11 @@ def _calls(study: Folder, findings: Findings) -> None:
         )
     for key, run in study.runs.items():
         recorded, used = calls.of_run.get(key, {}), run["call_ids"]
+        ended = calls.results.get(key)
+        if ended and run["outcome"] in ANSWERED and any(ended[name] != run[name] for name in ("outcome", "measures")):
+            findings.differ(f"{run_name(key)} has another result in runs.jsonl than in calls.jsonl.")
+        if absent := set(run.get("step_ids", ())) - calls.steps[key]:
+            findings.differ(f"calls.jsonl lacks the step {min(absent)} of {run_name(key)}.")
         if len(set(used)) < len(used):
             findings.differ(f"A call is listed twice in {run_name(key)}.")
         if lacking := [call for call in used if call not in recorded]:

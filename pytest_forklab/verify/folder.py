@@ -123,8 +123,8 @@ class Folder:
             raise Unreadable(f"There is no {name}.") from None
         except (ValueError, LookupError, TypeError) as error:
             raise Unreadable(f"{name} is damaged: {error}.") from None
-        if version != 1:
-            raise Unreadable(f"{name} has format {version!r}, and this release reads 1. Upgrade pytest-forklab.")
+        if version not in (1, 2):
+            raise Unreadable(f"{name} has format {version!r}, and this release reads up to 2. Upgrade pytest-forklab.")
         return value
 
 

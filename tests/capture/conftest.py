@@ -6,7 +6,7 @@ import pytest
 
 from pytest_forklab.calls import capture
 from pytest_forklab.calls.fakes import fake_reply
-from pytest_forklab.calls.log import Stop
+from pytest_forklab.calls.stop import Stop
 from pytest_forklab.providers import known_providers
 
 

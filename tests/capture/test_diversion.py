@@ -19,7 +19,7 @@ import requests
 
 from pytest_forklab.calls.capture import capturing, close, refusing
 from pytest_forklab.calls.capture.routes import route
-from pytest_forklab.calls.log import Stop
+from pytest_forklab.calls.stop import Stop
 from pytest_forklab.errors import ForklabError
 from pytest_forklab.providers import known_providers
 

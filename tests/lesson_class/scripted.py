@@ -4,8 +4,8 @@ from experiments.lesson_class import test_lesson_class as study
 from experiments.lesson_class.course import load
 from experiments.lesson_class.forms import Card, Draft, Fixes, Guesses, Passages, Quiz, Report, SourceFaults
 from pytest_forklab import Design, Experiment
-from pytest_forklab.calls.log import CallLog
-from pytest_forklab.engine.run import Attempt, fake_source
+
+from ..simulate import carry_out, fake_context
 
 KEY = "ABCDA"
 COURSE = load(["Folding a map"])
@@ -64,11 +64,10 @@ def script(*, drafts=(), cards=(), orders=(), flags=(), faults=()):
 
 def hold(fake, course=COURSE):
     """The run, and its files by name."""
-    experiment = Experiment("scripted", Design(topic=course.topics))
+    experiment = Experiment("scripted", Design(topic=course.topics), fakes={"scripted": fake})
     (slot,) = experiment.design
-    attempt = Attempt(experiment, slot, CallLog(slot, fake_source(experiment, fake, slot, 0)), "claude-sonnet-5-5")
-    own = {"topic": course.topics[slot.cell["topic"]], "model": attempt.model, "recorder": attempt.recorder}
-    result = attempt.carry_out(study.test_class, own | {"course": course})
+    context = fake_context(experiment, slot)
+    error, result = carry_out(context, study.test_class, {"course": course}), context.result
     if result.run.outcome == "error":
-        raise result.error
+        raise error
     return result.run, {name: result.texts[file["path"]] for name, file in result.run.files.items()}

@@ -27,7 +27,7 @@ def test_fake_live_and_replay_agree_with_and_without_xdist(project, api, workers
             ("test_lift.registered", "pre-registered"),
         }
         said = project.cases()["test_lift"][1]
-        assert "supported: 1.00 [0.44, 1.00], 12 of 12 runs" in said
+        assert "supported: 1.00 [0.56, 1.00], 12 of 12 runs" in said
         assert ("FAKE" in said) == ("FAKE" in result.stdout.str()) == (mode == "fake")
     assert (len(api.requests), api.rejected) == (CALLS, [])
     assert (project.folder() / "report.html").exists()
@@ -98,7 +98,7 @@ def test_a_skipped_run_spends_nothing(project, api, workers, how):
     api.answer = anchored
     project.pytester.makeconftest(SKIPS[how])
     result = project.live(*workers)
-    result.stdout.fnmatch_lines(["forklab: quotes: 6 runs to buy, of 12 planned*"])
+    result.stdout.fnmatch_lines([f"forklab: quotes: {6 if how == 'mark' else 12} runs to buy, of 12 planned*"])
     assert len(api.requests) == CALLS / 2
     assert (result.ret, project.properties()["test_lift.verdict"]) == (1, "inconclusive")
 

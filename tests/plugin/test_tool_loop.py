@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field
 
 from pytest_forklab import Design, ForklabError, Model, Request, Unanswered, tool_call
 from pytest_forklab.api.tools import Tool, submit_name
-from pytest_forklab.calls.fakes import FakeSource
 from pytest_forklab.calls.filler import filler
 from pytest_forklab.calls.log import CallLog
+from pytest_forklab.calls.sources import FakeSource
+from pytest_forklab.providers import known_providers
 
 from .project import text, use
 
@@ -24,7 +25,7 @@ class Quote(BaseModel):
 
 def model_of(fake):
     [slot] = Design(a=[1])
-    return Model(CallLog(slot, FakeSource(fake, "seed")), "claude-sonnet-5-5", None, 8192)
+    return Model(CallLog(slot, FakeSource(fake, "seed"), known_providers({})), "claude-sonnet-5-5", None, 8192)
 
 
 def scripted(*replies):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
-from ..log import Stop
+from ..stop import Stop
 from .handler import Handler, HttpRequest, HttpResponse, error_response
 
 if TYPE_CHECKING:

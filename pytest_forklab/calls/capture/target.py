@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from ...providers import Provider
-from ..log import Stop
+from ..stop import Stop
 from .handler import Handler, HttpRequest, HttpResponse, error_response
 from .routes import has_model_path, names_model, route
 

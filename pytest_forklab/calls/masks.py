@@ -1,0 +1,104 @@
+"""Text that neither the model nor the records get to see: credentials, and what differs by process, such as a path."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import TypeVar
+
+from ..records.files import dumps
+
+T = TypeVar("T")
+
+REDACTED = "[redacted]"
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|_PAT|_AUTH)(_\w+)?$", re.IGNORECASE)
+_NOT_SECRET_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME|ID|SOCK|TYPE|MODE)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+
+
+class Masks:
+    """Replaces texts in JSON values: each credential for good, and each of the others with a fixed text and back."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._hidden: dict[str, str] = {}
+        self._shown: dict[str, str] = {}
+        self.add_secrets(secrets)
+
+    def add(self, real: str, fixed: str) -> None:
+        """Show `fixed` in place of `real`. The trial gets `real` back wherever a reply or a record has `fixed`."""
+        self._add(real, fixed)
+        self._shown.setdefault(fixed, real)
+
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            if secret not in self._hidden:
+                self._add(secret, REDACTED)
+
+    @property
+    def secrets(self) -> list[str]:
+        return [text for text, shown in self._hidden.items() if shown == REDACTED]
+
+    def hide(self, value: T) -> T:
+        return _replace(value, self._hidden)
+
+    def reveal(self, value: T) -> T:
+        return _replace(value, self._shown)
+
+    def hide_bytes(self, content: bytes) -> bytes:
+        return _replace_bytes(content, self._hidden)
+
+    def reveal_bytes(self, content: bytes) -> bytes:
+        return _replace_bytes(content, self._shown)
+
+    def _add(self, real: str, fixed: str) -> None:
+        # The second form is the text inside JSON that is itself sent as text, as a tool's result is.
+        forms = {**self._hidden, dumps(real)[1:-1]: dumps(fixed)[1:-1], real: fixed}
+        self._hidden = dict(sorted(forms.items(), key=lambda pair: -len(pair[0])))
+
+
+def secrets_in(environ: Mapping[str, str]) -> list[str]:
+    """The values of variables that are named like a credential, of custom headers, and the passwords in URLs."""
+    return [secret for variable in environ.items() for secret in _secrets_of(*variable)]
+
+
+@lru_cache(maxsize=4096)
+def _secrets_of(name: str, value: str) -> list[str]:
+    found = _URL_PASSWORD.findall(value)
+    if name.endswith("_CUSTOM_HEADERS"):
+        headers = (line.partition(":") for line in value.splitlines())
+        named = re.compile("key|token|secret|auth|passw|cookie", re.IGNORECASE)
+        found += [text.split()[-1] for header, _, text in headers if text.strip() and named.search(header)]
+    elif _SECRET_NAME.search(name) and not _NOT_SECRET_NAME.search(name) and not os.path.exists(value):  # noqa: PTH110
+        found.append(value.strip())
+    # A local server's dummy key, such as "not-needed", may well be an ordinary word of a prompt.
+    return [text for text in found if len(text) >= 16 or (len(text) >= 8 and re.search(r"\d", text))]
+
+
+def _replace(value: T, pairs: Mapping[str, str]) -> T:
+    if not pairs:
+        return value
+    text = dumps(value)
+    if not (found := [old for old in pairs if _escaped(old) in text]):
+        return value
+
+    def change(part: object) -> object:
+        if isinstance(part, str):
+            for old in found:
+                part = part.replace(old, pairs[old])
+        elif isinstance(part, dict):
+            return {change(key): change(item) for key, item in part.items()}
+        return [change(item) for item in part] if isinstance(part, list) else part
+
+    return change(json.loads(text))  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=1024)
+def _escaped(text: str) -> str:
+    return dumps(text)[1:-1]
+
+
+def _replace_bytes(content: bytes, pairs: Mapping[str, str]) -> bytes:
+    for old, new in pairs.items():
+        content = content.replace(os.fsencode(old), os.fsencode(new))
+    return content

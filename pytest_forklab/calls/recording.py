@@ -1,0 +1,139 @@
+"""What the records hold of one run, and which of it the trial has asked for so far."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from ..records.blobs import Blobs
+from ..records.call import Call, Json
+from ..records.format_1 import tool_results
+from ..records.packing import canonical, map_texts, place_of, unpack
+from .masks import Masks
+from .stored_form import stored_form
+
+DIFF_LINES = 40
+
+
+class Recording:
+    """One run's recorded calls and steps. Each answers once.
+
+    `expected` has the ids that the trial must ask for again, or else it has been edited, and `redo` those of the steps
+    that are to run again. `ignore` has the patterns of text that is left out when requests are compared. `files` holds
+    what the steps wrote.
+    """
+
+    def __init__(
+        self,
+        lines: Iterable[Json] = (),
+        setups: Mapping[str, Json] | None = None,
+        files: Blobs | None = None,
+        expected: Collection[str] = (),
+        redo: Collection[str] = (),
+        ignore: Iterable[re.Pattern[str]] = (),
+    ) -> None:
+        self._lines, self._setups, self.files = list(lines), setups or {}, files or {}
+        self.ignore = list(ignore)
+        self.by_id = {line["id"]: line for line in self._lines if line["kind"] in ("call", "step")}
+        self.tool_results = tool_results(self._lines)
+        self._unused = {key: line for key, line in self.by_id.items() if key not in redo}
+        self._expected = set(expected)
+        self._recorded_wording: dict[str, str] = {}
+        self._alike: defaultdict[str, list[Json]] | None = None
+
+    @cached_property
+    def calls(self) -> dict[str, Call]:
+        return unpack(self._lines, self._setups)
+
+    def take(self, line_id: str) -> Json | None:
+        return self._unused.pop(line_id, None)
+
+    def take_alike(self, key: str, caller: Json, body: Json, masks: Masks) -> Json | None:
+        """An unused line that differs only in ignored text, or in what format 1 stored and format 2 leaves out.
+
+        `body` is a request or a step's arguments, and `key` its own hash: a line with that is a later, equal one's.
+        """
+        if not self._unused:
+            return None
+        if self._alike is None:
+            self._alike = defaultdict(list)
+            for line in self._unused.values():
+                self._alike[self._loose_key(line, stored_form(masks.hide(self.body_of(line)), {}))].append(line)
+        for line in self._alike[self._loose_key(caller, body)]:
+            if line["id"] in self._unused and not line["id"].startswith(key):
+                if self.ignore and line["kind"] == "call":
+                    self._note_wording(body, self.body_of(line))
+                return self.take(line["id"])
+        return None
+
+    def as_recorded(self, request: Json) -> Json:
+        """The request with ignored text as it was first sent, since thinking blocks are bound to their history."""
+        wording = self._recorded_wording
+        return map_texts(request, lambda text: wording.get(text, text)) if wording else request
+
+    def without_ignored(self, value: Any) -> Any:
+        def remove(text: str) -> str:
+            for pattern in self.ignore:
+                text = pattern.sub("", text)
+            return text
+
+        return map_texts(value, remove) if self.ignore else value
+
+    def body_of(self, line: Json) -> Json:
+        return self.calls[line["id"]].raw_request if line["kind"] == "call" else line["arguments"]
+
+    def awaited(self) -> list[Json]:
+        """The expected lines that the trial has not asked for."""
+        return [line for key, line in self._unused.items() if key in self._expected]
+
+    def difference(self, caller: Json, body: Json) -> str:
+        """How a call or step that is not recorded differs from the awaited one that it stands in place of."""
+        keys = ("kind", "name", "role", "branch")
+        nearest = max(self.awaited(), key=lambda line: [line.get(key) == caller.get(key) for key in keys])
+        before, after = self._describe(nearest, self.body_of(nearest)), self._describe(caller, body)
+        lines = list(difflib.unified_diff(before, after, "recorded", "now", n=1, lineterm=""))
+        return "\n".join([*lines[:DIFF_LINES], *["..."] * (len(lines) > DIFF_LINES)])
+
+    def dropped(self) -> str:
+        """The first expected line that the trial never asked for, as the lines of a diff."""
+        line = self.awaited()[0]
+        body = line["arguments"] if line["kind"] == "step" else {"messages": line["messages"][-1:]}
+        outline = [f"-{text}" for text in self._describe(line, body)[:DIFF_LINES]]
+        return "\n".join([f"It no longer makes this {line['kind']}:", *outline])
+
+    def _describe(self, line: Json, body: Json) -> list[str]:
+        who = {"recorded step": line.get("name"), "role": line.get("role"), "map item": line.get("branch")}
+        who["provider"] = line.get("provider")
+        return _outline({name: value for name, value in who.items() if value}) + _outline(self.without_ignored(body))
+
+    def _loose_key(self, line: Json, body: Json) -> str:
+        who = [line["kind"], line.get("name"), line.get("role"), line["scorer"], place_of(line)]
+        servers = [{**server, "authorization_token": None} for server in body.get("mcp_servers") or ()]
+        return canonical([who, self.without_ignored(body | {"mcp_servers": servers})])
+
+    def _note_wording(self, now: Any, recorded: Any) -> None:
+        if isinstance(now, dict) and isinstance(recorded, dict):
+            for key in now.keys() & recorded.keys():
+                self._note_wording(now[key], recorded[key])
+        elif isinstance(now, list) and isinstance(recorded, list):
+            for pair in zip(now, recorded, strict=False):
+                self._note_wording(*pair)
+        elif isinstance(now, str) and now != recorded and self.without_ignored(now) == self.without_ignored(recorded):
+            self._recorded_wording[now] = recorded
+
+
+def _outline(value: object, path: str = "") -> list[str]:
+    """A value as short lines, each with its place, so that a diff points at the changed words."""
+    if isinstance(value, dict):
+        return [line for key in sorted(value) for line in _outline(value[key], f"{path}.{key}" if path else key)]
+    if isinstance(value, list) and value:
+        return [line for index, item in enumerate(value) for line in _outline(item, f"{path}[{index}]")]
+    if not isinstance(value, str):
+        return [f"{path}: {json.dumps(value)}"]
+    pieces = [line[at : at + 160] for line in value.split("\n") for at in range(0, len(line) or 1, 160)]
+    return [f"{path}: {piece!r}" for piece in pieces]

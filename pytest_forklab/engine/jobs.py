@@ -1,0 +1,90 @@
+"""What the controlling process and a lane exchange: a job, and its result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..design import Slot
+from ..experiment import Experiment
+from ..records.blobs import Blobs
+from ..records.call import Json
+from ..records.open_study import OpenStudy
+from ..records.run import Run
+from .settings import Mode
+
+
+@dataclass(eq=False, slots=True)
+class Task:
+    """A planned run, as the controlling process knows it.
+
+    Tasks of one `group` use the same module and session fixtures. `skipped` says that a mark will skip it.
+    """
+
+    experiment: Experiment
+    study: OpenStudy
+    slot: Slot
+    group: str
+    selected: bool
+    skipped: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.experiment.name, self.slot.id
+
+    def __str__(self) -> str:
+        return f"{self.experiment.name}[{self.slot}]"
+
+    def failed(self, cause: str, detail: str) -> Run:
+        return Run(self.slot.cell, self.slot.repeat, "error", detail=detail, cause=cause)
+
+
+@dataclass(slots=True)
+class Job:
+    """One execution of one run, with its records. `mode` says what answers a call that they lack."""
+
+    experiment: str
+    run: str
+    mode: Mode
+    model: str
+    fake: str | None = None
+    seed: int = 0
+    lines: list[Json] = field(default_factory=list)
+    setups: dict[str, Json] = field(default_factory=dict)
+    files: Blobs = field(default_factory=dict)
+    expected: list[str] = field(default_factory=list)
+    redo: list[str] = field(default_factory=list)
+    was_cut_off: bool = False
+    batch: bool = False
+    secrets: list[str] = field(default_factory=list)
+
+    def to_json(self) -> Json:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+    @classmethod
+    def from_json(cls, value: Json) -> Job:
+        return replace(cls(**value), mode=Mode(value["mode"]))
+
+
+@dataclass(slots=True)
+class Result:
+    """How a job ended.
+
+    `run` is None if the trial was skipped. `texts` has its saved files by path, and `lines` and `blobs` what a fake
+    added to the records. `left_records` says that it failed before it had asked for all that was expected.
+    `reports` are pytest's, which the engine only passes on.
+    """
+
+    run: Run | None
+    texts: dict[str, str] = field(default_factory=dict)
+    lines: list[Json] = field(default_factory=list)
+    blobs: Blobs = field(default_factory=dict)
+    left_records: bool = False
+    reports: list[Any] = field(default_factory=list)
+
+    def to_json(self) -> Json:
+        return {name: getattr(self, name) for name in self.__slots__} | {"run": self.run and self.run.to_json()}
+
+    @classmethod
+    def from_json(cls, value: Json) -> Result:
+        return replace(cls(**value), run=value["run"] and Run.from_json(value["run"]))

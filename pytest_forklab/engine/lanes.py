@@ -1,0 +1,288 @@
+"""The controlling process's side of the lanes: starting as many as pay off, and giving each one job at a time.
+
+Every process connects to one loopback socket. A *host* starts lanes on one machine, by forking or by spawning. A
+*template* is a fork of a host that has set up one group's module and session fixtures, so that its forks inherit them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import itertools
+import json
+import os
+import secrets
+import socket
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..records.call import Json
+from .jobs import Result, Task
+from .link import Address, encode
+from .scheduler import Assignment, Scheduler
+
+Answer = Callable[[Task, str, Json], Awaitable[Json]]
+
+LONGEST_MESSAGE = 1 << 30
+SPARE_MEMORY = 400 << 20
+FEWEST_LANES = 8
+SECONDS_FOR_EACH_LANE = 0.01
+"""One more lane pays off for each such time that a run takes. Runs that take less are held back by the processor."""
+CRASHED = "The run's process ended without a result: it crashed, exited or was killed."
+
+
+class LaneFailed(Exception):
+    """A lane could not be started."""
+
+
+@dataclass(eq=False)
+class Process:
+    """A connected host, template or lane."""
+
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    forks: bool
+    host: Process | None = None
+    lanes: int = 0
+    templates: dict[str, asyncio.Task[Process]] = field(default_factory=dict)
+    starting: dict[str, asyncio.Future[Process]] = field(default_factory=dict)
+    watcher: asyncio.Task[None] | None = None
+
+    def send(self, *message: object) -> None:
+        if not self.writer.is_closing():
+            self.writer.write(encode(*message))
+
+    async def receive(self) -> list[Any] | None:
+        try:
+            return json.loads(await self.reader.readline())  # type: ignore[no-any-return]
+        except (OSError, ValueError):
+            return None
+
+    async def end(self) -> None:
+        """Ask it to tear down its fixtures and exit, and wait for that."""
+        with suppress(OSError):
+            self.writer.write_eof()
+        if self.watcher:
+            await self.watcher
+        else:
+            while await self.receive():
+                pass
+        self.writer.close()
+
+
+class LanePool:
+    """Listens from the moment that it is made, so that hosts can connect before there is an event loop.
+
+    `hosts` has the names of the hosts that will connect, and `limit` is the most lanes at once.
+    """
+
+    def __init__(self, limit: int, token: str | None = None) -> None:
+        self.listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
+        self.address = Address(self.listener.getsockname()[1], token or secrets.token_hex(16))
+        self.limit = limit
+        self.hosts: list[str] = []
+        self.answer: Answer | None = None
+        self._connecting: defaultdict[str, asyncio.Future[Process]] = defaultdict(asyncio.Future)
+        self._names = map(str, itertools.count())
+        self._sockets: list[socket.socket] = []
+        self._hosts: list[Process] = []
+        self._lanes: set[Process] = set()
+        self._idle: defaultdict[str, list[Process]] = defaultdict(list)
+        self._background: set[asyncio.Task[Any]] = set()
+        self._warming_up: set[Assignment] = set()
+        self._modules: dict[str, None] = {}
+        self._run_seconds: float | None = None
+        self._changed = asyncio.Event()
+        self._server: asyncio.Server | None = None
+
+    async def run(self, scheduler: Scheduler) -> None:
+        """Return when the scheduler has no more jobs, and none is under way."""
+        if not self._server:
+            await self._connect_hosts()
+        working: set[asyncio.Task[None]] = set()
+        while True:
+            while (task := scheduler.peek()) and self._has_room(task, len(working)) and (job := scheduler.take()):
+                idle = self._idle[self._group(task)]
+                if not (lane := idle.pop() if idle else None):
+                    self._warming_up.add(job)
+                working.add(work := asyncio.create_task(self._carry_out(scheduler, job, lane)))
+                work.add_done_callback(lambda _: self._changed.set())
+            if not working:
+                return
+            await self._changed.wait()
+            self._changed.clear()
+            for work in [work for work in working if work.done()]:
+                working.remove(work)
+                work.result()
+
+    def interrupt(self) -> None:
+        """Have each lane give up its run, tear down its fixtures and exit."""
+        for lane in self._lanes:
+            with suppress(OSError):
+                lane.writer.write_eof()
+
+    async def close(self) -> None:
+        """Lanes end before templates, whose fixtures they use."""
+        if not self._server:
+            await self._connect_hosts()
+        await asyncio.gather(*self._background, return_exceptions=True)
+        await asyncio.gather(*(lane.end() for lane in self._lanes))
+        for host in self._hosts:
+            templates = await asyncio.gather(*host.templates.values(), return_exceptions=True)
+            await asyncio.gather(*(each.end() for each in templates if isinstance(each, Process) and each is not host))
+        await asyncio.gather(*(host.end() for host in self._hosts))
+        if self._server:
+            self._server.close()
+
+    def abandon(self) -> None:
+        """Close every connection at once, with or without a running loop. The processes then end by themselves."""
+        self.listener.close()
+        for connection in self._sockets:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def _group(self, task: Task) -> str:
+        """Spawned lanes inherit nothing and are costly, so each takes any task."""
+        return task.group if any(host.forks for host in self._hosts) else ""
+
+    def _has_room(self, task: Task, working: int) -> bool:
+        if not working or (working < self.limit and self._idle[self._group(task)]):
+            return True
+        wanted = self.limit if self._run_seconds is None else FEWEST_LANES + self._run_seconds / SECONDS_FOR_EACH_LANE
+        # A new lane keeps a core busy until it first waits, and more of them at once would only slow each other down.
+        at_once = sum((os.cpu_count() or 2) * (3 if host.forks else 1) for host in self._hosts)
+        return working < min(self.limit, wanted) and len(self._warming_up) < at_once and _has_memory(working)
+
+    async def _carry_out(self, scheduler: Scheduler, assignment: Assignment, lane: Process | None) -> None:
+        task, result = assignment.task, None
+        try:
+            lane = lane or await self._start_lane(task)
+            began = time.monotonic()
+            result = await self._converse(lane, assignment)
+        except LaneFailed as failure:
+            if any(host.watcher and not host.watcher.done() for host in self._hosts) and not failure.args:
+                scheduler.put_back(assignment)  # A machine has gone, and the others take its runs.
+            else:
+                scheduler.block(f"No process could be started for {task}. {failure or 'Every worker has gone.'}")
+            return
+        finally:
+            self._warming_up.discard(assignment)
+        if result:
+            seconds = time.monotonic() - began
+            self._run_seconds = seconds if self._run_seconds is None else 0.9 * self._run_seconds + 0.1 * seconds
+            self._idle[self._group(task)].append(lane)
+        else:
+            self._retire(lane)
+        assignment.then(
+            task, result or Result(task.failed("crash", CRASHED), left_records=bool(assignment.job.expected))
+        )
+
+    async def _converse(self, lane: Process, assignment: Assignment) -> Result | None:
+        lane.send("run", assignment.job.to_json())
+        while message := await lane.receive():
+            match message:
+                case ["result", result]:
+                    return Result.from_json(result)
+                case ["ask", number, run, method, arguments]:
+                    task = assignment.task if tuple(run) == assignment.task.key else None
+                    self._in_background(self._answer(lane, number, task, method, arguments))
+                case ["waiting", modules]:
+                    self._modules |= dict.fromkeys(modules)
+                    self._warming_up.discard(assignment)
+                    self._changed.set()
+        return None
+
+    async def _answer(self, lane: Process, number: int, task: Task | None, method: str, arguments: Json) -> None:
+        answer = {"stop": "A call came after its run had ended.", "cause": "trial"}
+        lane.send("answer", number, await self.answer(task, method, arguments) if task and self.answer else answer)
+
+    async def _start_lane(self, task: Task) -> Process:
+        hosts = [host for host in self._hosts if host.watcher and not host.watcher.done()]
+        if not hosts:
+            raise LaneFailed
+        if spare := next((idle for idle in self._idle.values() if idle), None):
+            self._retire(spare.pop())
+        host = parent = min(hosts, key=lambda host: host.lanes)
+        host.lanes += 1
+        try:
+            if host.forks and task.group and not task.skipped:
+                if task.group not in host.templates:
+                    host.templates[task.group] = asyncio.create_task(self._start_template(host, task))
+                template = await asyncio.shield(host.templates[task.group])
+                parent = template if template.watcher and not template.watcher.done() else host
+            lane = await self._start(parent)
+        except LaneFailed:
+            host.lanes -= 1
+            raise
+        lane.host = host
+        self._lanes.add(lane)
+        return lane
+
+    async def _start_template(self, host: Process, task: Task) -> Process:
+        """The host itself serves where the fixtures leave something behind that cannot be forked."""
+        template = await self._start(host)
+        template.send("prepare", *task.key)
+        if await template.receive() != ["prepared", True]:
+            await template.end()
+            return host
+        template.watcher = asyncio.create_task(self._watch(template))
+        return template
+
+    async def _start(self, parent: Process) -> Process:
+        name = next(self._names)
+        if parent.watcher and parent.watcher.done():
+            raise LaneFailed
+        parent.starting[name] = self._connecting[name]
+        parent.send("start", name, list(self._modules))
+        try:
+            return await parent.starting[name]
+        finally:
+            del parent.starting[name], self._connecting[name]
+
+    async def _watch(self, parent: Process) -> None:
+        """A host or template speaks only of a lane that failed to start."""
+        while message := await parent.receive():
+            if (waiting := parent.starting.get(message[1])) and not waiting.done():
+                waiting.set_exception(LaneFailed(message[2]))
+        for waiting in parent.starting.values():
+            if not waiting.done():
+                waiting.set_exception(LaneFailed())
+
+    def _retire(self, lane: Process) -> None:
+        self._lanes.discard(lane)
+        if lane.host:
+            lane.host.lanes -= 1
+        self._in_background(lane.end())
+
+    def _in_background(self, work: Any) -> None:
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
+
+    async def _connect_hosts(self) -> None:
+        self._server = await asyncio.start_server(self._greet, sock=self.listener, limit=LONGEST_MESSAGE, backlog=4096)
+        for name in self.hosts:
+            self._hosts.append(host := await self._connecting[name])
+            host.watcher = asyncio.create_task(self._watch(host))
+
+    async def _greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._sockets.append(writer.get_extra_info("socket"))
+        opening = encode(self.address.token)[:-2]
+        with suppress(OSError, EOFError, ValueError):
+            if hmac.compare_digest(await reader.readexactly(len(opening)), opening):
+                _, name, forks = json.loads(opening + await reader.readline())
+                if not self._connecting[name].done():
+                    self._connecting[name].set_result(Process(reader, writer, forks))
+                    return
+        writer.close()
+
+
+def _has_memory(working: int) -> bool:
+    if working < FEWEST_LANES:
+        return True
+    import psutil
+
+    return bool(psutil.virtual_memory().available > SPARE_MEMORY)

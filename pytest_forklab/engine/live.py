@@ -1,0 +1,292 @@
+"""A live invocation, from the checks before its first paid call until its last reply is recorded."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from ..errors import ForklabError
+from ..gateway import Gateway, Order, Prices, Refusal
+from ..providers import resolve
+from ..records.call import Json
+from ..records.journal_file import SpareRoom
+from ..records.open_study import OpenStudy, register_all
+from ..records.run import Run
+from .interrupts import stopping_gracefully
+from .jobs import Result, Task
+from .lanes import LanePool
+from .offline import NOT_NEEDED
+from .preflight import Preflight
+from .results import LiveResults
+from .run import model_named
+from .scheduler import Scheduler
+from .settings import Mode
+
+STOPPED = "pytest was stopped. Run the same command to go on."
+WAVES = 10
+TICK_SECONDS = 0.1
+GRACE_SECONDS = 1.0
+
+Needed = Callable[[], set[tuple[str, str]]]
+
+
+class LiveInvocation:
+    """Checks the records, registers the plans, and has the lanes carry out what is missing.
+
+    It answers what the lanes ask, so it alone uses the gateway and writes to the journals. `client` is the
+    `pytest_forklab_client` hook. `needed` gives the runs that could still change a verdict, for stopping early.
+    `notes` are told before the first call.
+    """
+
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        studies: list[OpenStudy],
+        pool: LanePool,
+        *,
+        client: Callable[[], Any],
+        needed: Needed,
+        notes: list[str],
+    ) -> None:
+        self._scheduler, self._studies, self._pool = scheduler, studies, pool
+        self._settings, self._reporter = scheduler.settings, scheduler.reporter
+        self._needed, self._notes = needed, notes
+        self.gateway = Gateway(
+            cap=self._settings.budget,
+            concurrency=self._settings.concurrency,
+            prices=Prices(self._settings.prices),
+            client=client,
+            cache=self._settings.cache,
+            tell=self._reporter.tell,
+        )
+        self.results = LiveResults(scheduler)
+        self.has_begun = False
+        """Whether the checks are passed, so that the studies are to be written."""
+        self.has_bought = False
+        self.halted: str | None = None
+        """Why the gateway stopped before the end."""
+        self._open_steps: list[Task] = []
+        self._set_aside: dict[object, Task] = {}
+        self._spare: SpareRoom | None = None
+        pool.answer = self._answer
+
+    async def run(self) -> None:
+        watcher = asyncio.create_task(self._watch())
+        try:
+            with stopping_gracefully(self._interrupt):
+                try:
+                    await self._run()
+                except (ForklabError, OSError) as error:
+                    self._scheduler.block(str(error))
+                self.halted = self.gateway.halted
+                self.gateway.halt(STOPPED)
+                await self.gateway.close()
+                await self._pool.close()
+        finally:
+            watcher.cancel()
+            self._reporter.show_status("")
+            if self._spare:
+                self._spare.release()
+
+    async def _run(self) -> None:
+        scheduler, settings = self._scheduler, self._settings
+        moves = [move for study in self._studies for move in self._moves(study)]
+        for study in self._studies:
+            study.runs = {key: run for key, run in study.runs.items() if run.outcome != "not_needed"}
+        if journals := [study.journal for study in self._studies if study.journal.open_batches]:
+            self._start_buying()
+            await self.gateway.collect_earlier_batches(journals)
+        preflight = Preflight(scheduler, report=True)
+        if not settings.pilot:
+            preflight.queue()
+            await self._pool.run(scheduler)
+        if scheduler.blocked or scheduler.is_stopping:
+            return
+        completed = {task for task, _ in preflight.completed}
+        wanted = [task for task in scheduler.unreported if task not in completed]
+        if to_buy := [task for task in wanted if not task.skipped]:
+            self._prepare(to_buy, preflight.unchecked)
+        self._register(moves)
+        for task, result in preflight.completed:
+            self.results.take(task, result)
+        await (self._buy_until_settled(wanted) if settings.stop_early else self._buy(wanted))
+
+    def _moves(self, study: OpenStudy) -> list[tuple[OpenStudy, str, str]]:
+        """The providers whose address is no longer the recorded one. Raises unless they are said to have moved."""
+        moves = []
+        for name, recorded in study.journal.endpoints.items():
+            provider = self._settings.providers.get(name)
+            if provider and (address := self.gateway.address(provider)) != recorded:
+                if not self._settings.moved:
+                    way_out = (
+                        "delete that folder" if self._settings.pilot else "start a new study with --forklab-study NAME"
+                    )
+                    raise ForklabError(
+                        f"{study.folder} was bought from {recorded}, and {name} now points at {address}. A study never "
+                        f"mixes two servers: {way_out}, or pass --forklab-moved if the same server has only moved."
+                    )
+                moves.append((study, name, address))
+        return moves
+
+    def _prepare(self, tasks: list[Task], unchecked: dict[str, str]) -> None:
+        """Say what is about to be bought. Raises if anything stands in the way."""
+        settings = self._settings
+        counts = dict.fromkeys(self._studies, 0)
+        models: dict[str, None] = {}
+        for task in tasks:
+            counts[task.study] += 1
+            if why := unchecked.get(task.study.name):
+                raise ForklabError(why)
+            label = task.slot.cell.get("model_id")
+            level = label and task.experiment.design.objects(task.slot.cell)["model_id"]
+            models[model_named(label, level) or task.study.current_plan["model"]] = None
+        resolved = [resolve(model, settings.providers) for model in models]
+        providers = {provider.name: provider for provider, _ in resolved}
+        others = ", ".join(dict.fromkeys(p.address for p in providers.values() if not p.is_default))
+        how = "in batches" if settings.batch else f"up to {settings.concurrency} calls at once"
+        self._reporter.tell(f"Live{f' at {others}' if others else ''}, {how}. The cap is USD {settings.budget:g}.")
+        what = "to buy where their requests are new" if settings.pilot else "to buy"
+        for study, count in counts.items():
+            planned = f"of {len(study.design)} planned, for the study {study.folder.name}"
+            self._reporter.tell(f"{study.name}: {count} runs {what}, {planned}.")
+        for note in self._notes:
+            self._reporter.tell(note)
+        for provider, model in resolved:
+            self.gateway.prepare(provider, model, batch=settings.batch)
+        self._start_buying()
+
+    def _start_buying(self) -> None:
+        self.has_bought = True
+        self._spare = self._spare or SpareRoom(self._studies[0].folder)
+        for study in self._studies:
+            study.journal.file.spare = self._spare
+
+    def _register(self, moves: list[tuple[OpenStudy, str, str]]) -> None:
+        register_all(self._studies, self._settings.root, self._settings.records)
+        for study, provider, address in moves:
+            study.note_move(provider, address)
+        for study in self._studies:
+            study.save_runs()
+        self.has_begun = True
+
+    async def _buy(self, tasks: Iterable[Task]) -> None:
+        """See these runs through. In a batch each is set aside at its first new call, until that is in."""
+        while True:
+            self._scheduler.secrets = sorted(self.gateway.secrets)
+            self._scheduler.add(tasks, Mode.LIVE, self._ended)
+            await self._pool.run(self._scheduler)
+            if not self._set_aside or self.gateway.halted or self._scheduler.is_stopping:
+                break
+            tasks = [self._set_aside.pop(run) for run in await self.gateway.batch_turn() if run in self._set_aside]
+        self._notice_halt()
+        self.results.settle_tools()
+
+    async def _buy_until_settled(self, tasks: list[Task]) -> None:
+        """A wave is the next runs, in the design's balanced order, of those that could still change a verdict."""
+        await self._buy([])
+        while not (self.gateway.halted or self._scheduler.is_stopping or self._scheduler.blocked):
+            needed, wave = self._needed(), list[Task]()
+            for study, due in itertools.groupby(
+                (task for task in tasks if task.key in needed), lambda task: task.study
+            ):
+                wave += itertools.islice(due, math.ceil(len(study.design) / WAVES))
+            bought = set(wave)
+            tasks = [task for task in tasks if task not in bought]
+            if not wave:
+                for task in tasks:
+                    task.study.set_run(Run(task.slot.cell, task.slot.repeat, "not_needed"))
+                    self._scheduler.report(task, override=NOT_NEEDED)
+                return
+            await self._buy(wave)
+
+    def _ended(self, task: Task, result: Result) -> None:
+        self.gateway.end(task.key)
+        self._open_steps = [other for other in self._open_steps if other is not task]
+        if result.run and result.run.cause == "unrecorded":
+            self._set_aside[task.key] = task
+        else:
+            self.results.take(task, result)
+        if self._scheduler.is_stopping:
+            self.gateway.halt(STOPPED)
+        self._notice_halt()
+
+    def _notice_halt(self) -> None:
+        for study in self._studies if self.gateway.halted else ():
+            self._scheduler.stop(
+                study.name, str(self.gateway.halted), "stopped" if self._scheduler.is_stopping else "api"
+            )
+
+    async def _answer(self, task: Task, method: str, arguments: Json) -> Json:
+        try:
+            if method == "end_step":
+                with suppress(ValueError):
+                    self._open_steps.remove(task)
+            elif method == "store":
+                self._store(task, **arguments)
+            elif stopped := self._scheduler.stopped.get(task.study.name):
+                return {"stop": stopped[0], "cause": stopped[1]}
+            elif method == "buy":
+                return await self._buy_call(task, **arguments)
+            elif method == "begin_step":
+                if self.gateway.halted:
+                    return {"stop": self.gateway.halted, "cause": "stopped"}
+                self._open_steps.append(task)
+        except Refusal as refusal:
+            return {"stop": str(refusal), "cause": refusal.cause}
+        except Exception as error:  # The lane must get an answer, and the records can no longer be vouched for.
+            self.gateway.halt(f"{task.study.folder} cannot be written: {error}")
+            return {"stop": self.gateway.halted, "cause": "stopped"}
+        return {}
+
+    def _store(self, task: Task, lines: list[Json], blobs: dict[str, str]) -> None:
+        task.study.store(lines, blobs)
+        if task.study.journal.failure:
+            self.gateway.halt(f"{task.study.journal.path} cannot be written: {task.study.journal.failure.strerror}.")
+
+    async def _buy_call(self, task: Task, line: Json, request: Json, stream: bool, setup: list[Json]) -> Json:
+        """The keys that the reply adds to the line."""
+        journal, provider = task.study.journal, self._settings.providers[line["provider"]]
+        journal.append(setup)
+        order = Order(journal, task.key, line, provider, request, stream, journal.has_lines(task.slot.id))
+        # A recorded step runs once, so it cannot be set aside to wait for a batch.
+        if self._settings.batch and not line.get("step") and self.gateway.can_batch(provider):
+            order.line = line | {"endpoint": self.gateway.address(provider)}
+            self.gateway.queue(order)
+            return {"stop": "It waits for a batch.", "cause": "unrecorded"}
+        return {key: value for key, value in (await self.gateway.buy(order)).items() if key not in line}
+
+    def _interrupt(self) -> None:
+        self._scheduler.interrupted = True
+        self.gateway.halt(STOPPED)
+        if waiting := self.gateway.in_flight + len(self._open_steps):
+            self._reporter.tell(f"Waiting for {waiting} replies that are paid for. Press Ctrl-C to give them up.")
+
+    async def _watch(self) -> None:
+        """Show the status. Once pytest is stopping and nothing paid for is under way, end the runs that linger."""
+        began = busy_until = time.monotonic()
+        planned, preloaded = len(self._scheduler.unreported), False
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            now, gateway = time.monotonic(), self.gateway
+            if not (self._scheduler.is_stopping or self._scheduler.blocked) or gateway.in_flight or self._open_steps:
+                busy_until = now
+            elif now > busy_until + GRACE_SECONDS:
+                self._pool.interrupt()
+            if self.has_bought:
+                done = planned - len(self._scheduler.unreported)
+                parts = [f"{done}/{planned} runs", f"{gateway.in_flight} in flight"]
+                parts += [f"USD {gateway.spent:.2f} of {gateway.cap:g}"]
+                parts += [f"{failed} retried" for failed in [gateway.failed_attempts.total()] if failed]
+                parts += [f"{(now - began) / done * (planned - done):.0f} s left"] if 0 < done < planned else []
+                self._reporter.show_status(", ".join(parts))
+            if gateway.in_flight and now > began + 1 and not preloaded:
+                # The verdicts will need scipy, and while replies are awaited its import costs no time.
+                preloaded = True
+                asyncio.get_running_loop().run_in_executor(None, partial(import_module, "scipy.special"))

@@ -1,0 +1,76 @@
+"""The two modes that buy nothing: a fake study, and a replay."""
+
+from functools import partial
+
+from .jobs import Result, Task
+from .preflight import Preflight, check_replay, why_edited
+from .scheduler import Override, Scheduler
+from .settings import Mode
+
+MOST_REPLAYED = 6
+
+
+def queue_fakes(scheduler: Scheduler) -> None:
+    """Run the selected runs on a fake. The first few that bring a new level are also replayed from their records."""
+    seen: set[object] = set()
+    replayed: dict[str, int] = {}
+
+    def then(task: Task, result: Result) -> None:
+        task.study.store(result.lines, result.blobs)
+        if result.run:
+            result.run.load_calls = None
+            task.study.set_run(result.run, result.texts)
+        name = task.experiment.name
+        if result.run and result.run.is_finished and replayed.get(name, 0) < MOST_REPLAYED:
+            levels = {(name, factor, level) for factor, level in [("", ""), *task.slot.cell.items()]}
+            if not levels <= seen:
+                seen.update(levels)
+                replayed[name] = replayed.get(name, 0) + 1
+                check_replay(scheduler, task, result, partial(checked, task, result))
+                return
+        scheduler.report(task, result)
+
+    def checked(task: Task, result: Result, varied: str | None) -> None:
+        scheduler.report(task, result, Override("error", varied) if varied else None)
+
+    scheduler.add(scheduler.unreported, Mode.FAKE, then)
+
+
+def queue_rescoring(scheduler: Scheduler) -> None:
+    """Score every recorded run again, selected or not. A replay must follow, to report them."""
+    Preflight(scheduler, report=False).queue()
+
+
+def queue_replays(scheduler: Scheduler) -> None:
+    """Run the selected runs from their records. Each passes if it comes out as recorded."""
+
+    def then(task: Task, result: Result) -> None:
+        run, recorded, override = result.run, task.study.runs.get(task.slot.id), None
+        if run is None:
+            scheduler.report(task, result)
+            return
+        run.load_calls = None
+        if recorded and recorded.cause in ("tool", "varies"):
+            scheduler.report(task, result, Override("error", f"as recorded: {recorded.detail}"))
+            return
+        if run.cause == "edit":
+            override = Override("error", why_edited(task, run))
+        elif run.is_finished:
+            changes = run.differences(recorded, additions=False) if recorded else ["it has calls, but no result"]
+            if changes:
+                listed = "".join(f"\n  {change}" for change in changes)
+                override = Override("failed", f"The run's result changed:{listed}\nAccept that with --forklab-rescore.")
+            elif run.detail:
+                outcome = "failed" if run.outcome == "ok" else run.outcome
+                override = Override("xfailed", f"as recorded: {outcome}: {run.detail}")
+        if run.is_finished or not scheduler.settings.rescore:
+            task.study.set_run(run, result.texts)
+        scheduler.report(task, result, override)
+
+    for task in list(scheduler.unreported):
+        if (run := task.study.runs.get(task.slot.id)) and run.outcome == "not_needed":
+            scheduler.report(task, override=NOT_NEEDED)
+    scheduler.add(scheduler.unreported, Mode.REPLAY, then)
+
+
+NOT_NEEDED = Override("skipped", "not needed: no outcome of this run could change a verdict")

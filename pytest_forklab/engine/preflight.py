@@ -1,0 +1,123 @@
+"""The checks that keep a study to one version of its trial: against the records, and against itself."""
+
+from collections.abc import Callable
+from functools import partial
+
+from ..records.run import Run
+from .jobs import Result, Task
+from .scheduler import Override, Scheduler
+from .settings import Mode
+
+
+class Preflight:
+    """Carries out every run that has records against them, selected or not, before anything is bought.
+
+    An edit blocks the scheduler. A run that the records see through to its end takes its new result, and with `report`
+    is reported. `unchecked` has, by experiment, why nothing more may be bought beside its recorded runs.
+    """
+
+    def __init__(self, scheduler: Scheduler, *, report: bool) -> None:
+        self.unchecked: dict[str, str] = {}
+        self.completed: list[tuple[Task, Result]] = []
+        """The runs that had no result yet, though their records were whole."""
+        self._scheduler, self._reports = scheduler, report
+        self._replayed: set[str] = set()
+
+    def queue(self) -> None:
+        finished, begun = [], []
+        for task in self._scheduler.tasks:
+            if task.study.is_finished(task.slot.id):
+                finished.append(task)
+            elif task.study.journal.has_lines(task.slot.id) and task.slot.id not in task.study.had_broken_tool:
+                begun.append(task)
+        self._scheduler.add([*finished, *begun], Mode.REPLAY, self._then)  # A whole run shows an edit soonest.
+
+    def _then(self, task: Task, result: Result) -> None:
+        scheduler, study, run = self._scheduler, task.study, result.run
+        recorded = study.runs[task.slot.id] if study.is_finished(task.slot.id) else None
+        if run is None:
+            if recorded:
+                why = f"{task} is skipped, so its records cannot be checked against today's trial. Lift the skip."
+                self.unchecked.setdefault(study.name, why)
+            self._report(task, result)
+        elif run.is_finished:
+            run.load_calls = None
+            self._reproduced(task, result, run, recorded)
+        elif run.cause == "edit":
+            scheduler.block(why_edited(task, run))
+        elif run.cause == "unrecorded":
+            if recorded and scheduler.settings.rescore:
+                scheduler.block(f"{task}: {run.detail}")
+            elif recorded:  # It needs more than it did, as after an edit to a judge's rubric.
+                study.set_run(run)
+        elif recorded or result.left_records:
+            scheduler.block(
+                f"{task} now fails on its recorded calls, so they cannot be checked. {run.detail} "
+                "(-m replay shows where.)"
+            )
+        else:
+            study.set_run(run)
+            self._report(task, result)
+
+    def _reproduced(self, task: Task, result: Result, run: Run, recorded: Run | None) -> None:
+        scheduler, study = self._scheduler, task.study
+        if not recorded and self._reports:
+            self.completed.append((task, result))
+            return
+        changes = run.differences(recorded, additions=False) if recorded else []
+        # Format 1's tools do not run again, so a measure of what they did cannot be had again.
+        if changes and self._reports and any(line["kind"] == "tool" for line in study.journal.lines_of(run.id)):
+            why = (
+                f"{task} now scores otherwise ({changes[0]}). Undo that, or accept it with -m replay --forklab-rescore."
+            )
+            self.unchecked.setdefault(study.name, why)
+            self._report(task, result, Override("failed", why))
+            return
+        study.set_run(run, result.texts)
+        if changes and study.name not in self._replayed:
+            self._replayed.add(study.name)
+            check_replay(scheduler, task, result, partial(self._replayed_too, task, result))
+        else:
+            self._report(task, result)
+
+    def _replayed_too(self, task: Task, result: Result, varied: str | None) -> None:
+        if varied:
+            self._scheduler.block(varied)
+        else:
+            self._report(task, result)
+
+    def _report(self, task: Task, result: Result, override: Override | None = None) -> None:
+        if self._reports:
+            self._scheduler.report(task, result, override)
+
+
+def check_replay(scheduler: Scheduler, task: Task, first: Result, then: Callable[[str | None], None]) -> None:
+    """Replay a run that has just finished. `then` gets what varied between the two executions, or None."""
+    run = first.run
+    assert run
+
+    def compare(task: Task, second: Result) -> None:
+        again = second.run
+        if again is None:
+            what = "It was skipped the second time."
+        elif again.cause == "edit":
+            what = again.detail
+        elif again.cause == "unrecorded":
+            what = "The second time it made a call or a recorded step that it had not made the first time."
+        else:
+            what = "\n".join(again.differences(run)) if again.is_finished else f"The second time: {again.detail}"
+        advice = (
+            "Wrap a clock, a random id or an outside service with recorded(), or leave varying text in a prompt out "
+            "of the comparison with Experiment(ignore=[...])."
+        )
+        then(f"{task} cannot be replayed, since two executions of it differ:\n{what}\n{advice}" if what else None)
+
+    scheduler.add_replay(task, run, compare)
+
+
+def why_edited(task: Task, run: Run) -> str:
+    return (
+        f"{task} differs from its records:\n{run.detail}\n"
+        "A study never mixes two versions of a prompt or a tool. Undo the edit, or start a new study with "
+        "--forklab-study NAME."
+    )

@@ -1,0 +1,172 @@
+"""What a lane's process does. It may also serve as a host or a template, which fork further ones."""
+
+from __future__ import annotations
+
+import gc
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any, NoReturn
+
+import pytest
+
+from ..engine.jobs import Job
+from ..engine.link import Address, Link
+from ..records.call import Json
+from .internals import become_lane, disown_fixtures, set_up_wide_fixtures, tear_down
+from .reporter import serialize
+from .resources import Resources
+from .trials import Trials
+
+TEARDOWN_SECONDS = 10.0
+SHARED_IMPORTS = ("anthropic", "openai", "pytest_forklab", "pydantic", "httpx", "httpx2", "numpy", "scipy", "yaml")
+"""Slow to import and safe to fork. Once one lane has needed any of them, later lanes inherit it."""
+
+
+def fork(link: Link, close: Callable[[], None], work: Callable[[], object]) -> int:
+    """Do `work` in a child with a process group of its own, which alone keeps `link`. Gives the child's pid."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Of threads that were there before pytest was.
+        pid = os.fork()
+    if pid:
+        link.close()
+        return pid
+    try:
+        os.setpgid(0, 0)
+        close()
+        work()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+class Lane:
+    """Follows the controlling process's messages until its connection ends. Then it tears down and exits."""
+
+    def __init__(self, session: pytest.Session, trials: Trials, address: Address, name: str) -> None:
+        self._session, self._trials, self._address, self._name = session, trials, address, name
+        self._children: set[int] = set()
+        self._modules: set[str] = set()
+        self._busy = self._has_waited = False
+
+    def serve(self, link: Link) -> NoReturn:
+        self._link = link
+        gc.freeze()  # Otherwise the collector would touch, and so copy, every page that is shared with the parent.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        become_lane(self._session, self._name)
+        disown_fixtures(self._session)
+        while message := link.receive():
+            match message:
+                case ["start", name, modules]:
+                    self._fork(name, modules)
+                case ["prepare", experiment, run]:
+                    link.send("prepared", self._prepare(experiment, run))
+                case ["run", job]:
+                    with suppress(KeyboardInterrupt):
+                        self._run_jobs(job)
+                    break
+        self._exit()
+
+    def _fork(self, name: str, modules: list[str]) -> None:
+        for module in (module for module in modules if module not in sys.modules):
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):
+                import_module(module)
+        self._reap(os.WNOHANG)
+        try:
+            link = Link(self._address, name, forks=True)
+            lane = Lane(self._session, self._trials, self._address, name)
+            self._children.add(fork(link, self._link.close, partial(lane.serve, link)))
+        except OSError as error:
+            self._link.send("failed", name, str(error))
+
+    def _reap(self, options: int) -> None:
+        """Collect the children that have ended, and kill whatever they left running."""
+        for pid in list(self._children):
+            if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | options):
+                with suppress(OSError):
+                    os.killpg(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+                self._children.remove(pid)
+
+    def _prepare(self, experiment: str, run: str) -> bool:
+        """Set up the wide fixtures that hold only data. False if the others left something that cannot be forked."""
+        before = Resources.now()
+
+        def has_opened() -> bool:
+            if before.opened_since():
+                gc.collect()  # It may only be waiting to be closed.
+            return bool(before.opened_since())
+
+        set_up_wide_fixtures(self._trials.item_of(experiment, run), has_opened)
+        return not has_opened()
+
+    def _run_jobs(self, first: Json) -> None:
+        jobs: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+        self._modules = set(sys.modules)
+        if hasattr(os, "register_at_fork"):  # A trial's own fork must not keep the connection open after a crash.
+            os.register_at_fork(after_in_child=partial(os.dup2, 0, self._link.fileno()))
+        threading.Thread(target=self._listen, args=[jobs], name="forklab link", daemon=True).start()
+        threading.Thread(target=self._notice_waiting, name="forklab start", daemon=True).start()
+        given: Json | None = first
+        while given:
+            job, self._busy = Job.from_json(given), True
+            result = self._trials.execute(job, partial(self._ask, (job.experiment, job.run)))
+            result.reports, self._busy = serialize(self._session.config, result.reports), False
+            self._say_waiting()
+            self._link.send("result", result.to_json())
+            given = jobs.get()
+
+    def _ask(self, run: tuple[str, str], method: str, arguments: Json) -> Json:
+        self._say_waiting()
+        return self._link.ask(run, method, arguments)
+
+    def _listen(self, jobs: queue.SimpleQueue[Any]) -> None:
+        self._link.listen(lambda message: jobs.put(message[1]))
+        jobs.put(None)
+        if self._busy:
+            _interrupt_main_thread()
+            threading.Event().wait(TEARDOWN_SECONDS)
+            os._exit(1)
+
+    def _notice_waiting(self) -> None:
+        used = -1.0
+        while not self._has_waited and time.process_time() > used + 0.001:
+            used = time.process_time()
+            threading.Event().wait(0.05)
+        self._say_waiting()
+
+    def _say_waiting(self) -> None:
+        """Tell the controlling process, once, that this lane no longer keeps a core busy with starting."""
+        if not self._has_waited:
+            self._has_waited = True
+            imported = [name for name in list(sys.modules) if name not in self._modules]
+            self._link.send("waiting", [name for name in imported if name.partition(".")[0] in SHARED_IMPORTS])
+
+    def _exit(self) -> NoReturn:
+        try:
+            self._reap(0)
+            if problem := tear_down(self._session, None):
+                print(f"forklab: {problem}", file=sys.stderr)
+            for stream in (sys.stdout, sys.stderr):
+                stream.flush()
+        finally:
+            os._exit(0)
+
+
+def _interrupt_main_thread() -> None:
+    if hasattr(signal, "pthread_kill"):  # This also ends a sleep or a wait.
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        signal.raise_signal(signal.SIGINT)

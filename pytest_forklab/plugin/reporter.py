@@ -1,0 +1,102 @@
+"""Passing a run's reports to pytest, and what an invocation says while it runs."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, Literal
+
+import pytest
+
+from ..engine.jobs import Task
+from ..engine.scheduler import Override
+from ..errors import printable
+from .internals import add_case_output
+from .trials import Trials
+
+# Make sure of a line below pytest's, save the cursor, write there without wrapping, and go back.
+_STATUS = "\033D\033[A\0337\033[B\r\033[K\033[?7l{}\033[?7h\0338"
+
+
+class PytestReporter:
+    """The engine's Reporter. `describe_run` gives the text for a run's test case in junit, if any."""
+
+    def __init__(self, session: pytest.Session, trials: Trials, describe_run: Callable[[Task], str | None]) -> None:
+        self._session, self._trials, self._describe_run = session, trials, describe_run
+        self._terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+        self._has_screen = bool(self._terminal) and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        self._status = ""
+
+    @property
+    def is_stopping(self) -> bool:
+        return bool(self._session.shouldfail or self._session.shouldstop)
+
+    def report(self, task: Task, reports: list[Any], override: Override | None) -> None:
+        item, config = self._trials.item_of(*task.key), self._session.config
+        reports = [_deserialize(config, report) if isinstance(report, dict) else report for report in reports]
+        self._log(item, _overridden(item, reports, override) if override else reports, self._describe_run(task))
+
+    def report_not_run(self, item: pytest.Item, reason: str) -> None:
+        self._log(item, _overridden(item, [], Override("error", f"Not run. {reason}")), None)
+
+    def _log(self, item: pytest.Item, reports: list[pytest.TestReport], text: str | None) -> None:
+        self.show_status("")
+        hooks, config = item.ihook, item.config
+        hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        for report in reports:
+            if report.when == "teardown" and text:
+                add_case_output(config, report, printable(text))
+            hooks.pytest_runtest_logreport(report=report)
+        hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+
+    def tell(self, text: str) -> None:
+        if self._terminal:
+            self.show_status("")
+            self._terminal.write_line(f"forklab: {printable(text)}")
+            self._terminal.flush()
+
+    def show_status(self, text: str) -> None:
+        if self._terminal and self._has_screen and (text or self._status):
+            self._status = text
+            self._terminal.flush()
+            sys.stdout.write(_STATUS.format(text))
+            sys.stdout.flush()
+
+
+def serialize(config: pytest.Config, reports: list[pytest.TestReport]) -> list[Any]:
+    """Reports as JSON values, for their way from a lane."""
+    for report in reports:
+        properties = report.user_properties
+        report.user_properties = [(name, v if isinstance(v, int | float | None) else str(v)) for name, v in properties]
+    values = [config.hook.pytest_report_to_serializable(config=config, report=report) for report in reports]
+    plain = (str, int, float, list, tuple, dict, type(None))
+    return [{key: item for key, item in value.items() if isinstance(item, plain)} for value in values]
+
+
+def _deserialize(config: pytest.Config, value: dict[str, Any]) -> Any:
+    """JSON has no tuples, and pytest insists on them."""
+    value |= {key: tuple(value[key]) for key in ("location", "longrepr") if isinstance(value[key], list)}
+    value |= {key: list(map(tuple, value[key])) for key in ("sections", "user_properties")}
+    return config.hook.pytest_report_from_serializable(config=config, data=value)
+
+
+def _overridden(item: pytest.Item, reports: list[pytest.TestReport], override: Override) -> list[pytest.TestReport]:
+    """The reports of an item that ended as `override` says, with the output and time of its real execution."""
+    sections, message = reports[-1].sections if reports else [], printable(override.message)
+
+    def report(
+        when: Literal["setup", "call", "teardown"], outcome: Any = "passed", said: Any = None, **more: Any
+    ) -> pytest.TestReport:
+        keywords: Any = dict.fromkeys(item.keywords, 1)
+        return pytest.TestReport(item.nodeid, item.location, keywords, outcome, said, when, sections, **more)
+
+    duration = sum(each.duration for each in reports[:-1])
+    ending = reports[-1] if reports else report("teardown")
+    if override.outcome == "error":
+        return [report("setup", "failed", message, duration=duration), ending]
+    if override.outcome == "skipped":
+        return [report("setup", "skipped", (str(item.path), (item.location[1] or 0) + 1, message)), ending]
+    if override.outcome == "failed":
+        return [report("setup"), report("call", "failed", message, duration=duration), ending]
+    return [report("setup"), report("call", "skipped", message, duration=duration, wasxfail=message), ending]

@@ -1,0 +1,45 @@
+"""`blobs/`: attachments and the files of recorded steps, each stored once under its SHA-256."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import ForklabError
+
+FILE_REFERENCE = "forklab-file:"
+
+Blobs = dict[str, str]
+"""Contents in base64 by digest, which is how they travel between processes."""
+
+
+def add_blob(blobs: Blobs, content: bytes) -> str:
+    digest = hashlib.sha256(content).hexdigest()
+    blobs[digest] = base64.b64encode(content).decode()
+    return digest
+
+
+def write_blobs(folder: Path, blobs: Mapping[str, str]) -> None:
+    for digest, content in blobs.items():
+        path = _path(folder, digest)
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (path.parent / ".gitattributes").write_text("* -text\n")  # git must not convert their line ends.
+            scratch = path.with_name(f".{digest}.new")
+            scratch.write_bytes(base64.b64decode(content))
+            scratch.replace(path)
+
+
+def read_blob(folder: Path, digest: str) -> bytes:
+    path = _path(folder, digest)
+    content = path.read_bytes() if path.is_file() else None
+    if content is None or hashlib.sha256(content).hexdigest() != digest:
+        raise ForklabError(f"{path} is missing or was changed. Restore it from git.")
+    return content
+
+
+def _path(folder: Path, digest: str) -> Path:
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise ForklabError(f"The records in {folder} name a stored file {digest!r}, which is no digest.")
+    return folder / "blobs" / digest

@@ -1,0 +1,17 @@
+"""The migration from format 1. It happens on reading: no stored line or plan is ever rewritten."""
+
+from collections.abc import Iterable
+
+from .call import Json
+
+_CALL_DEFAULTS = {"provider": "anthropic", "wire": "anthropic", "endpoint": None, "seconds": None}
+
+
+def upgrade(line: Json) -> Json:
+    """A line of `calls.jsonl` in today's format. Format 1 spoke only to Anthropic, and kept no address or duration."""
+    return _CALL_DEFAULTS | line if line["kind"] in ("call", "queued", "warm") and "wire" not in line else line
+
+
+def tool_results(lines: Iterable[Json]) -> dict[tuple[str, str], Json]:
+    """Format 1's tool results, by call and tool use. Their tools were written to run once, so they do not run again."""
+    return {(line["call"], line["tool_use_id"]): line for line in lines if line["kind"] == "tool"}
