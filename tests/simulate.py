@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from copy import copy
 
 from pytest_forklab.api.model import DEFAULT_MODEL
 from pytest_forklab.engine.jobs import Job
@@ -28,8 +29,9 @@ def carry_out(context, trial, fixtures):
 
 def simulate(experiment, fake_name, fixtures, *, seed, design=None):
     trial = next(part.function for part in experiment.parts if part.kind == "trial")
-    runs = []
-    for slot in design or experiment.design:
+    runs, experiment = [], copy(experiment)
+    experiment.design = design or experiment.design
+    for slot in experiment.design:
         context = fake_context(experiment, slot, fake_name, seed)
         error = carry_out(context, trial, fixtures)
         if context.result.run.outcome == "error":

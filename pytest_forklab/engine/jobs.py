@@ -27,6 +27,7 @@ class Task:
     group: str
     selected: bool
     skipped: bool = False
+    has_crashed: bool = False
 
     @property
     def key(self) -> tuple[str, str]:

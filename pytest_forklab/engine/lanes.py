@@ -32,7 +32,7 @@ SPARE_MEMORY = 400 << 20
 FEWEST_LANES = 8
 SECONDS_FOR_EACH_LANE = 0.01
 """One more lane pays off for each such time that a run takes. Runs that take less are held back by the processor."""
-CRASHED = "The run's process ended without a result: it crashed, exited or was killed."
+CRASHED = "The run's process crashed, exited or was killed before it had a result."
 
 
 class LaneFailed(Exception):
@@ -177,6 +177,10 @@ class LanePool:
             self._idle[self._group(task)].append(lane)
         else:
             self._retire(lane)
+            if not (task.has_crashed or scheduler.is_stopping):  # Its machine may have gone, or run out of memory.
+                task.has_crashed = True
+                scheduler.put_back(assignment)
+                return
         assignment.then(
             task, result or Result(task.failed("crash", CRASHED), left_records=bool(assignment.job.expected))
         )

@@ -253,6 +253,9 @@ class LiveInvocation:
     async def _buy_call(self, task: Task, line: Json, request: Json, stream: bool, setup: list[Json]) -> Json:
         """The keys that the reply adds to the line."""
         journal, provider = task.study.journal, self._settings.providers[line["provider"]]
+        for recorded in journal.lines_of(task.slot.id) if task.has_crashed else ():
+            if recorded.get("id") == line["id"]:  # It was in flight when the run's first lane crashed.
+                return recorded
         journal.append(setup)
         order = Order(journal, task.key, line, provider, request, stream, journal.has_lines(task.slot.id))
         # A recorded step runs once, so it cannot be set aside to wait for a batch.

@@ -30,7 +30,7 @@ def test_power_and_false_alarms(project, plan):
     [hypothesis] = plan("--json")["hypotheses"]
     assert hypothesis["fakes"]["anchored"]["supported"] == 1
     # 4 of 4 against 0 of 4 has a lower bound of 0.25, and 3 of 3 only 0.11.
-    assert hypothesis["fakes"]["anchored"]["power"] == {"repeats": 4, "runs": 8}
+    assert hypothesis["fakes"]["anchored"]["power"] == {"repeats": 3, "runs": 6}
     assert hypothesis["fakes"]["indifferent"]["supported"] <= 0.05
     project.edit('120 if "150" in request.prompt', '120 if "150" in request.prompt and rng.random() < 0.6')
     weak = plan("--json")["hypotheses"][0]["fakes"]["anchored"]

@@ -24,6 +24,6 @@ def test_it_replays_verifies_reports_and_needs_no_call(project, api, stored):
 def test_a_later_format_is_refused_by_name(project, api):
     project.live("--forklab-budget=0")
     plan = project.folder() / "plan.json"
-    plan.write_text(plan.read_text().replace('"format": 1', '"format": 2'))
-    project.live().stdout.fnmatch_lines(["*plan.json has format 2, and this release reads 1. Upgrade*"])
+    plan.write_text(plan.read_text().replace('"format": 2', '"format": 3'))
+    project.live().stdout.fnmatch_lines(["*plan.json has format 3, and this release reads up to 2. Upgrade*"])
     assert api.attempts == 0
