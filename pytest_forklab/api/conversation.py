@@ -1,4 +1,4 @@
-"""The tool loop."""
+"""The tool loop: send the history, run the tools that the reply calls, and go on until there is an answer."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from ..calls.log import CallLog
 from ..errors import ForklabError, Unanswered, unknown
 from ..providers import Provider
+from ..records import format_1
 from ..records.call import Call, Json
 from .arguments import checked, model_validator
 from .prompts import Prompt, prompt_blocks
@@ -49,7 +50,10 @@ class Options(LoopOptions, total=False):
 
 
 class Conversation(Generic[T]):
-    """One history with the model. It only ever grows, since thinking blocks are signed over all that came before."""
+    """One history with a model, made by `model.conversation`.
+
+    The history only grows, since a provider signs the model's thinking over all that came before it.
+    """
 
     def __init__(
         self,
@@ -119,9 +123,11 @@ class Conversation(Generic[T]):
             raise unanswered
         if call.message["stop_reason"] == "schema_enforcement_failed":
             return None, "the reply did not follow the schema"
-        self._history += wire.resend(call.reply)
+        # A reply that format 1 recorded is treated as it was then, so that its run replays.
+        old_calls = self._log.recording.old_calls
+        self._history += format_1.resent(call.reply) if old_calls.get(call.id) else wire.resend(call.reply)
         if uses := [block for block in call.message["content"] if block["type"] == "tool_use"]:
-            return self._answer_tools(call, uses)
+            return self._answer_tools(call, uses, parse_strings=call.id not in old_calls)
         if call.message["stop_reason"] == "pause_turn":
             return None, None
         if call.text.strip() and not self._submit:
@@ -131,8 +137,9 @@ class Conversation(Generic[T]):
         )
         return None, f"the reply did not call {self._submit_name}" if self._submit else "the reply was empty"
 
-    def _answer_tools(self, call: Call, uses: list[Json]) -> tuple[Any, str | None]:
-        answer, fault = self._judge([use["input"] for use in uses if use["name"] == self._submit_name])
+    def _answer_tools(self, call: Call, uses: list[Json], *, parse_strings: bool) -> tuple[Any, str | None]:
+        submitted = [use["input"] for use in uses if use["name"] == self._submit_name]
+        answer, fault = self._check_submission(submitted, parse_strings)
         for use in uses:
             tool = self._tools.get(use["name"])
             if use["name"] == self._submit_name:
@@ -143,19 +150,19 @@ class Conversation(Generic[T]):
                 # Never from the records, so that an edited skill changes the next request and is noticed.
                 result = tool.execute(use["input"])
             else:
-                result = self._log.tool(call, use, partial(tool.execute, use["input"]))
+                result = self._log.tool(call, use, partial(tool.execute, use["input"], parse_strings=parse_strings))
             block = {"type": "tool_result", "tool_use_id": use["id"], "content": result["content"]}
             self._unsent.append(block | {"is_error": True} if result["is_error"] else block)
         return answer, fault
 
-    def _judge(self, submitted: list[Json]) -> tuple[Any, str | None]:
+    def _check_submission(self, submitted: list[Json], parse_strings: bool) -> tuple[Any, str | None]:
         if not (submitted and self._submit):
             return None, None
         if any(other != submitted[0] for other in submitted):
             return None, SUBMIT_ONCE
         try:
             schema = submit_definition(self._submit)["input_schema"]
-            answer = checked(submitted[0], model_validator(self._submit), schema, parse_strings=True)
+            answer = checked(submitted[0], model_validator(self._submit), schema, parse_strings=parse_strings)
             if self._check:
                 self._check(answer)
         except ValueError as error:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..records.blobs import Blobs
 from ..records.call import Call, Json
-from ..records.format_1 import tool_results
+from ..records.format_1 import old_calls, tool_results
 from ..records.packing import canonical, map_texts, place_of, unpack
 from .masks import Masks
 from .stored_form import stored_form
@@ -41,6 +41,7 @@ class Recording:
         self.ignore = list(ignore)
         self.by_id = {line["id"]: line for line in self._lines if line["kind"] in ("call", "step")}
         self.tool_results = tool_results(self._lines)
+        self.old_calls = old_calls(self._lines)
         self._unused = {key: line for key, line in self.by_id.items() if key not in redo}
         self._expected = set(expected)
         self._recorded_wording: dict[str, str] = {}

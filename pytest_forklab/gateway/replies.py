@@ -25,7 +25,7 @@ def reply_in(response: Response, wire: Wire) -> Json:
             parts.extend(events_in(content))
             reply = wire.assemble(parts)
         if wire.is_reply(reply):
-            return dict(reply)
+            return wire.without_echo(reply)
     for part in reversed(parts):
         with suppress(*MALFORMED):
             if error := wire.error_in(part):

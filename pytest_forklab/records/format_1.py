@@ -15,3 +15,16 @@ def upgrade(line: Json) -> Json:
 def tool_results(lines: Iterable[Json]) -> dict[tuple[str, str], Json]:
     """Format 1's tool results, by call and tool use. Their tools were written to run once, so they do not run again."""
     return {(line["call"], line["tool_use_id"]): line for line in lines if line["kind"] == "tool"}
+
+
+def old_calls(lines: Iterable[Json]) -> dict[str, bool]:
+    """The ids of the calls that format 1 stored, each with whether a later one of them builds on its history."""
+    calls = [line for line in lines if line["kind"] == "call" and line["seconds"] is None]
+    continued = {line["after"] for line in calls}
+    return {line["id"]: line["id"] in continued for line in calls}
+
+
+def resent(reply: Json) -> list[Json]:
+    """A reply as the tool loop sent it back in format 1, which kept a thinking block at its end."""
+    content = [block for block in reply["content"] if block["type"] != "text" or block["text"].strip()]
+    return [{"role": "assistant", "content": content}] if content else []

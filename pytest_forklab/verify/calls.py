@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import zlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 
 from .folder import COST_SLACK, Findings, Folder, Json, RunKey, run_key, run_name, same
-from .prices import TOKENS, NoPrice, price
+from .prices import TOKENS, NoPrice, price, tokens
 
 _KINDS = ("setup", "call", "tool", "error", "warm", "queued", "batch", "collected", "torn", "step", "run", "moved")
 _REFERENCE = "$forklab_text"
@@ -140,8 +141,8 @@ class Calls:
     def _pay(self, line: Json, place: str) -> None:
         purse = "warming" if line["kind"] == "warm" else "runs" if line["scorer"] is None else "judges"
         self.cost_usd[purse] += line["cost_usd"]
-        for name, key in TOKENS.items():
-            self.tokens[name] += line["reply"]["usage"].get(key) or 0
+        for name, count in tokens(line).items():
+            self.tokens[name] += count
         at = datetime.fromisoformat(line["at"])
         self.first_at = min(self.first_at or at, at)
         if line["setup"] not in self._models:
@@ -165,17 +166,35 @@ class Calls:
         after = earlier.get(line["after"])
         orphan = line["after"] is not None and after is None
         chains = [after.chain(line["kept"]) if after else ""]
-        for message in [*line["messages"], {"role": "assistant", "content": line["reply"]["content"]}]:
+        for message in [*line["messages"], *_turn(line)]:
             chains.append(_short(chains[-1] + _compact(message)))
         earlier[line["id"]] = Seen(after, line["kept"], chains, line["scorer"] is not None, line["cost_usd"])
         key, _, count = line["id"].rpartition("-")
-        keyed = [line["role"], line["scorer"], line["setup"], chains[-2], *_place(line)]
+        keyed = [line["role"], line["scorer"], line["setup"], chains[len(line["messages"])], *_place(line)]
         if orphan:
             self._findings.differ(f"The call on {place} continues one that is not recorded.")
         elif key != _short(_compact(keyed)) or not count.isdigit():
             self._findings.differ(
                 f"The call on {place} does not give its id: its request or an earlier reply was changed."
             )
+
+
+def _turn(line: Json) -> list[Json]:
+    """The history items that stand for a call's reply, by the rules in docs/records.md."""
+    reply, wire = line["reply"], line.get("wire", "anthropic")
+    if wire == "anthropic":
+        return [{"role": "assistant", "content": reply["content"]}]
+    if wire == "openai-responses":
+        return list(reply["output"])
+    item: Json = {"role": "assistant"}
+    for key, value in {"content": None, **(reply["choices"][0].get("message") or {})}.items():
+        if key == "content" or (value and key not in ("annotations", "audio")):
+            item[key] = value
+    if "tool_calls" in item:
+        stem = zlib.crc32(ascii(reply.get("id")).encode())
+        calls = enumerate(item["tool_calls"])
+        item["tool_calls"] = [call if call.get("id") else call | {"id": f"call_{stem:08x}_{n}"} for n, call in calls]
+    return [item]
 
 
 def _place(line: Json) -> list[object]:

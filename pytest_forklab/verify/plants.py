@@ -77,7 +77,7 @@ def _call_twice(study: Folder) -> None:
 @_plant("a token count changed")
 def _tokens(study: Folder) -> None:
     def change(line: Json) -> list[Json | str]:
-        line["reply"]["usage"]["output_tokens"] += 1
+        line["reply"]["usage"]["prompt_tokens" if line.get("wire") == "openai-chat" else "output_tokens"] += 1
         return [line]
 
     _replace_line(study, "call", change)

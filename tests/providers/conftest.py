@@ -6,6 +6,7 @@ import pytest
 
 from pytest_forklab import Call, Conversation
 from pytest_forklab.calls.fakes import fake_reply
+from pytest_forklab.calls.recording import Recording
 from pytest_forklab.providers import known_providers, resolve
 
 from ..plugin.project import Project
@@ -18,6 +19,7 @@ class Loop:
 
     def __init__(self, api, model_id):
         self.api, self.calls, self.fake = api, [], None
+        self.recording = Recording()
         self.provider, self.model = resolve(model_id, known_providers({}))
 
     def conversation(self, *, submit=None, max_tokens=1000, **options):

@@ -28,6 +28,6 @@ def test_live_and_replayed(project, monkeypatch, provider):
     facts = project.json("facts", "local")
     assert facts["finished"] == 2
     assert facts["tokens"]["output"] > 0
-    assert any(call.tool_uses for run in Study(project.folder("local")).runs.values() for call in run.calls)
+    assert any(call.tool_uses for run in Study(project.folder("local")).runs for call in run.calls)
     assert project.replay(*options[:2]).ret == 0
     assert main(["verify", str(project.folder("local"))]) == 0
