@@ -56,7 +56,7 @@ def test_one_design_across_providers_with_a_judge_from_a_third(project, api, wor
     stored = [call.request.raw for run in runs for call in (*run.calls, *run.judge_calls) if call.wire != "anthropic"]
     sent = [body for body in api.requests if not body["model"].startswith("claude")]
     assert sorted(map(_canonical, stored)) == sorted(map(_canonical, sent))
-    assert (folder / "calls.jsonl").read_text().count("Sell. " * 900) == 3
+    assert {line["kind"] for line in project.lines("calls", "all") if "Sell. Sell." in str(line)} == {"setup"}
     assert not any(api.openai.key.encode() in content for content in project.files().values())
 
     attempts = api.attempts
@@ -100,7 +100,7 @@ def test_attachments_are_stored_once(project, api):
     api.answer = lambda body: {"content": [text(f"{len(body['messages'][0]['content'])} parts.")]}
     project.live().assert_outcomes(6)
     assert (len(api.requests), api.rejected) == (12, [])
-    assert 11e6 < sum(map(len, project.files().values())) < 12e6
+    assert 11e6 < sum(len(data) for path, data in project.files().items() if path.name != "report.html") < 12e6
     project.replay().assert_outcomes(6)
     assert main(["verify", str(project.folder("all"))]) == 0
     (project.path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + rng.randbytes(2000))
