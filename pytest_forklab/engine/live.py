@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, Protocol
 
 from ..errors import ForklabError
 from ..gateway import Gateway, Order, Prices, Refusal
@@ -34,15 +34,25 @@ WAVES = 10
 TICK_SECONDS = 0.1
 GRACE_SECONDS = 1.0
 
-Needed = Callable[[], set[tuple[str, str]]]
+
+class Advice(Protocol):
+    """What the claims say about which runs to buy."""
+
+    def first(self, tasks: list[Task]) -> list[Task]:
+        """Those to finish before the others start."""
+
+    def why_stop(self, task: Task, run: Run) -> str | None:
+        """Given a finished run: why no more of its experiment should be bought, if that is so."""
+
+    def needed(self) -> set[tuple[str, str]]:
+        """The runs that could change a verdict next."""
 
 
 class LiveInvocation:
     """Checks the records, registers the plans, and has the lanes carry out what is missing.
 
     It answers what the lanes ask, so it alone uses the gateway and writes to the journals. `client` is the
-    `pytest_forklab_client` hook. `needed` gives the runs that could still change a verdict, for stopping early.
-    `notes` are told before the first call.
+    `pytest_forklab_client` hook. `notes` are told before the first call.
     """
 
     def __init__(
@@ -52,12 +62,12 @@ class LiveInvocation:
         pool: LanePool,
         *,
         client: Callable[[], Any],
-        needed: Needed,
+        advice: Advice,
         notes: list[str],
     ) -> None:
         self._scheduler, self._studies, self._pool = scheduler, studies, pool
         self._settings, self._reporter = scheduler.settings, scheduler.reporter
-        self._needed, self._notes = needed, notes
+        self._advice, self._notes = advice, notes
         self.gateway = Gateway(
             cap=self._settings.budget,
             concurrency=self._settings.concurrency,
@@ -67,6 +77,7 @@ class LiveInvocation:
             tell=self._reporter.tell,
         )
         self.results = LiveResults(scheduler)
+        self.results.observers.append(self._observe)
         self.has_begun = False
         """Whether the checks are passed, so that the studies are to be written."""
         self.has_bought = False
@@ -116,7 +127,11 @@ class LiveInvocation:
         self._register(moves)
         for task, result in preflight.completed:
             self.results.take(task, result)
-        await (self._buy_until_settled(wanted) if settings.stop_early else self._buy(wanted))
+        if first := self._advice.first(to_buy):
+            await self._buy(first)
+            wanted = [task for task in wanted if task not in first]
+        has_looks = not settings.pilot and any(study.design.looks > 1 for study in self._studies)
+        await (self._buy_until_settled(wanted) if settings.stop_early or has_looks else self._buy(wanted))
 
     def _moves(self, study: OpenStudy) -> list[tuple[OpenStudy, str, str]]:
         """The providers whose address is no longer the recorded one. Raises unless they are said to have moved."""
@@ -189,22 +204,30 @@ class LiveInvocation:
         self.results.settle_tools()
 
     async def _buy_until_settled(self, tasks: list[Task]) -> None:
-        """A wave is the next runs, in the design's balanced order, of those that could still change a verdict."""
+        """A wave is the runs that the next look needs. To stop earlier still, it is only the next few of them."""
+        waves = WAVES if self._settings.stop_early else 1
+        for task in tasks:  # An earlier error is about to be tried again, so no look may count it as missing.
+            if not task.study.is_finished(task.slot.id):
+                task.study.runs.pop(task.slot.id, None)
         await self._buy([])
         while not (self.gateway.halted or self._scheduler.is_stopping or self._scheduler.blocked):
-            needed, wave = self._needed(), list[Task]()
+            needed, wave = self._advice.needed(), list[Task]()
             for study, due in itertools.groupby(
                 (task for task in tasks if task.key in needed), lambda task: task.study
             ):
-                wave += itertools.islice(due, math.ceil(len(study.design) / WAVES))
+                wave += itertools.islice(due, math.ceil(len(study.design) / waves))
             bought = set(wave)
             tasks = [task for task in tasks if task not in bought]
             if not wave:
-                for task in tasks:
+                for task in (task for task in tasks if task.study.name not in self._scheduler.stopped):
                     task.study.set_run(Run(task.slot.cell, task.slot.repeat, "not_needed"))
                     self._scheduler.report(task, override=NOT_NEEDED)
                 return
             await self._buy(wave)
+
+    def _observe(self, task: Task, run: Run) -> None:
+        if reason := self._advice.why_stop(task, run):
+            self._scheduler.stop(task.study.name, reason, "stopped")
 
     def _ended(self, task: Task, result: Result) -> None:
         self.gateway.end(task.key)

@@ -14,7 +14,7 @@ from ..engine.settings import Mode
 from ..errors import ForklabError
 from ..gateway.prices import Prices
 from ..plugin import SESSION
-from ..plugin.collection import PART, Collected
+from ..plugin.collection import Collected
 from ..plugin.internals import tear_down
 from ..records.call import Call, Json
 from ..records.open_study import register_all
@@ -144,7 +144,7 @@ class Planner:
         return "fake", self._pools.runs(collected.experiment, self._fakes(collected)[0])
 
     def _power(self, collected: Collected, item: pytest.Function) -> Json:
-        experiment, part = collected.experiment, item.stash[PART]
+        experiment = collected.experiment
 
         captured = self._hypotheses.claim_of(item)
 
@@ -154,14 +154,11 @@ class Planner:
             except Exception as error:
                 raise ForklabError(f"{item.nodeid} fails on a simulated study: {error}") from None
 
-        claim, fakes = (
-            self._studies.opened[collected.experiment.name].current_plan["hypotheses"][part.name]["claim"],
-            {},
-        )
+        claim, fakes = captured.text, {}
         for fake in self._fakes(collected):
-            self._tell(f"Judging {experiment.name}: {part.name}, {fake}")
+            self._tell(f"Judging {experiment.name}: {item.name}, {fake}")
             fakes[fake] = self._under(verdict, collected, fake, has_power=claim is not None)
-        return {"name": part.name, "claim": claim, "alpha": part.alpha, "fakes": fakes}
+        return {"name": item.name, "claim": claim, "alpha": captured.alpha, "fakes": fakes}
 
     def _under(self, verdict: Judge, collected: Collected, fake: str, *, has_power: bool) -> Json:
         experiment = collected.experiment

@@ -59,6 +59,12 @@ def slot_of(item: pytest.Function) -> Slot:
     return item.callspec.params["forklab_slot"]  # type: ignore[return-value]
 
 
+def name_of(item: pytest.Function) -> str:
+    """A hypothesis's name in the records, which has its parameters if it has any."""
+    parameters = item.callspec.params.keys() - {"forklab_study"} if hasattr(item, "callspec") else ()
+    return item.name if parameters else item.stash[PART].name
+
+
 def phase_of(item: pytest.Item) -> Phase:
     part = item.stash.get(PART, None)
     if part is None:
@@ -233,8 +239,10 @@ def _check(part: Part, items: list[pytest.Function], collector: pytest.Collector
             raise ForklabError(f"{part.name} is parametrized beyond its design. Make that parameter a factor.")
     elif {"model", "recorder"} & set(asked):
         raise ForklabError(f"Only a trial can ask for `model` or `recorder`, and {part.name} is not one.")
-    elif part.kind != "invariant" and ("runs" not in asked or len(items) > 1):
-        raise ForklabError(f"{part.name} must ask for `runs`, and cannot be parametrized: it is judged once.")
+    elif part.kind != "invariant" and "runs" not in asked:
+        raise ForklabError(f"{part.name} must ask for `runs`.")
+    elif part.kind == "figures" and len(items) > 1:
+        raise ForklabError(f"{part.name} cannot be parametrized: it gives its figures once.")
 
 
 def _check_undecorated(item: pytest.Function) -> None:

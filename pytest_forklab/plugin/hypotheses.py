@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -14,16 +14,18 @@ from ..engine.settings import Mode
 from ..errors import ForklabError, NoBaseline, printable
 from ..experiment import Experiment, Part
 from ..records.call import Json
-from ..records.facts import standing
 from ..records.files import FORMAT, as_json, read_json
+from ..records.hypotheses import standing
 from ..records.labels import read_labels
 from ..records.open_study import OpenStudy
 from ..records.run import FINISHED
 from ..records.study import Study
 from ..stats.claim import Claim, capture
-from ..stats.evaluate import Judgement, evaluate
+from ..stats.evaluate import Judgement, evaluate, verdict_of
+from ..stats.parse import parse_claim
 from ..stats.runs import Runs
-from .collection import PART, Collected, Phase, phase_of
+from ..stats.source import same_code
+from .collection import PART, Collected, Phase, name_of, phase_of
 from .internals import add_case_output, arguments_of, run_item, tear_down
 from .options import Options
 from .studies import DESIGN_CHANGED, Studies
@@ -35,7 +37,8 @@ T = TypeVar("T")
 class Hypotheses:
     """A pytest plugin. `judged` and `figures` have, by experiment, what goes into its facts.
 
-    `claims` has each hypothesis's claim by its item, once `capture_claims` has been called.
+    `claims` has each hypothesis's claim by its item, once `capture_claims` has been called. `consulted` collects the
+    experiments whose runs were asked for.
     """
 
     def __init__(self, config: pytest.Config, options: Options, studies: Studies) -> None:
@@ -44,7 +47,7 @@ class Hypotheses:
         self.claims: dict[pytest.Function, Claim] = {}
         self.unsupported = False
         self._config, self._options, self._studies = config, options, studies
-        self._consulted: dict[Experiment, None] = {}
+        self.consulted: dict[Experiment, None] = {}
         self._in_place_of_call: Callable[[pytest.Function], None] | None = None
         self._said: dict[str, str] = {}
 
@@ -54,10 +57,16 @@ class Hypotheses:
     def items_of(self, collected: Collected) -> list[pytest.Function]:
         """The hypotheses in an experiment's plan, selected or not."""
         planned = self._studies.opened[collected.experiment.name].current_plan["hypotheses"]
-        return [items[0] for part, items in collected.items.items() if part.name in planned]
+        return [
+            item
+            for part, items in collected.items.items()
+            if part.kind == "hypothesis"
+            for item in items
+            if name_of(item) in planned
+        ]
 
     def capture_claims(self) -> None:
-        """Put each hypothesis's claim in its plan."""
+        """Capture every claim, selected or not, so that each is in its plan."""
         for item in (item for collected in self._studies.selected for item in self.items_of(collected)):
             try:
                 claim = self.with_fixtures(item, self.claim_of)
@@ -67,7 +76,6 @@ class Hypotheses:
                 raise ForklabError(f"{item.nodeid}: {error}") from None
             if claim:
                 self.claims[item] = claim
-                self.study_for(item).current_plan["hypotheses"][item.stash[PART].name]["claim"] = claim.text
 
     def unreachable(self, collected: Collected) -> list[str]:
         """A note on each captured claim that no outcome of the design could support."""
@@ -75,9 +83,26 @@ class Hypotheses:
         return [f"{item.name}: {claim.unreachable}" for item, claim in claims if claim.unreachable]
 
     def claim_of(self, item: pytest.Function) -> Claim:
-        """The claim of a hypothesis whose fixtures are set up."""
+        """The claim of a hypothesis whose fixtures are set up. It is also put in the study's current plan."""
         runs: Any = item.funcargs["runs"]
-        return capture(item.obj, runs, item.stash[PART].alpha, _arguments(item))
+        study, name = self.study_for(item), name_of(item)
+        planned = study.current_plan["hypotheses"][name]
+        claim = capture(item.obj, runs, planned["alpha"], _arguments(item))
+        planned |= {"claim": claim.text, "digest": claim.digest}
+        # Format 1 has no digest of a descriptive hypothesis, so its source is compared.
+        old = study.plan.get("hypotheses", {}).get(name, {"digest": None})
+        if "digest" not in old and not old["claim"] and same_code(old["source"] or "", planned["source"] or ""):
+            planned["digest"] = None
+        return claim
+
+    def original_verdict(self, name: str, registered: Json) -> str | None:
+        """The verdict on a claim as the experiment `name` registered it, if it can be judged."""
+        experiments = {collected.experiment.name: collected.experiment for collected in self._studies.collected}
+        try:
+            runs = self.runs_of(experiments[name])
+            return verdict_of(parse_claim(registered["claim"], runs, registered["alpha"], experiments), runs)[0]
+        except ForklabError:
+            return None
 
     def with_fixtures(self, item: pytest.Function, work: Callable[[pytest.Function], T]) -> T | None:
         """What `work` makes of an item while its fixtures are set up, or None if it is skipped. Nothing is reported."""
@@ -99,27 +124,6 @@ class Hypotheses:
             raise ForklabError(f"It failed:\n{failed[0].longreprtext}")
         return outcome.result() if outcome.done() else None
 
-    def needed_runs(self) -> set[tuple[str, str]]:
-        """The runs that an unsettled verdict rests on. An experiment with no hypothesis needs all of its own."""
-        needed: set[tuple[str, str]] = set()
-        for collected in self._studies.selected:
-            claims = [self.claims[item] for item in self.items_of(collected) if item in self.claims]
-            needed |= set() if claims else _all_runs([collected.experiment])
-            for claim in claims:
-                needed |= self._awaited(claim, collected.experiment)
-        return needed
-
-    def _awaited(self, claim: Claim, experiment: Experiment) -> set[tuple[str, str]]:
-        self._consulted.clear()
-        try:
-            judgement = evaluate(claim, self.runs_of(experiment))
-        except Exception:  # It may need data that is not in yet. If it is broken, its own test will say so.
-            return _all_runs(self._consulted)
-        if judgement.settled:
-            return set()
-        # A descriptive hypothesis is any code at all, and may go on to read runs that it has not reached yet.
-        return set(judgement.rests_on) if judgement.claim else _all_runs(self._consulted)
-
     def runs_for(self, item: pytest.Item) -> Runs:
         if PART not in item.stash:
             pytest.fail("The fixture 'runs' is for a test marked @experiment.hypothesis or .invariant.", pytrace=False)
@@ -137,7 +141,7 @@ class Hypotheses:
         return self.runs_of(experiment)
 
     def runs_of(self, experiment: Experiment) -> Runs:
-        self._consulted[experiment] = None
+        self.consulted[experiment] = None
         if experiment.name in self._studies.opened:
             runs, plan = self._studies.opened[experiment.name].counted(), self._studies.opened[experiment.name].plan
         else:
@@ -198,14 +202,12 @@ class Hypotheses:
 
     def _hypothesis(self, item: pytest.Function, part: Part) -> None:
         item.stash[IS_ERROR] = True  # Until it has a verdict, a failure is no refutation.
-        runs: Any = item.funcargs["runs"]
-        self._consulted = {part.experiment: None}
-        judgement = evaluate(self.claim_of(item), runs)
+        study, name = self.study_for(item), name_of(item)
+        judgement = self._judge(item, part)
         item.stash[IS_ERROR] = False
-        study = self.study_for(item)
-        read = {other.name: self._about(other) for other in self._consulted if other is not part.experiment}
-        entry = self.judged[part.experiment.name][part.name] = judgement.to_json() | {"read": read}
-        label = standing(study, part.name, entry, study.post_hoc())
+        read = {other.name: self._about(other) for other in self.consulted if other is not part.experiment}
+        entry = self.judged[study.name][name] = judgement.to_json() | {"read": read}
+        label = standing(study, name, entry, study.post_hoc())
         fake = study.current_plan["fake"] and f"FAKE study ({study.current_plan['fake']}), no finding about any model"
         notes = "; ".join(filter(None, [fake, label["registered"], *label["reasons"]]))
         said = self._said[item.nodeid] = printable(f"{judgement.verdict}: {judgement.summary} [{notes}]")
@@ -218,12 +220,34 @@ class Hypotheses:
             if judgement.verdict == "refuted":
                 pytest.fail(told, pytrace=False)
         elif self._options.mode == Mode.REPLAY:
-            recorded = study.facts.get("hypotheses", {}).get(part.name, {}).get("verdict")
+            recorded = study.facts.get("hypotheses", {}).get(name) or {}
+            recorded = (recorded or study.facts.get("hypotheses", {}).get(label["renamed_from"], {})).get("verdict")
             if judgement.verdict != recorded and not self._options.rescore:
                 was = f"The recorded verdict is {recorded}." if recorded else "No verdict is recorded."
                 pytest.fail(f"{told}\n{was} Accept this one with --forklab-rescore.", pytrace=False)
         else:
             self._expect_of_fake(part, study, judgement, told)
+
+    def _judge(self, item: pytest.Function, part: Part) -> Judgement:
+        """The hypothesis's verdict. If it gets none, the facts say why."""
+        runs: Any = item.funcargs["runs"]
+        study, name = self.study_for(item), name_of(item)
+        self.consulted = {part.experiment: None}
+        try:
+            judgement = evaluate(self.claim_of(item), runs)
+            if study.is_fake and study.runs and not any(run.measures or run.outcome == "ok" for run in study.counted()):
+                raise ForklabError("No run of the fake study was scored, so the hypothesis was not tried.")
+        except NoBaseline as lack:
+            self.judged[study.name][name] = {"verdict": None, "skipped": str(lack)}
+            pytest.skip(str(lack))
+        except Exception as error:
+            self.judged[study.name][name] = {"verdict": None, "error": f"{type(error).__name__}: {error}"}
+            raise
+        if study.is_fake and judgement.facts["planned"] and not judgement.facts["scored"]:
+            reason = "No run of the fake study has a score for it."
+            self.judged[study.name][name] = {"verdict": None, "skipped": reason}
+            pytest.skip(reason)
+        return judgement
 
     def _about(self, other: Experiment) -> Json:
         """Another experiment's study, as a hypothesis has read it. What makes that post-hoc makes the verdict so."""
@@ -238,7 +262,7 @@ class Hypotheses:
         )
         if expected in (None, judgement.verdict) or not part.experiment.check_on_fake:
             return
-        studies = [self._studies.opened.get(other.name) for other in self._consulted]
+        studies = [self._studies.opened.get(other.name) for other in self.consulted]
         if not all(other and len(other.runs) == len(other.design) for other in studies):
             pytest.skip(f"{told.splitlines()[0]}; some runs were deselected")
         pytest.fail(f"{told}\non_fake expects {expected}.", pytrace=False)
@@ -250,7 +274,3 @@ def _found_none(snapshot: Any) -> bool:
 
 def _arguments(item: pytest.Function) -> dict[str, Any]:
     return {name: item.funcargs[name] for name in arguments_of(item)}
-
-
-def _all_runs(experiments: Iterable[Experiment]) -> set[tuple[str, str]]:
-    return {(experiment.name, slot.id) for experiment in experiments for slot in experiment.design}

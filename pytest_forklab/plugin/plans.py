@@ -3,17 +3,18 @@
 import inspect
 import os
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ..engine.run import fake_named
 from ..engine.settings import Mode
-from ..experiment import Part
 from ..providers import resolve
 from ..records.call import Json
 from ..records.files import FORMAT, as_json, file_digest, now, read_json
 from ..records.registration import describe
-from .collection import Collected
+from .collection import Collected, name_of
+from .internals import is_skipped
 from .options import Options
 
 
@@ -45,16 +46,7 @@ def plan_of(collected: Collected, options: Options) -> Json:
         "effort": provider.wire.effort_for(model_name, experiment.effort),
         "max_tokens": experiment.max_tokens,
         "design": describe(experiment.design),
-        "hypotheses": {
-            part.name: {
-                "description": inspect.getdoc(part.function) or "",
-                "alpha": part.alpha,
-                "claim": None,
-                "source": _source(part) if mode == "live" else None,
-            }
-            for part in experiment.parts
-            if part.kind == "hypothesis" and judged
-        },
+        "hypotheses": _hypotheses(collected, folder, mode) if judged else {},
         "seal": {relative(path): file_digest(collected.path(path)) for path in experiment.seal},
         "settings": as_json(f"A setting of {experiment.name!r}", experiment.settings),
         "arguments": options.project_arguments(),
@@ -65,10 +57,29 @@ def plan_of(collected: Collected, options: Options) -> Json:
     }
 
 
-def _source(part: Part) -> str:
+def _hypotheses(collected: Collected, folder: Path, mode: str) -> Json:
+    """A hypothesis that a mark skips is left out, unless it was registered. Its parameters share its alpha."""
+    registered = read_json(folder / "plan.json").get("hypotheses", {}) if mode == "live" else {}
+    entries = {}
+    for part, items in collected.items.items():
+        if part.kind == "hypothesis":
+            names = [name_of(item) for item in items if name_of(item) in registered or not is_skipped(item)]
+            for name in names:
+                entries[name] = {
+                    "description": inspect.getdoc(part.function) or "",
+                    "alpha": part.alpha / len(names),
+                    "family": {"name": part.name, "size": len(names), "alpha": part.alpha} if len(names) > 1 else None,
+                    "claim": None,
+                    "digest": None,
+                    "source": source_of(part.function) if mode == "live" else None,
+                }
+    return entries
+
+
+def source_of(function: Callable[..., object]) -> str:
     try:
-        return textwrap.dedent(inspect.getsource(part.function))
-    except OSError:
+        return textwrap.dedent(inspect.getsource(function))
+    except (OSError, TypeError):
         return ""
 
 

@@ -27,6 +27,7 @@ from .junit import describe_run
 from .lane import Lane
 from .options import Options
 from .reporter import PytestReporter
+from .stopping import ClaimsAdvice
 from .studies import Studies
 from .summary import Summary
 from .trials import Trials
@@ -202,7 +203,7 @@ class ForklabSession:
             list(self.studies.opened.values()),
             self._pool,
             client=partial(self._config.hook.pytest_forklab_client, config=self._config),
-            needed=self.hypotheses.needed_runs,
+            advice=ClaimsAdvice(self.options, self.studies, self.hypotheses),
             notes=self._notes,
         )
         try:

@@ -13,6 +13,7 @@ from ..engine.settings import Mode
 from ..errors import ForklabError
 from ..records.call import Json
 from ..records.facts import facts_of
+from ..records.hypotheses import OriginalVerdict
 from ..records.open_study import OpenStudy
 from ..records.study import Study
 from .collection import Collected, Collection, Phase, phase_of, slot_of
@@ -45,6 +46,11 @@ class Studies:
         self.gateway: Gateway | None = None
         self.has_begun = False
         self._config, self._options, self._collection = config, options, collection
+
+    @property
+    def collected(self) -> list[Collected]:
+        """Every experiment, selected or not."""
+        return list(self._collection.experiments.values())
 
     def select(self, session: pytest.Session) -> None:
         chosen = set(session.items)
@@ -88,7 +94,9 @@ class Studies:
                 tasks.append(Task(experiment, study, slot_of(item), group, item in chosen, live and is_skipped(item)))
         return tasks
 
-    def conclude(self, judged: Mapping[str, dict[str, Json]], figures: Mapping[str, Json]) -> None:
+    def conclude(
+        self, judged: Mapping[str, dict[str, Json]], figures: Mapping[str, Json], original: OriginalVerdict
+    ) -> None:
         """Work out the facts, write each study that may be written, and close them all."""
         written = []
         try:
@@ -98,7 +106,7 @@ class Studies:
                         f"{lost} lines of calls.jsonl are lost in {study.folder}: {study.journal.failure}"
                     )
                 elif not self.blocked:
-                    facts = self.facts[name] = facts_of(study, judged[name], figures[name])
+                    facts = self.facts[name] = facts_of(study, judged[name], figures[name], original)
                     if self.has_begun and study.writes and study.plan and self._try(study, partial(study.write, facts)):
                         written.append(study)
             # Pages come last, since one may show another study's facts.

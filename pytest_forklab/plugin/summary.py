@@ -32,7 +32,7 @@ class Summary:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         studies = self._studies
-        studies.conclude(self._judging.judged, self._judging.figures)
+        studies.conclude(self._judging.judged, self._judging.figures, self._judging.original_verdict)
         for facts in studies.facts.values():
             add_properties(self._config, self._options.mode, facts, self._hypotheses(facts))
         yield
@@ -82,7 +82,7 @@ class Summary:
         what = f"FAKE ({facts['fake']}), no finding about any model" if facts["fake"] else facts["model"]
         yield f"{name}: {what}{', pilot' if facts['mode'] == 'pilot' else ''}", {"bold": True}
         for test, entry in self._hypotheses(facts):
-            verdict = "deleted" if entry["deleted"] else entry["verdict"]
+            verdict = entry["verdict"] or next(word for word in ("deleted", "error", "skipped") if entry.get(word))
             label = " (post-hoc)" if entry["registered"] == "post-hoc" else ""
             yield f"  {verdict:<13}{test}{label}", _COLOURS.get(verdict, {})
             own = [reason for reason in entry["reasons"] if reason not in facts["post_hoc"]]

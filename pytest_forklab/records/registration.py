@@ -6,7 +6,6 @@ from pathlib import Path
 from ..design import Design, run_id
 from .call import Json
 
-PRE_REGISTERED, POST_HOC = "pre-registered", "post-hoc"
 _SEALED = {"seal": "a sealed file", "settings": "a setting"}
 
 
@@ -39,6 +38,8 @@ def study_changes(registered: Json, now: Json) -> list[str]:
         reasons.append(f"{what}: {registered['design']['runs']} runs were registered, now {now['design']['runs']}")
     if registered["design"]["unit"] != now["design"]["unit"]:
         reasons.append(f"the unit changed from {registered['design']['unit']} to {now['design']['unit']}")
+    if (looks := [plan["design"].get("looks", 1) for plan in (registered, now)])[0] != looks[1]:
+        reasons.append(f"the looks changed from {looks[0]} to {looks[1]}")
     reasons += [
         f"the {key} changed from {registered[key]} to {now[key]}"
         for key in ("model", "effort", "max_tokens")
@@ -46,17 +47,6 @@ def study_changes(registered: Json, now: Json) -> list[str]:
     ]
     changed = {what: _differing(registered[key], now[key]) for key, what in _SEALED.items()}
     return reasons + [f"{what} changed: {names}" for what, names in changed.items() if names]
-
-
-def hypothesis_changes(registered: Json | None, now: Json) -> list[str]:
-    if registered is None:
-        return ["it was added after the data came in"]
-    reasons = []
-    if registered["source"] is not None and now["claim"] and registered["claim"] != now["claim"]:
-        reasons.append(f"its comparison changed; registered: {registered['claim'] or 'none'}")
-    if registered["alpha"] != now["alpha"]:
-        reasons.append(f"its alpha changed from {registered['alpha']} to {now['alpha']}")
-    return reasons
 
 
 def same_registration(one: Json, other: Json) -> bool:

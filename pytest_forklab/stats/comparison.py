@@ -11,7 +11,7 @@ from ..errors import ForklabError
 from .cells import about
 from .interval import Interval, Method
 from .layout import unit_of
-from .selection import Tally
+from .selection import Scope, Tally
 from .sides import side_facts, side_notes, win_facts
 from .term import Side, Term, exact
 from .verdict import OPPOSITE, Select, Verdict, finite
@@ -28,6 +28,10 @@ class BarTest:
     op: str
     start: float
     end: float
+
+    @property
+    def reads(self) -> list[tuple[Scope, str]]:
+        return [(term.scope, term.measure) for term in self.terms]
 
     def on(self, select: Select, alpha: float) -> Verdict:
         from .estimate import Estimate

@@ -194,6 +194,10 @@ class MovementTest:
     within: tuple[str, ...]
     missing: Level
 
+    @property
+    def reads(self) -> list[tuple[Scope, str]]:
+        return [(self.scope, self.measure)]
+
     def on(self, select: Select, alpha: float) -> Verdict:
         return BeyondNoise(Movement(select(self.scope), self.measure, self.across, self.within, self.missing), alpha)
 

@@ -68,18 +68,31 @@ class Source:
         if not isinstance(function, FunctionType) or function in self._trees or function.__name__ == "<lambda>":
             return
         with suppress(OSError, SyntaxError, StopIteration):
-            text = inspect.getsource(function)
-            tree = ast.parse(f"if 1:\n{text}" if text[0].isspace() else text)
-            found = self._trees[function] = next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-            # The values of the defaults are at hand, and the names that they came from may not be.
-            found.decorator_list, found.args.defaults = [], []
-            found.args.kw_defaults = [None] * len(found.args.kwonlyargs)
-            _Simplify().visit(found)
+            found = self._trees[function] = _parse(inspect.getsource(function))
             names = _names(function)
             for node in ast.walk(found):
                 helper = names.get(node.id) if isinstance(node, ast.Name) else None
                 if inspect.isfunction(helper) and helper.__code__.co_filename == function.__code__.co_filename:
                     self._add(helper)
+
+
+def same_code(one: str, other: str) -> bool:
+    """Whether two functions' sources differ in no more than names, layout, comments, docstrings and type hints."""
+    spelt: list[list[str]] = [[], []]
+    for text, words in zip((one, other), spelt, strict=True):
+        with suppress(SyntaxError, StopIteration):
+            _spell(_parse(text).body, {}, {}, [], words)
+    return spelt[0] == spelt[1]
+
+
+def _parse(text: str) -> ast.FunctionDef:
+    tree = ast.parse(f"if 1:\n{text}" if text[:1].isspace() else text)
+    found = next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    # The values of the defaults are at hand, and the names that they came from may not be.
+    found.decorator_list, found.args.defaults = [], []
+    found.args.kw_defaults = [None] * len(found.args.kwonlyargs)
+    _Simplify().visit(found)
+    return found
 
 
 class _Simplify(ast.NodeTransformer):

@@ -24,6 +24,10 @@ Select = Callable[[Scope], Selection]
 class Test(Protocol):
     """A comparison as a value, without runs."""
 
+    @property
+    def reads(self) -> list[tuple[Scope, str]]:
+        """Each selection, with the measure that is read of it."""
+
     def on(self, select: Select, alpha: float) -> Verdict:
         """The comparison made on the runs that `select` gives for each of its scopes."""
 

@@ -119,19 +119,20 @@ def _registration(study: Folder, findings: Findings) -> None:
     plan, facts = study.plan, study.facts
     if plan["mode"] != "live":
         return
-    for name in plan["hypotheses"].keys() - facts["hypotheses"].keys():
+    names = {name: stated.get("renamed_from") or name for name, stated in facts["hypotheses"].items()}
+    for name in plan["hypotheses"].keys() - names.values():
         findings.differ(f"The registered hypothesis {name} is not listed in facts.json.")
     planned = {run_key(arm["cell"], repeat) for arm in plan["design"]["cells"] for repeat in range(arm["repeats"])}
     for name, stated in facts["hypotheses"].items():
         if stated["registered"] != "pre-registered" or stated["verdict"] is None:
             continue
-        registered = plan["hypotheses"].get(name)
+        registered = plan["hypotheses"].get(names[name])
         faults = {
             "it is not in the plan": registered is None,
             "its claim or alpha is not the plan's": registered
             and any(stated[key] != registered[key] for key in ("claim", "alpha")),
             "the design is not the plan's": planned != study.slots.keys()
-            or facts["design"]["unit"] != plan["design"]["unit"],
+            or any(facts["design"].get(key) != plan["design"].get(key) for key in ("unit", "looks")),
             "the model or a setting is not the plan's": any(facts[key] != plan[key] for key in ("model", "settings")),
             "the whole study is post-hoc": facts["post_hoc"] or plan["post_hoc"],
         }

@@ -1,0 +1,103 @@
+"""Hypotheses in a study: how they are registered, and what their claims do to the buying."""
+
+import pytest
+
+from pytest_forklab.cli import main
+
+from .project import anchored
+
+LIFT = "def test_lift(runs):\n"
+COUNT = """
+    MOST = 6
+    @quotes.hypothesis
+    def test_count(runs):
+        assert len(runs.having(above=True)) <= MOST
+"""
+
+
+@pytest.fixture(autouse=True)
+def _answers(api):
+    api.answer = anchored
+
+
+def rescored(project):
+    project.replay("--forklab-rescore")
+    assert main(["verify", str(project.folder())]) == 0
+    return project.json("facts")["hypotheses"]
+
+
+def test_a_rename_changes_nothing_and_new_wording_or_a_new_bar_is_post_hoc(project):
+    project.edit(LIFT, LIFT + '    """An anchor lifts the quote."""\n').add(COUNT).live()
+    project.edit("test_lift(runs)", "test_pull(runs: object)").edit("MOST", "LIMIT").edit("test_count", "test_few")
+    assert project.replay().ret == 0
+    assert {name: entry["reasons"] for name, entry in rescored(project).items()} == {"test_pull": [], "test_few": []}
+
+    project.edit("test_pull", "test_lift").edit("test_few", "test_count")
+    found = rescored(project.edit("An anchor lifts", "Any number doubles").edit("LIMIT = 6", "LIMIT = 5"))
+    assert found["test_lift"]["reasons"] == ["its wording changed; registered: An anchor lifts the quote."]
+    assert (found["test_count"]["reasons"], found["test_count"]["verdict"]) == (["its code changed"], "refuted")
+
+
+def test_an_edited_or_deleted_claim_keeps_a_verdict_and_other_studies_are_listed(project):
+    project.add(COUNT).edit("> BAR", "< BAR").live()
+    found = rescored(project.edit("< BAR", "> BAR").edit("@quotes.hypothesis\ndef test_count", "def count"))
+    assert (found["test_lift"]["verdict"], found["test_lift"]["original"]["verdict"]) == ("supported", "refuted")
+    assert (found["test_count"]["deleted"], found["test_count"]["original"]["verdict"]) == (True, "supported")
+    project.live("--forklab-study", "again")
+    siblings = project.json("facts", "again")["siblings"]
+    assert siblings == [{"study": project.folder().name, "verdicts": {"test_lift": "supported"}}]
+
+
+def test_parameters_share_alpha_and_a_skipped_hypothesis_is_not_registered(project):
+    project.add("""
+        @pytest.mark.parametrize("anchor", [50, 150])
+        @quotes.hypothesis
+        def test_each(runs, anchor):
+            assert runs.where(anchor=anchor).rate("above") > 0.5
+
+        @pytest.mark.skipif(True, reason="no such data")
+        @quotes.hypothesis
+        def test_never(runs):
+            assert runs.rate("other") > 0.5
+    """).live()
+    found = rescored(project)
+    assert list(found) == list(project.json("plan")["hypotheses"]) == ["test_lift", "test_each[50]", "test_each[150]"]
+    each = [[entry[key] for key in ("verdict", "alpha", "registered")] for entry in list(found.values())[1:]]
+    assert each == [["refuted", 0.025, "pre-registered"], ["supported", 0.025, "pre-registered"]]
+    assert project.live("-k", "not each").ret == 0
+    assert (
+        "its alpha changed"
+        in rescored(project.edit('"anchor", [50, 150]', '"anchor", [150]'))["test_each[150]"]["reasons"][0]
+    )
+
+
+def test_a_misspelt_measure_stops_the_study_after_three_runs(project, api):
+    result = project.edit('150).rate("above")', '150).rate("abvoe")').live()
+    result.stdout.fnmatch_lines(["*test_lift reads a measure that the first runs lack.*Did you mean 'above'*"])
+    facts = project.json("facts")
+    assert (result.ret, facts["finished"], facts["calls"]) == (1, 3, 9)
+    assert "no measure 'abvoe'" in facts["hypotheses"]["test_lift"]["error"]
+
+
+def test_a_measure_that_the_trial_does_not_spell_out_is_no_typo(project):
+    project.edit("price=quote.price, above=quote.price > 100", "**{'ABOVE'.lower(): quote.price > 100}")
+    assert (project.live().ret, project.json("facts")["finished"]) == (0, 12)
+
+
+def test_a_fake_study_with_no_scored_run_passes_no_hypothesis(project):
+    project.add(COUNT).edit("    quote = model.run", "    open('absent.csv')\n    quote = model.run").run("-m", "fake")
+    assert [project.cases()[name][0] for name in ("test_lift", "test_count")] == ["error", "error"]
+    project.run("-m", "fake", "-k", "test_lift")
+    assert project.cases()["test_lift"][0] == "skipped"
+
+
+@pytest.mark.parametrize("first", [[], ["--forklab-budget", "0.1"], ["--forklab-batch"]], ids=str)
+def test_looks_buy_no_further_than_the_deciding_look_however_the_runs_come(project, first, monkeypatch):
+    monkeypatch.setattr("pytest_forklab.gateway.batches.FIRST_POLL", 0.01)
+    project.edit("repeats=6", "repeats=16, looks=4").live(*first)
+    assert project.live().ret == 0
+    facts = project.json("facts")
+    assert (facts["outcomes"], facts["calls"]) == ({"not_needed": 16, "ok": 16}, 48)
+    assert rescored(project)["test_lift"]["look"]["number"] == 2
+    project.edit(", looks=4", "").live()
+    assert project.json("facts")["post_hoc"] == ["the looks changed from 4 to 1"]
