@@ -155,7 +155,7 @@ class RunContext:
         effects, outcome = self.log.effects, self._outcome(error)
         calls, counts = list(effects.calls), outcome != "error"
         own = [call for call in calls if call.scorer is None]
-        timed = all(line["seconds"] is not None for line in self.job.lines if line["kind"] == "call")
+        timed = all(line.get("seconds") is not None for line in self.job.lines if line["kind"] == "call")
         return Run(
             self.slot.cell,
             self.slot.repeat,

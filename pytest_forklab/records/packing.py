@@ -125,7 +125,7 @@ def call_of(line: Json, request: Json, reply: Json) -> Call:
         line["cost_usd"],
         wire=line["wire"],
         provider=line["provider"],
-        seconds=line["seconds"] or 0.0,
+        seconds=line.get("seconds") or 0.0,
     )
 
 
