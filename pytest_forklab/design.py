@@ -107,10 +107,10 @@ class Design:
         cells = [cell for cell in cross if not (exclude and exclude(dict(cell)))]
         if not cells:
             raise ForklabError("The design is empty: exclude dropped every cell.")
-        if looks > (len(levels[unit]) if unit else repeats):
-            raise ForklabError(f"looks={looks} needs a unit with {looks} levels or more, or else {looks} repeats.")
         self.unit, self.looks = unit, looks
         self._arms = [_Arm(levels, cells, repeats)]
+        if looks > 1 and not self.can_look:
+            raise ForklabError(f"looks={looks} needs a unit with {looks} levels or more, or else {looks} repeats.")
 
     @classmethod
     def from_record(cls, described: Mapping[str, Any]) -> Design:
@@ -165,6 +165,11 @@ class Design:
     def slots(self) -> list[Slot]:
         """Every planned run, in the order of declaration."""
         return [Slot(cell, repeat, run_id(cell, repeat)) for cell, repeats in self.cells for repeat in range(repeats)]
+
+    @property
+    def can_look(self) -> bool:
+        """Whether it divides into quarters."""
+        return (len(self.levels[self.unit]) if self.unit else min(arm.repeats for arm in self._arms)) >= LOOKS
 
     @cached_property
     def first_look(self) -> dict[str, int]:

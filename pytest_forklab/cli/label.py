@@ -21,7 +21,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from ..errors import ForklabError, printable, unknown
-from ..records.labels import read_labels, record_labels, sample_order
+from ..records.labels import SAMPLE, read_labels, record_labels, sample_order
 from ..records.run import FINISHED, Run
 from ..records.study import Study
 from ..report.transcript import blind_transcript
@@ -39,7 +39,9 @@ _LABELS: dict[str, bool | None] = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", metavar="STUDY", help=HELP)
     parser.add_argument("measure", metavar="MEASURE", help="the judge's answer: a measure that is True or False")
-    parser.add_argument("--count", type=count, default=50, metavar="N", help="the size of the sample (default: 50)")
+    parser.add_argument(
+        "--count", type=count, default=SAMPLE, metavar="N", help="the size of the sample (default: %(default)s)"
+    )
     parser.add_argument("--show", action="append", metavar="MEASURE", help="show this measure in place of the calls")
     parser.add_argument("--by", metavar="NAME", help="who gives the labels (default: your login name)")
     files = parser.add_mutually_exclusive_group()

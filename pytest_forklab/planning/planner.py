@@ -12,19 +12,20 @@ from ..engine.jobs import Job
 from ..engine.run import fake_named
 from ..engine.settings import Mode
 from ..errors import ForklabError
+from ..experiment import VERDICTS, Experiment
 from ..gateway.prices import Prices
 from ..plugin import SESSION
 from ..plugin.collection import Collected
 from ..plugin.internals import tear_down
 from ..records.call import Call, Json
+from ..records.labels import SAMPLE
 from ..records.open_study import register_all
 from ..records.packing import unpack
-from ..records.run import FINISHED, Run
+from ..records.run import FINISHED, UNANSWERED, Run
 from ..records.study import Study
-from ..stats.evaluate import verdict_of
-from ..stats.runs import Runs
+from ..stats.claim import Claim
 from .cost import estimate_cost
-from .power import POWER, Judge, Pools, repeats_for_power, verdicts
+from .power import POWER, Pools, repeats_for_power, saving_of_looks, verdicts
 
 NO_EFFECT = ("indifferent", "noisy", "default")
 POOL_SECONDS, SMALLEST_POOL, LARGEST_POOL = 3.0, 4, 200
@@ -37,7 +38,6 @@ class Planner:
         self.plans: list[Json] = []
         self.error: Exception | None = None
         self._register, self._draws, self._pool, self._tell = register, studies, pool, tell
-        self._pools = Pools()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
@@ -62,6 +62,7 @@ class Planner:
             raise ForklabError(f"The invariant {broken[0].nodeid} fails. Run it with pytest -m fake to see why.")
         self._studies.open(writes=self._register)
         self._hypotheses.capture_claims()
+        self._pools = Pools(self._hypotheses.claims.values())
         # A hypothesis may read the runs of another experiment of its module.
         modules = {collected.module for collected in selected}
         simulated = [known for known in self._forklab.collection.experiments.values() if known.module in modules]
@@ -79,6 +80,7 @@ class Planner:
             plan = self._state(collected) | {
                 "unreachable": self._hypotheses.unreachable(collected),
                 "pool": self._pools.depth,
+                "looks": self._looks(collected),
             }
             self.plans.append(plan | {"studies": self._draws, "hypotheses": list(filter(None, powers[collected]))})
 
@@ -143,33 +145,52 @@ class Planner:
                 return "pilot", runs
         return "fake", self._pools.runs(collected.experiment, self._fakes(collected)[0])
 
-    def _power(self, collected: Collected, item: pytest.Function) -> Json:
+    def _power(self, collected: Collected, item: pytest.Function) -> Json | None:
         experiment = collected.experiment
-
-        captured = self._hypotheses.claim_of(item)
-
-        def verdict(runs: Runs) -> str:
-            try:
-                return verdict_of(captured, runs)[0]
-            except Exception as error:
-                raise ForklabError(f"{item.nodeid} fails on a simulated study: {error}") from None
-
-        claim, fakes = captured.text, {}
+        if item not in self._hypotheses.claims:
+            return None
+        claim, fakes = self._hypotheses.claim_of(item), {}
         for fake in self._fakes(collected):
             self._tell(f"Judging {experiment.name}: {item.name}, {fake}")
-            fakes[fake] = self._under(verdict, collected, fake, has_power=claim is not None)
-        return {"name": item.name, "claim": claim, "alpha": captured.alpha, "fakes": fakes}
+            try:
+                fakes[fake] = self._under(claim, experiment, fake)
+            except Exception as error:
+                if isinstance(error, ForklabError) and claim.baseline_measures():
+                    return None  # It names a level that only the real baseline has.
+                raise ForklabError(f"{item.nodeid} fails on a simulated study: {error}") from None
+        notes = self._assumptions(claim, self._pools.runs(experiment, self._fakes(collected)[0]))
+        return {"name": item.name, "claim": claim.text, "alpha": claim.alpha, "fakes": fakes, "notes": notes}
 
-    def _under(self, verdict: Judge, collected: Collected, fake: str, *, has_power: bool) -> Json:
-        experiment = collected.experiment
-        counts = verdicts(verdict, self._pools, experiment, fake, self._draws)
-        shares = {name: counts[name] / self._draws for name in ("supported", "refuted", "inconclusive")}
-        found: Json = {**shares, "no_effect": fake in NO_EFFECT, "power": None}
-        if has_power and fake not in NO_EFFECT and shares["refuted"] < 0.5:
-            enough = shares["supported"] >= POWER
-            repeats, runs = repeats_for_power(verdict, self._pools, experiment, fake, self._draws, enough_now=enough)
-            found["power"] = {"repeats": repeats, "runs": runs}
+    def _under(self, claim: Claim, experiment: Experiment, fake: str) -> Json:
+        draw, pools = partial(self._pools.study, experiment, fake), self._pools
+        counts = verdicts(claim, draw, self._draws)
+        shares = {name: counts[name] / self._draws for name in VERDICTS}
+        found: Json = {**shares, "no_effect": fake in NO_EFFECT and not claim.baseline_measures(), "power": None}
+        if claim.text and fake not in NO_EFFECT and shares["refuted"] < 0.5:
+            depth, enough = pools.depth // pools.copies, shares["supported"] >= POWER
+            repeats, runs = repeats_for_power(claim, draw, experiment.design, depth, self._draws, enough_now=enough)
+            found["power"] = {"repeats": repeats, "runs": runs, "more_levels_of": claim.grows_with}
         return found
+
+    def _assumptions(self, claim: Claim, runs: list[Run]) -> list[str]:
+        notes = ["The baseline is taken to be a study of the same fake."] * bool(claim.baseline_measures())
+        if any(term.checked for term in claim.terms):
+            notes.append(f"The judge is taken to agree with all of {SAMPLE} labels, which is the best case.")
+        unanswered = [run for run in runs if run.outcome in UNANSWERED]
+        if any(term.missing is None and term.measure not in run.measures for term in claim.terms for run in unanswered):
+            share = len(unanswered) / len(runs)
+            notes.append(f"{share:.0%} of runs go unanswered, which widens both bounds. Score them with missing=.")
+        return notes
+
+    def _looks(self, collected: Collected) -> Json | None:
+        experiment, fake = collected.experiment, self._fakes(collected)[0]
+        items, captured = self._hypotheses.items_of(collected), self._hypotheses.claims
+        claims = [captured[item] for item in items if item in captured]
+        if fake in NO_EFFECT or not all(claim.text for claim in claims):
+            return None
+        self._tell(f"Judging {experiment.name}: looks")
+        found = saving_of_looks(claims, partial(self._pools.study, experiment, fake), experiment.design, self._draws)
+        return found and found | {"fake": fake, "registered": experiment.design.looks > 1}
 
 
 def _calls_of(lines: list[Json], run: Run) -> list[Call]:

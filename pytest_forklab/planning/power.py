@@ -2,32 +2,44 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from random import Random
+from statistics import NormalDist
 
-from ..design import Design, run_id
+from ..design import LOOKS, Design, run_id
+from ..errors import ForklabError
 from ..experiment import Experiment
+from ..records.call import Json
+from ..records.labels import SAMPLE, sample_order
 from ..records.run import Run
+from ..stats.claim import Claim
+from ..stats.evaluate import verdict_of
 from ..stats.runs import Runs
 
 POWER = 0.8
 REPEATS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
 MOST_RUNS = 2000
+SAVING_THAT_PAYS = 0.1
 
-Judge = Callable[[Runs], str]
+Draw = Callable[..., Runs]
+"""`Pools.study` for one experiment and fake."""
 
 
 class Pools:
     """Runs by experiment, fake and cell. Carrying out every simulated study in full would take minutes.
 
-    `depth` is the number of whole studies that each pool holds.
+    `depth` is the number of whole studies that each pool holds. If one of `claims` reads the baseline, that is a second
+    study of the same fake. If one checks a judge, the sample's labels all agree with it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, claims: Iterable[Claim]) -> None:
+        terms = [term for claim in claims for term in claim.terms]
+        self._checked = {term.measure for term in terms if term.checked}
+        self.copies = 1 + any(term.scope.baseline for term in terms)
         self._runs: defaultdict[tuple[str, str], defaultdict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
-        self._studies: dict[tuple[str, str, float, int], Runs] = {}
-        self._designs: dict[tuple[str, float], tuple[Design, list[tuple[str, int]]]] = {}
+        self._studies: dict[tuple[object, ...], Runs] = {}
+        self._designs: dict[tuple[object, ...], tuple[Design, list[tuple[str, int]]]] = {}
         self.depth = 0
 
     def add(self, experiment: Experiment, fake: str, run: Run) -> None:
@@ -36,48 +48,54 @@ class Pools:
     def runs(self, experiment: Experiment, fake: str) -> list[Run]:
         return [run for runs in self._runs[experiment.name, fake].values() for run in runs]
 
-    def study(self, experiment: Experiment, fake: str, times: float, number: int) -> Runs:
-        """A simulated study with `times` the repeats. Other experiments are there too, under the same fake.
+    def study(self, experiment: Experiment, fake: str, number: int, times: float = 1.0, looks: int = 0) -> Runs:
+        """A simulated study with `times` the repeats, and other `looks` if given. Other experiments are there too.
 
         No run is drawn twice into one study: twins would pass for an effect, and raise the false alarm rate.
         """
-        key = (experiment.name, fake, times, number)
-        if key not in self._studies:
-            if (experiment.name, times) not in self._designs:
-                design = experiment.design.scaled(times)
-                self._designs[experiment.name, times] = design, [(run_id(cell, 0), n) for cell, n in design.cells]
-            design, cells = self._designs[experiment.name, times]
-            rng, pool = Random(repr(key)), self._runs[experiment.name, fake]
-            drawn = (
-                replace(run, repeat=repeat)
-                for cell, repeats in cells
-                for repeat, run in enumerate(rng.sample(pool[cell], min(repeats, len(pool[cell]))))
-            )
-            self._studies[key] = Runs(
-                design, drawn, others=lambda other: self.study(other, fake, times, number), name=experiment.name
-            )
-        return self._studies[key]
+        name, looks = experiment.name, looks or experiment.design.looks
+        key = (name, fake, times, number)
+        if (key, looks) not in self._studies:
+            if (name, times, looks) not in self._designs:
+                design = experiment.design.scaled(times).with_looks(looks)
+                self._designs[name, times, looks] = design, [(run_id(cell, 0), n) for cell, n in design.cells]
+            design, cells = self._designs[name, times, looks]
+            rng, pool = Random(repr(key)), self._runs[name, fake]
+            drawn = [rng.sample(pool[cell], min(self.copies * repeats, len(pool[cell]))) for cell, repeats in cells]
+            found = None
+            for copy in range(self.copies):
+                runs = [replace(run, repeat=n) for own in drawn for n, run in enumerate(own[copy :: self.copies])]
+                found = self._studies[key, looks] = Runs(
+                    design,
+                    runs,
+                    others=lambda other: self.study(other, fake, number, times),
+                    name=name,
+                    baseline=found,
+                    labels={measure: _agreeing(runs, measure) for measure in self._checked},
+                )
+        return self._studies[key, looks]
 
 
-def verdicts(judge: Judge, pools: Pools, experiment: Experiment, fake: str, studies: int) -> Counter[str]:
-    return Counter(judge(pools.study(experiment, fake, 1.0, number)) for number in range(studies))
+def verdicts(claim: Claim, draw: Draw, studies: int) -> Counter[str]:
+    return Counter(verdict_of(claim, draw(number))[0] for number in range(studies))
 
 
 def repeats_for_power(
-    judge: Judge, pools: Pools, experiment: Experiment, fake: str, studies: int, *, enough_now: bool
+    claim: Claim, draw: Draw, design: Design, depth: int, studies: int, *, enough_now: bool
 ) -> tuple[int | None, int]:
     """The fewest repeats of the smallest arm that reach POWER, and their runs; or None, and the most runs tried."""
-    design = experiment.design
     now = min(repeats for _, repeats in design.cells)
 
     def is_enough(repeats: int) -> bool:
-        found = (judge(pools.study(experiment, fake, repeats / now, number)) for number in range(studies))
-        return _mostly_supported(found, studies)
+        try:
+            return _mostly_supported((verdict_of(claim, draw(n, repeats / now))[0] for n in range(studies)), studies)
+        except ForklabError:  # The claim does not fit so many repeats, as with all_of=3 and 2.
+            return False
 
     if enough_now:
         ladder = [repeats for repeats in REPEATS if repeats < now] + [now]
     else:
-        most = now * min(pools.depth, 16, max(2, MOST_RUNS / len(design)))
+        most = now * max(1, min(depth, 16, max(2, MOST_RUNS / len(design))))
         ladder = [repeats for repeats in REPEATS if now < repeats < most] + [math.floor(most)]
     low, high = 0, len(ladder) - 1
     if not enough_now and not is_enough(ladder[high]):
@@ -86,6 +104,39 @@ def repeats_for_power(
         middle = (low + high) // 2
         low, high = (low, middle) if is_enough(ladder[middle]) else (middle + 1, high)
     return ladder[high], len(design.scaled(ladder[high] / now))
+
+
+def saving_of_looks(claims: Sequence[Claim], draw: Draw, design: Design, studies: int) -> Json | None:
+    """The share of the runs that looks would buy, and how often a claim is decided with and without them.
+
+    They pay if they still save runs once the design has grown enough to win back that power. None if the design or a
+    claim cannot have looks.
+    """
+    if not (claims and design.can_look):
+        return None
+    try:
+        fixed, looked = (
+            [[verdict_of(claim, draw(number, looks=looks)) for claim in claims] for number in range(studies)]
+            for looks in (1, LOOKS)
+        )
+    except ForklabError:
+        return None
+    sizes = Counter(design.with_looks(LOOKS).first_look.values())
+    last = (max(look for _, look in study) for study in looked)
+    bought = sum(sizes[look] for end in last for look in range(1, end + 1)) / studies / len(design)
+    without, decided = (
+        sum(verdict != "inconclusive" for study in found for verdict, _ in study) / studies / len(claims)
+        for found in (fixed, looked)
+    )
+    # The runs that a power takes grow with the square of this.
+    before, after = (NormalDist().inv_cdf(min(max(power, 0.1), 0.95)) + 1.645 for power in (without, decided))
+    pays = decided >= 0.5 and bought * max(1, before / after) ** 2 <= 1 - SAVING_THAT_PAYS
+    return {"bought": bought, "decided": decided, "decided_without": without, "pays": pays}
+
+
+def _agreeing(runs: list[Run], measure: str) -> Json:
+    sample = sample_order([run for run in runs if run.measures.get(measure) is not None])[:SAMPLE]
+    return {run.id: {"label": run.measures[measure], "by": "plan"} for run in sample}
 
 
 def _mostly_supported(found: Iterable[str], studies: int) -> bool:

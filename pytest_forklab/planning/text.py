@@ -56,11 +56,24 @@ def _power(plan: Json) -> Iterator[str]:
         for fake, found in hypothesis["fakes"].items():
             shares = f"{found['supported']:9.0%}  {found['refuted']:7.0%}  {found['inconclusive']:12.0%}"
             yield f"    {fake:{width}}  {shares}  {_remark(found)}".rstrip()
+        yield from (f"    {note}" for note in hypothesis["notes"])
+    if looks := plan["looks"]:
+        yield f"\n  {_looks(looks)}"
     yield (
         f"\n  Over {plan['studies']} studies, drawn from {plan['pool']} that each fake carried out in full; "
         "a larger --pool steadies the shares.\n"
         "  This rests on the effects that the fakes assume, and says nothing of any model."
     )
+
+
+def _looks(looks: Json) -> str:
+    figures = (
+        f"{looks['bought']:.0%} of the runs on average under {looks['fake']}, and decide {looks['decided']:.0%} of "
+        f"verdicts against {looks['decided_without']:.0%} without"
+    )
+    if looks["registered"]:
+        return f"Its looks buy {figures}.{'' if looks['pays'] else ' They do not pay.'}"
+    return f"Design(looks=4) would buy {figures}.{'' if looks['pays'] else ' That would not pay.'}"
 
 
 def _remark(found: Json) -> str:
@@ -69,5 +82,6 @@ def _remark(found: Json) -> str:
     if not (power := found["power"]):
         return ""
     if power["repeats"] is None:
-        return f"under 80% power even at {power['runs']} runs"
+        remedy = f": add levels of {power['more_levels_of']}" if power["more_levels_of"] else ""
+        return f"under 80% power even at {power['runs']} runs{remedy}"
     return f"80% power from {power['repeats']} repeat{'s' * (power['repeats'] > 1)} ({power['runs']} runs)"

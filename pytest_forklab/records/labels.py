@@ -14,6 +14,7 @@ from .files import append_lines, now, read_lines
 from .run import Run
 
 LOG = "labels.jsonl"
+SAMPLE = 50
 
 
 def read_labels(folder: Path) -> dict[str, dict[str, Json]]:

@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from ..errors import ForklabError, NoBaseline
-from .comparison import BarTest
+from .comparison import BarTest, Comparison
 from .execution import Execution, execute
 from .looks import last_alpha, takes_looks
 from .runs import Runs
 from .source import Source
+from .term import Term
 from .verdict import Test
 
 __tracebackhide__ = True
@@ -72,6 +73,17 @@ class Claim:
         """Why no outcome of the design could support the claim, if that is so."""
         alpha = last_alpha(self.alpha) if self.takes_looks(self._no_runs) else self.alpha
         return self.test.on(self._no_runs._select, alpha).unreachable(self.negated) if self.test else None
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The rates, means, medians or wins that it compares with a bar."""
+        return self.test.terms if isinstance(self.test, BarTest) else ()
+
+    @property
+    def grows_with(self) -> str | None:
+        """The factor that needs more levels for a narrower interval, where more repeats would not do."""
+        found = self.test and self.test.on(self._no_runs._select, self.alpha)
+        return found.grows_with if isinstance(found, Comparison) else None
 
     def takes_looks(self, runs: Runs) -> bool:
         """Whether it is judged at the looks of the design of `runs`, and not once at the end."""

@@ -129,7 +129,7 @@ class Comparison(Verdict):
             return None
         layout = method.layout
         count = sum(len(sample.units) for sample in layout.samples)
-        size = f"{count} levels of {self._grows}" if self._grows else f"{len(self.tally.planned)} runs"
+        size = f"{count} levels of {self.grows_with}" if self.grows_with else f"{len(self.tally.planned)} runs"
         return f"With {size}, no outcome can support this claim at alpha {alpha:g}. {self._remedy}"
 
     def facts(self, negated: bool) -> dict[str, Any]:
@@ -144,7 +144,11 @@ class Comparison(Verdict):
             "wins": win_facts(layout) if wins else None,
             "left_out": matched.left_out,
             "more": more
-            and {"units": more[0], "unit": self._grows or "run", "verdict": OPPOSITE[more[1]] if negated else more[1]},
+            and {
+                "units": more[0],
+                "unit": self.grows_with or "run",
+                "verdict": OPPOSITE[more[1]] if negated else more[1],
+            },
             "estimate": {
                 "value": finite(layout.value),
                 "low": finite(self.interval.low),
@@ -162,7 +166,7 @@ class Comparison(Verdict):
         }
 
     @property
-    def _grows(self) -> str | None:
+    def grows_with(self) -> str | None:
         """The factor that needs more levels for a narrower interval, where more repeats would not do."""
         layout, first = self.method.layout, self.estimate.terms[0]
         if layout.unit or not (first.k or first.statistic == "wins"):
@@ -171,7 +175,7 @@ class Comparison(Verdict):
 
     @property
     def _remedy(self) -> str:
-        more = f"levels of {self._grows}" if self._grows else "runs"
+        more = f"levels of {self.grows_with}" if self.grows_with else "runs"
         return f"It takes more {'labels or ' * self.estimate.terms[0].checked}{more}, or a weaker claim."
 
     def _more(self) -> tuple[int, str] | None:
@@ -192,7 +196,7 @@ class Comparison(Verdict):
             verdict = "refuted"
         if excess > 1000:
             return None
-        units = max(len(sample.units) for sample in layout.samples) if self._grows else self.tally.scored
+        units = max(len(sample.units) for sample in layout.samples) if self.grows_with else self.tally.scored
         return int(float(f"{max(1, math.ceil(units * (excess**2 - 1))):.2g}")), verdict
 
     def _decide(self, interval: Interval) -> str:

@@ -29,8 +29,8 @@ def test_it_spends_and_writes_nothing(project, api, plan):
 def test_power_and_false_alarms(project, plan):
     [hypothesis] = plan("--json")["hypotheses"]
     assert hypothesis["fakes"]["anchored"]["supported"] == 1
-    # 4 of 4 against 0 of 4 has a lower bound of 0.25, and 3 of 3 only 0.11.
-    assert hypothesis["fakes"]["anchored"]["power"] == {"repeats": 3, "runs": 6}
+    # 3 of 3 against 0 of 3 has a lower bound of 0.21.
+    assert hypothesis["fakes"]["anchored"]["power"] == {"repeats": 3, "runs": 6, "more_levels_of": None}
     assert hypothesis["fakes"]["indifferent"]["supported"] <= 0.05
     project.edit('120 if "150" in request.prompt', '120 if "150" in request.prompt and rng.random() < 0.6')
     weak = plan("--json")["hypotheses"][0]["fakes"]["anchored"]
@@ -81,3 +81,31 @@ def test_mistakes(project, plan, old, new, message):
 def test_an_unreachable_alpha_is_named(project, plan):
     project.edit("repeats=6", "repeats=1")
     assert plan("--json")["unreachable"][0].startswith("test_lift: ")
+
+
+def test_it_says_what_looks_would_save_or_that_they_would_not_pay(project, plan):
+    project.edit("repeats=6", "repeats=4")
+    assert "That would not pay." in plan("--pool=4")[1]
+    project.edit("repeats=4", "repeats=16")
+    looks = plan("--json", "--pool=4")["looks"]
+    assert (looks["bought"], looks["decided"], looks["pays"]) == (0.5, 1, True)
+
+
+def test_it_simulates_a_baseline_labels_and_repeats_of_a_case(project, plan):
+    project.add("""
+        @quotes.hypothesis
+        def test_no_worse(runs):
+            assert runs.rate("above") - runs.baseline.rate("above") > -0.6
+
+        @quotes.hypothesis
+        def test_checked(runs):
+            assert runs.where(anchor=150).rate("above", checked=True) > 0.3
+
+        @quotes.hypothesis
+        def test_always(runs):
+            assert runs.where(anchor=150).rate("above", all_of=5) > 0.01
+    """)
+    _, no_worse, checked, always = plan("--json", "--pool=4", "--studies=20")["hypotheses"]
+    assert [one["fakes"]["anchored"]["supported"] for one in (no_worse, checked, always)] == [1, 1, 1]
+    assert ("same fake" in no_worse["notes"][0], "best case" in checked["notes"][0]) == (True, True)
+    assert always["fakes"]["anchored"]["power"]["repeats"] == 5
