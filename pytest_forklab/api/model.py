@@ -79,19 +79,27 @@ class Model:
         """The calls that this run has made so far, replayed ones included."""
         return [call for call in self._log.calls if call.scorer == self._scorer]
 
+    @property
+    def env(self) -> dict[str, str]:
+        """The variables that send a process's model calls to this run, for one that does not inherit them.
+
+        They hold a loopback address and a token for this run, never a real key.
+        """
+        return dict(self._log.env)
+
     @cached_property
     def client(self) -> Anthropic:
         """A real SDK client whose Messages calls are this run's: faked, recorded, capped and replayed."""
         from ..calls.clients import bound_client
 
-        return bound_client(self._log, self._scorer)
+        return bound_client(self._log)
 
     @cached_property
     def async_client(self) -> AsyncAnthropic:
         """`client`, for an async agent."""
         from ..calls.clients import bound_async_client
 
-        return bound_async_client(self._log, self._scorer)
+        return bound_async_client(self._log)
 
 
 def _in_turn(work: Callable[[], R]) -> Future[R]:

@@ -55,6 +55,11 @@ class CallLog:
         self.workspace: Workspace | None = None
         self.scorer: str | None = None
         self.stop: Stop | None = None
+        self.env: dict[str, str] = {}
+        self.has_app_calls = False
+        """Whether an app has made calls itself, so that no tool loop of ours has looked at the replies."""
+        self.app_saw_stop = False
+        """Whether an app was told of `stop` as an API error. What it asks for next is not to go into a batch."""
         self._run = {"cell": slot.cell, "repeat": slot.repeat}
         self._patience, self._thread = patience, threading.current_thread()
         self._history = StoredHistory()
@@ -72,6 +77,10 @@ class CallLog:
     @property
     def measures(self) -> Json:
         return self.effects.measures
+
+    @property
+    def is_in_step(self) -> bool:
+        return self._step() is not None
 
     def call(
         self,
@@ -148,6 +157,23 @@ class CallLog:
                 step.value = function()
         return self.value_of(step)
 
+    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
+        """The `status` and `body` of a free request: a token count, or without `body` a list of models.
+
+        An app may act on the answer, so it is stored as a step. It is never open: no call made meanwhile is its own.
+        """
+        arguments = {"provider": provider.name, "path": path}
+        if body:
+            body = self.masks.hide(body)
+            arguments["request"] = short_hash(canonical(self.recording.without_ignored(stored_form(body, {}))))
+        step = self.find_step("count_tokens" if body else "list_models", arguments)
+        if not step.recorded:
+            with self._asking(step.line, arguments):
+                answer = self.source.inquire(provider, path, body)
+            step.line |= {"value": self.masks.hide(answer), "files": {}, "calls": [], "seconds": 0.0}
+            self._store_step(step, Blobs())
+        return self.value_of(step)  # type: ignore[no-any-return]
+
     def find_step(self, name: str, arguments: Json) -> Step:
         parent, arguments = self._step(), self.masks.hide(arguments)
         caller = self._caller("step", parent) | {"name": name, "scorer": self.scorer}
@@ -181,6 +207,7 @@ class CallLog:
     def value_of(self, step: Step) -> Any:
         """What the step returned, or raises what it raised. A recorded step first does again all that it did."""
         line = self.masks.reveal(step.line)
+        self.has_app_calls |= bool(line["calls"])
         if step.recorded:
             if line["files"] or line.get("links"):
                 if not self.workspace:
@@ -258,7 +285,7 @@ class CallLog:
     def _asking(self, caller: Json, body: Json) -> Iterator[None]:
         """Around each use of the source for something new. Notes the first stop, and what missed the records."""
         try:
-            if self.stop and not isinstance(self.stop, Unrecorded):
+            if self.stop and (self.app_saw_stop or not isinstance(self.stop, Unrecorded)):
                 raise self.stop
             self.keep_failed_steps()
             yield

@@ -12,6 +12,8 @@ from ..records.files import dumps
 T = TypeVar("T")
 
 REDACTED = "[redacted]"
+TOKEN_PREFIX = "forklab-"
+"""Begins what stands in for a key in a trial. It is worth nothing once the run has ended, so it needs no mask."""
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|_PAT|_AUTH)(_\w+)?$", re.IGNORECASE)
 _NOT_SECRET_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME|ID|SOCK|TYPE|MODE)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
@@ -59,7 +61,8 @@ class Masks:
 
 def secrets_in(environ: Mapping[str, str]) -> list[str]:
     """The values of variables that are named like a credential, of custom headers, and the passwords in URLs."""
-    return [secret for variable in environ.items() for secret in _secrets_of(*variable)]
+    variables = (variable for variable in environ.items() if not variable[1].startswith(TOKEN_PREFIX))
+    return [secret for variable in variables for secret in _secrets_of(*variable)]
 
 
 @lru_cache(maxsize=4096)

@@ -12,7 +12,7 @@ from ..providers import Provider
 from ..records.blobs import Blobs
 from ..records.call import Json
 from ..records.files import dumps, now
-from .fakes import fake_reply
+from .fakes import BYTES_PER_TOKEN, fake_reply
 from .stop import Stop, Unrecorded
 
 
@@ -49,6 +49,10 @@ class CallSource:
         """The call's line with its reply, once it is stored. Raises Stop."""
         raise Unrecorded
 
+    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
+        """The `status` and `body` of the answer to a token count, or without `body` to a listing. Raises Stop."""
+        raise Unrecorded
+
     def begin_step(self) -> None:
         """Raises Stop unless a new step may run."""
         raise Unrecorded
@@ -83,6 +87,13 @@ class FakeSource(CallSource):
         self.store([*call.setup_lines, line], call.blobs)
         return line
 
+    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
+        if body:
+            return {"status": 200, "body": {"input_tokens": len(dumps(body)) // BYTES_PER_TOKEN}}
+        name = path.partition("?")[0].partition("/models/")[2]
+        model = {"id": name or "fake", "type": "model", "object": "model", "display_name": "A fake"}
+        return {"status": 200, "body": model if name else {"object": "list", "data": [model], "has_more": False}}
+
     def begin_step(self) -> None:
         pass
 
@@ -106,6 +117,9 @@ class LiveSource(CallSource):
             self.store([], call.blobs)
         order = {"line": call.line, "request": call.request, "stream": call.stream, "setup": call.setup_lines}
         return call.line | self.ask("buy", order)
+
+    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
+        return self.ask("inquire", {"provider": provider.name, "path": path, "body": body})
 
     def begin_step(self) -> None:
         self.ask("begin_step", {})

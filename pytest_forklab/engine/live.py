@@ -257,6 +257,8 @@ class LiveInvocation:
                 return {"stop": stopped[0], "cause": stopped[1]}
             elif method == "buy":
                 return await self._buy_call(task, **arguments)
+            elif method == "inquire":
+                return await self._inquire(**arguments)
             elif method == "begin_step":
                 if self.gateway.halted:
                     return {"stop": self.gateway.halted, "cause": "stopped"}
@@ -287,6 +289,14 @@ class LiveInvocation:
             self.gateway.queue(order)
             return {"stop": "It waits for a batch.", "cause": "unrecorded"}
         return {key: value for key, value in (await self.gateway.buy(order)).items() if key not in line}
+
+    async def _inquire(self, provider: str, path: str, body: Json | None) -> Json:
+        """A 400 or 404 is an answer, and is recorded. Any other error may pass, so the run is tried again."""
+        method = "POST" if body else "GET"
+        status, answer = await self.gateway.forward(self._settings.providers[provider], method, path, body)
+        if status in (200, 400, 404):
+            return {"status": status, "body": answer}
+        return {"stop": f"{method} {path} failed ({status}): {str(answer)[:500]}", "cause": "api"}
 
     def _interrupt(self) -> None:
         self._scheduler.interrupted = True

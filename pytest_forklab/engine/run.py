@@ -13,6 +13,7 @@ from typing import Any
 from ..api.conversation import why_unanswered
 from ..api.model import Model
 from ..api.recorder import Recorder
+from ..calls.capture import capturing
 from ..calls.filler import filler
 from ..calls.log import CallLog
 from ..calls.masks import Masks, secrets_in
@@ -76,10 +77,11 @@ class RunContext:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """While this lasts, recorded functions anywhere in the process belong to this run."""
+        """While this lasts, recorded functions and model calls anywhere in the process belong to this run."""
         outer, CallLog.current = CallLog.current, self.log
         try:
-            yield
+            with capturing(self.log) as self.log.env:
+                yield
         finally:
             CallLog.current = outer
             self.log.stop = Stop("A call came after its run had ended. Wait for the trial's threads and processes.")
@@ -121,8 +123,7 @@ class RunContext:
             return self.log.stop
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        on_own_client = {"client", "async_client"} & vars(self.model).keys()
-        unanswered = why_unanswered(self.log.calls[-1].message) if on_own_client and self.log.calls else None
+        unanswered = why_unanswered(self.log.calls[-1].message) if self.log.has_app_calls and self.log.calls else None
         return unanswered if unanswered and (error or unanswered.outcome == "refused") else error
 
     def _outcome(self, error: BaseException | None) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Generator
@@ -108,6 +109,22 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
         return (yield)
     collection.admit(vars(obj)["forklab_part"], collector, name)
     return collection.enrol(vars(obj)["forklab_part"], collector, (yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, pytest.CollectReport, object]:
+    """A module with a trial may have failed to import only because its app makes a client, and no key is set."""
+    report = yield
+    if report.failed and isinstance(collector, pytest.Module) and _has_trial(collector.path):
+        from .capture import collect_with_placeholder_keys
+
+        return collect_with_placeholder_keys(collector, report)
+    return report
+
+
+def _has_trial(path: Path) -> bool:
+    source = path.read_bytes() if path.is_file() else b""
+    return bool(re.search(rb"@[\w.]+\.trial\b", source))
 
 
 def pytest_collection_modifyitems(config: pytest.Config) -> None:

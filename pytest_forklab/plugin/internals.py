@@ -156,3 +156,8 @@ def keep_other_snapshots(config: Any, items: list[pytest.Function]) -> None:
     for item in items if hasattr(config, "_syrupy") else ():
         config._syrupy._selected_items[item.nodeid] = None
         config._syrupy.ran_item(item.nodeid, "skipped")
+
+
+def item_of(request: pytest.FixtureRequest) -> pytest.Function:
+    """The item for which a fixture is being set up, whatever the fixture's scope."""
+    return request._pyfuncitem

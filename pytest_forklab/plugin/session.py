@@ -19,6 +19,7 @@ from ..engine.scheduler import Scheduler
 from ..engine.settings import Mode
 from ..errors import ForklabError
 from . import LANE_VARIABLE
+from .capture import CallsOutsideRuns
 from .collection import Collection, Phase, phase_of
 from .hosts import start_host, why_not_fork
 from .hypotheses import Hypotheses
@@ -66,7 +67,7 @@ class ForklabSession:
         self._pool: LanePool | None = None
         self._wait_for_host: Callable[[], object] | None = None
         self._notes: list[str] = []
-        parts: list[object] = [self, self.collection, self.trials]
+        parts: list[object] = [self, self.collection, self.trials, CallsOutsideRuns(self.options.providers)]
         if not hasattr(config, "workerinput"):
             parts += [self.hypotheses, Summary(config, self.options, self.studies, self.hypotheses)]
         for part in parts:

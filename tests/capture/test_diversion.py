@@ -29,7 +29,7 @@ ASK = {"model": "claude-sonnet-5-5", "max_tokens": 50, "messages": [{"role": "us
 
 
 def said(client):
-    return client.messages.create(**ASK).content[0].text
+    return client.messages.create(**ASK).content[-1].text
 
 
 async def by_aiohttp(url):
@@ -73,13 +73,16 @@ def test_a_client_serves_each_later_run_whenever_it_was_made(api, new_log, monke
         assert len(log.calls) == 4
 
 
-def test_outside_a_run_the_environment_and_the_clients_are_as_they_were(api, monkeypatch, new_log):
+def test_a_call_between_runs_is_refused_and_after_the_last_all_is_as_it_was(api, monkeypatch, new_log):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", api.key)
     before = dict(os.environ)
     with capturing(new_log()) as env:
         assert api.key not in str(dict(os.environ))
         assert env.items() <= os.environ.items()
     assert os.environ == before
+    with pytest.raises(anthropic.BadRequestError, match="after its run"):
+        said(anthropic.Anthropic())
+    close()
     with StandIn() as other:
         anthropic.Anthropic(base_url=other.url, api_key=other.key).messages.create(**ASK)
         assert len(other.requests) == 1
@@ -131,10 +134,11 @@ def test_a_model_on_an_unknown_server_is_refused_and_other_requests_pass(new_log
             assert httpx2.post(f"{other.url}/v1/messages", json={"to": "+45", "text": "An SMS"}).status_code == 401
             mock = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(204)))
             assert mock.post(f"{other.url}/v1/messages", json=ASK).status_code == 204
-            assert log.stop is None
+            log.step("app", {}, lambda: said(anthropic.Anthropic(base_url=other.url, api_key=other.key)))
+            assert (log.stop, log.calls) == (None, [])
             with pytest.raises(Stop, match="forklab_endpoints"):
                 said(anthropic.Anthropic(base_url=other.url, api_key=other.key))
-        assert other.requests == []
+        assert len(other.requests) == 1
 
 
 @pytest.mark.parametrize(

@@ -123,12 +123,12 @@ def test_a_broken_skill(tmp_path, text, message):
 
 def test_a_pydantic_ai_agent_through_a_client_of_the_users(project, api):
     pytest.importorskip("pydantic_ai")
-    example, hook = blocks(OWN)
+    example, _, hook = blocks(OWN)
     project.write(example).pytester.makeconftest(hook)
     for mode in ("fake", "live", "replay"):
         project.run("-m", mode)
         assert project.properties()["runs"] == "32"
-    assert (len(api.requests), api.rejected) == (96, [])
+    assert (len(api.requests), api.rejected) == (32, [])
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])

@@ -1,4 +1,4 @@
-"""An agent written on the SDK, under experiment unchanged."""
+"""An agent written on an SDK, under experiment unchanged."""
 
 import json
 
@@ -76,7 +76,7 @@ def test_fake_live_and_replayed(project, api, agent):
 
 
 def test_overlapping_calls_resume_when_an_earlier_one_is_the_one_missing(project, api):
-    body = """asks = [{**ASK, "system": f"Number {n}."} for n in range(6)]
+    body = """asks = [{**ASK, "messages": [{"role": "user", "content": f"Number {n}."}]} for n in range(6)]
         limit = asyncio.Semaphore(2)
         async def ask(body):
             async with limit:
@@ -85,8 +85,8 @@ def test_overlapping_calls_resume_when_an_earlier_one_is_the_one_missing(project
         *_, message = await asyncio.gather(*map(ask, asks))"""
     with_agent(project, body).live()
     path = project.folder() / "calls.jsonl"
-    first = next(line["id"] for line in project.lines("calls", kind="setup") if "Number 0" in str(line))
-    path.write_text("".join(line for line in path.read_text().splitlines(True) if first not in line))
+    kept = (line for line in path.read_text().splitlines(True) if json.loads(line)["kind"] != "run")
+    path.write_text("".join(line for line in kept if "Number 0" not in line))
     for name in ("facts.json", "runs.jsonl"):
         (project.folder() / name).unlink()
     assert project.live().ret == 0
@@ -107,9 +107,9 @@ def test_an_agent_that_swallows_errors_and_refusals_gives_no_answer(project, api
 
 def test_what_the_cap_and_the_records_cannot_hold_is_refused_by_name(project):
     result = with_agent(project, "model.client.beta.messages.create(**ASK, fallbacks='default')").run()
-    result.stdout.fnmatch_lines(["model.client does not carry `fallbacks`*"])
-    result = with_agent(project, "model.client.models.list()").run()
-    result.stdout.fnmatch_lines(["model.client carries only Messages calls, not GET /v1/models."])
+    result.stdout.fnmatch_lines(["*was not sent, because of `fallbacks`*"])
+    result = with_agent(project, "model.client.messages.batches.create(requests=[])").run()
+    result.stdout.fnmatch_lines(["POST /v1/messages/batches (anthropic) can be neither recorded nor capped*"])
 
 
 def test_every_real_reply_goes_through_is_priced_and_replays(project, api, shared):
@@ -151,4 +151,4 @@ def test_every_real_reply_goes_through_is_priced_and_replays(project, api, share
     assert project.replay("-k", "2-0").ret == 0
     assert main(["verify", str(project.folder())]) == 0
     project.live("-k", "1-0").stdout.fnmatch_lines(["The call failed. invalid_request_error (400)*signature*"])
-    project.live("-k", "3-0").stdout.fnmatch_lines(["The API does not know the model*claude-sonet-4-5"])
+    project.live("-k", "3-0").stdout.fnmatch_lines(["The API does not know the model*claude-sonet-4-5*"])

@@ -8,18 +8,21 @@ diverted, because a client made at import already holds the provider's address.
 import os
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from ...providers import Provider
+from ..log import CallLog
+from ..masks import TOKEN_PREFIX
 from . import diversion
 from .endpoint import Endpoint, ParentHandler
-from .handler import CallLog, RefusingHandler, RunHandler
+from .handler import RefusingHandler, RunHandler
 from .routes import NO_ENDPOINT
 from .target import Target
-from .variables import PLACEHOLDER_KEY, replaced, variables
+from .variables import PLACEHOLDER_KEY, placeholder_keys, replaced, variables
 
-__all__ = ["capturing", "close", "refusing"]
+__all__ = ["capturing", "close", "placeholder_keys", "refusing"]
 
+_AFTER_A_RUN = RefusingHandler("This call came after its run had ended. Wait for the trial's threads to end.")
 _endpoint: Endpoint | None = None
 
 
@@ -27,11 +30,13 @@ _endpoint: Endpoint | None = None
 def capturing(log: CallLog) -> Iterator[dict[str, str]]:
     """Send every model call of this process and its children to `log`. Gives the variables for `model.env`.
 
-    The first use in a process opens the endpoint, with one thread that waits for connections until `close`.
+    The first use in a process opens the endpoint, with one thread that waits for connections. From then until `close`,
+    a call between two runs is refused.
     """
     global _endpoint
     endpoint = _endpoint = _endpoint or Endpoint()
-    token, handler = f"forklab-{secrets.token_hex(16)}", RunHandler(log)
+    diversion.target = diversion.target or Target(_AFTER_A_RUN, log.providers)
+    token, handler = f"{TOKEN_PREFIX}{secrets.token_hex(16)}", RunHandler(log)
     env = variables(endpoint.url, token, log.providers)
     endpoint.handlers[token] = handler
     try:
@@ -42,22 +47,25 @@ def capturing(log: CallLog) -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def refusing(reason: str, providers: Mapping[str, Provider]) -> Iterator[None]:
-    """Answer every request to one of `providers` with an error that gives `reason`. Opens no socket or thread.
+def refusing(reason: str, providers: Mapping[str, Provider], *, hide_keys: bool = True) -> Iterator[None]:
+    """Answer this process's requests to `providers` with an error that gives `reason`. Opens no socket or thread.
 
-    A client that is made meanwhile works in later runs. A process that is started meanwhile gets no key or address.
+    A client that is made meanwhile works in later runs. With `hide_keys`, the environment has neither a key nor an
+    address meanwhile, so a process that is started cannot spend either.
     """
-    target = Target(RefusingHandler(reason), providers)
-    with replaced(variables(NO_ENDPOINT, PLACEHOLDER_KEY, providers)), diversion.diverting(target):
+    hidden = replaced(variables(NO_ENDPOINT, PLACEHOLDER_KEY, providers)) if hide_keys else nullcontext()
+    with hidden, diversion.diverting(Target(RefusingHandler(reason), providers)):
         yield
 
 
 def close() -> None:
-    """Close the endpoint and end its thread, as before a fork. The next run opens another."""
+    """After the last run: close the endpoint, end its thread, and divert no more."""
     global _endpoint
     if _endpoint:
         _endpoint.close()
         _endpoint = None
+    if diversion.target and diversion.target.handler is _AFTER_A_RUN:
+        diversion.target = None
 
 
 def _after_fork() -> None:

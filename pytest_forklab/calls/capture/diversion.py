@@ -23,8 +23,8 @@ from .target import HttpxTransport, Target
 
 target: Target | None = None
 
-# These reach no network: the user's own mock, or an app under a test client.
-_OFFLINE_TRANSPORTS = {"MockTransport", "ASGITransport", "WSGITransport", "_TestClientTransport"}
+# These reach no network: the user's own mock, or an app under a test client, or `model.client`.
+_OFFLINE_TRANSPORTS = {"HttpxTransport", "MockTransport", "ASGITransport", "WSGITransport", "_TestClientTransport"}
 _patched: dict[str, ModuleType] = {}
 
 

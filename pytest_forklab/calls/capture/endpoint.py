@@ -75,10 +75,10 @@ class Endpoint:
         try:
             return handler.prepare(request, exchange.client_left)()
         except Stop as stop:
-            return error_response(400, str(stop))
+            return handler.error_for(stop)
 
 
-class ParentHandler:
+class ParentHandler(Handler):
     """The handler in a process that a trial has forked: it passes each request to the endpoint at `port`."""
 
     def __init__(self, port: int, token: str) -> None:

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import json
+import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn, Protocol
+from functools import partial
+from typing import NamedTuple, NoReturn
 from urllib.parse import parse_qs, urlsplit
 
 from ...providers import WIRES, Provider
 from ...providers.neutral import Json
-from ...records.call import Call
+from ..log import CallLog
+from ..stop import Stop
 from .routes import route
 
 MAX_BODY_BYTES = 128 * 2**20
+_COUNTS_TOKENS = ("/v1/messages/count_tokens", "/responses/input_tokens")
+_LISTS_MODELS = re.compile(r"(/v1)?/models(/.+)?")
 
 
 class HttpRequest(NamedTuple):
@@ -51,24 +57,24 @@ def error_response(status: int, message: str, **details: str) -> HttpResponse:
     return json_response(status, body)
 
 
-class CallLog(Protocol):
-    """The part of a call log that capture uses."""
-
-    @property
-    def providers(self) -> Mapping[str, Provider]: ...
-    def prepare(self, provider: Provider, request: Json, *, scorer: str | None, stream: bool) -> Callable[[], Call]: ...
-    def refuse(self, reason: str) -> NoReturn: ...
-
-
-class Handler(Protocol):
+class Handler(ABC):
+    @abstractmethod
     def prepare(self, request: HttpRequest, gave_up: Callable[[], bool]) -> Callable[[], HttpResponse]:
         """Take the request's place in the run now. The function that is returned waits for the response.
 
         `gave_up` tells whether the client has stopped waiting. Either step may raise Stop.
         """
 
+    def error_for(self, stop: Stop) -> HttpResponse:
+        """The response that tells a client of `stop`, where it cannot be raised."""
+        return error_response(400, str(stop))
 
-class RefusingHandler:
+    def is_in_step(self) -> bool:
+        """Whether the caller is inside a recorded step."""
+        return False
+
+
+class RefusingHandler(Handler):
     """The handler while no run is open."""
 
     def __init__(self, reason: str) -> None:
@@ -87,11 +93,11 @@ class _Pending:
     response: Future[HttpResponse] = field(default_factory=Future)
 
 
-class RunHandler:
-    """The handler of one run. `scorer` names the scorer whose calls these are, if they are not the trial's."""
+class RunHandler(Handler):
+    """The handler of one run. Calls belong to the scorer that is at work, if there is one."""
 
-    def __init__(self, log: CallLog, scorer: str | None = None) -> None:
-        self._log, self._scorer = log, scorer
+    def __init__(self, log: CallLog) -> None:
+        self._log = log
         self._lock = threading.Lock()
         self._pending: list[_Pending] = []
 
@@ -123,6 +129,13 @@ class RunHandler:
 
         return wait
 
+    def error_for(self, stop: Stop) -> HttpResponse:
+        self._log.app_saw_stop = True
+        return super().error_for(stop)
+
+    def is_in_step(self) -> bool:
+        return self._log.is_in_step
+
     @contextmanager
     def _ending_the_run(self) -> Iterator[None]:
         """An SDK would retry any other exception, such as a fake's, and an app might take it for an answer."""
@@ -138,6 +151,10 @@ class RunHandler:
         provider, path = found
         if (request.method, path) == ("POST", provider.wire.path):
             return self._call(provider, request)
+        if request.method == "POST" and path in _COUNTS_TOKENS:
+            return partial(self._inquire, provider, request, path, self._body(request))
+        if request.method == "GET" and _LISTS_MODELS.fullmatch(path):
+            return partial(self._inquire, provider, request, path, None)
         reason = f"{request.method} {path} ({provider.name}) can be neither recorded nor capped, so it was not sent."
         if request.method not in ("GET", "HEAD", "OPTIONS") and not path.startswith(("/api/", "/traces/")):
             self._log.refuse(f"{reason} In a trial, an app may only ask for replies, count tokens and list models.")
@@ -159,13 +176,19 @@ class RunHandler:
             return lambda: error_response(400, reason, error_code="thread_unsupported_request")
         if cause := wire.unrecordable(body):
             self._log.refuse(f"The app's request was not sent, because of {cause}.")
-        betas = sorted({beta.strip() for beta in request.betas.split(",")} - {""})
-        if wire.name == "anthropic" and (betas or "beta" in parse_qs(urlsplit(request.url).query)):
-            body["betas"] = betas
-        wait = self._log.prepare(provider, body, scorer=self._scorer, stream=stream)
+        body |= _betas(provider, request)
+        self._log.has_app_calls = True
+        wait = self._log.prepare(provider, body, scorer=self._log.scorer, stream=stream)
         if stream:
             return lambda: HttpResponse(200, "text/event-stream", wire.spell_out(wait().reply, sent).encode())
         return lambda: json_response(200, wait().reply)
+
+    def _inquire(self, provider: Provider, request: HttpRequest, path: str, body: Json | None) -> HttpResponse:
+        if body:
+            answer = self._log.inquire(provider, path, body | _betas(provider, request))
+        else:
+            answer = self._log.inquire(provider, f"{path}?{urlsplit(request.url).query}".removesuffix("?"), None)
+        return json_response(answer["status"], answer["body"])
 
     def _body(self, request: HttpRequest) -> Json:
         if len(request.body) > MAX_BODY_BYTES:
@@ -177,6 +200,13 @@ class RunHandler:
         if not (isinstance(body, dict) and isinstance(body.get("model"), str)):
             self._log.refuse("The app's request names no model.")
         return body
+
+
+def _betas(provider: Provider, request: HttpRequest) -> Json:
+    """Anthropic's betas are stored and sent on as a key of the request."""
+    betas = sorted({beta.strip() for beta in request.betas.split(",")} - {""})
+    is_beta = betas or "beta" in parse_qs(urlsplit(request.url).query)
+    return {"betas": betas} if is_beta and provider.wire.name == "anthropic" else {}
 
 
 def _no_constant(name: str) -> NoReturn:

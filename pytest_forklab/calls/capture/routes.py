@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ...providers import WIRES, Provider, known_providers
+from ...providers import PRESETS, WIRES, Provider
 
 NO_ENDPOINT = "http://no-run.forklab.invalid"
 """The endpoint's address where there is none. It is diverted in this process, and names no host for any other."""
@@ -37,14 +36,14 @@ def route(method: str, url: str, providers: Mapping[str, Provider]) -> Route | N
         return Route(named if named.wire.path == path else next(same_server, named), path)
     bases = sorted(_bases(providers), key=lambda pair: -len(pair[0]))
     for base, provider in bases:
-        if url == base + provider.wire.path:
-            return Route(provider, provider.wire.path)
+        if f"{url}/".startswith(f"{base}{provider.wire.path}/"):
+            return Route(provider, url.removeprefix(base))
     for base, provider in bases:
         if url.startswith(base + ("/v1/" if _is_versioned(provider) else "/")):
             return Route(provider, url.removeprefix(base))
     # A maker's host has other paid APIs beside ours, such as Google's own. It may also serve web pages.
-    for name, maker in _makers().items():
-        if method == "POST" and not maker.is_local and urlsplit(url).netloc == urlsplit(maker.url).netloc:
+    for name, maker in PRESETS.items():
+        if method == "POST" and url.startswith(f"https://{urlsplit(maker.url).netloc}/"):
             return Route(providers[name], urlsplit(url).path)
     return None
 
@@ -64,12 +63,7 @@ def names_model(url: str, body: bytes) -> bool:
 def _bases(providers: Mapping[str, Provider]) -> Iterator[tuple[str, Provider]]:
     """Each provider's address, and then its maker's, which an app may have written out."""
     yield from ((_plain(provider.url), provider) for provider in providers.values())
-    yield from ((_plain(maker.url), providers[name]) for name, maker in _makers().items())
-
-
-@cache
-def _makers() -> Mapping[str, Provider]:
-    return known_providers({})
+    yield from ((_plain(maker.url), providers[name]) for name, maker in PRESETS.items())
 
 
 def _is_versioned(provider: Provider) -> bool:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
+from urllib.parse import urlsplit
 
 from ...providers import Provider
 from ..stop import Stop
-from .handler import Handler, HttpRequest, HttpResponse, error_response
+from .handler import Handler, HttpRequest, HttpResponse
 from .routes import has_model_path, names_model, route
 
 MAX_REFUSALS = 3
@@ -35,6 +36,8 @@ class Target:
         """Whether a request is for a provider, or is a model call to a server that the handler will refuse."""
         if route(request.method, request.url, self.providers):
             return True
+        if self.handler.is_in_step() and urlsplit(request.url).hostname in ("127.0.0.1", "localhost", "::1"):
+            return False  # The app under experiment may itself speak a model's format.
         return has_model_path(request.method, request.url) and names_model(request.url, request.body)
 
     def respond(self, request: HttpRequest) -> HttpResponse:
@@ -69,13 +72,16 @@ class Target:
         self._refusals[request] = count = self._refusals.get(request, 0) + 1
         if threading.get_ident() == self._thread or count > MAX_REFUSALS:
             raise stop
-        return error_response(400, str(stop))
+        return self.handler.error_for(stop)
 
 
 class HttpxTransport:
-    """A sync and async transport of `httpx`, which is that module or httpx2. `other` gets what is not for a model."""
+    """A sync and async transport of `httpx`, which is that module or httpx2. `other` gets what is not for a model.
 
-    def __init__(self, httpx: ModuleType, target: Target, other: Any) -> None:
+    Without `other`, the target gets every request.
+    """
+
+    def __init__(self, httpx: ModuleType, target: Target, other: Any = None) -> None:
         self._httpx, self._target, self._other = httpx, target, other
 
     def handle_request(self, request: Any) -> Any:
@@ -88,12 +94,18 @@ class HttpxTransport:
             return self._write(await self._target.respond_async(ours))
         return await self._other.handle_async_request(request)
 
+    def close(self) -> None:
+        """There is nothing to close."""
+
+    async def aclose(self) -> None:
+        """There is nothing to close."""
+
     def _may_want(self, request: Any) -> bool:
-        return self._target.may_want(request.method, str(request.url))
+        return self._other is None or self._target.may_want(request.method, str(request.url))
 
     def _read(self, request: Any, body: bytes) -> HttpRequest | None:
         ours = HttpRequest(request.method, str(request.url), request.headers.get("anthropic-beta", ""), body)
-        return ours if self._target.wants(ours) else None
+        return ours if self._other is None or self._target.wants(ours) else None
 
     def _write(self, response: HttpResponse) -> Any:
         return self._httpx.Response(

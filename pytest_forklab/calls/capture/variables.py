@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from ...providers import Provider
+from ...providers import PRESETS, Provider
+from ..masks import TOKEN_PREFIX
 from .routes import base_url
 
-PLACEHOLDER_KEY = "forklab-no-key"
+PLACEHOLDER_KEY = f"{TOKEN_PREFIX}no-key"
 
-# After the SDK's own variable come those that LangChain and LiteLLM read.
-_URL_VARIABLES = {
-    "anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
-    "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+# LangChain and LiteLLM read these before the presets' own.
+_OTHER_URL_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
+    "openai": ("OPENAI_API_BASE",),
     "openrouter": ("OPENROUTER_API_BASE",),
 }
 # Other credentials, and settings that would take a client past the endpoint.
@@ -36,12 +37,21 @@ def variables(endpoint: str, token: str, providers: Mapping[str, Provider]) -> d
     They are the same whichever keys this machine has, so that an app takes the same path live and replayed.
     """
     env = {provider.key_variable: token for provider in providers.values() if provider.key_variable}
-    for name in _URL_VARIABLES.keys() & providers.keys():
-        env |= dict.fromkeys(_URL_VARIABLES[name], base_url(endpoint, providers[name]))
+    for name, preset in PRESETS.items():
+        for variable in preset.key_variables:
+            env[variable] = token
+        for variable in (preset.url_variable, *_OTHER_URL_VARIABLES.get(name, ())):
+            env.setdefault(variable, base_url(endpoint, providers[name]))
     if any(map(os.environ.get, _PROXY_VARIABLES)):
         hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
         env |= dict.fromkeys(("NO_PROXY", "no_proxy"), hosts if hosts == "*" else f"{hosts},127.0.0.1".lstrip(","))
     return env
+
+
+def placeholder_keys() -> dict[str, str]:
+    """A placeholder for each preset's key that is not set."""
+    names = (name for preset in PRESETS.values() for name in preset.key_variables)
+    return {name: PLACEHOLDER_KEY for name in names if not os.environ.get(name)}
 
 
 @contextmanager

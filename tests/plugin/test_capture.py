@@ -1,0 +1,200 @@
+"""An app with clients of its own, in each mode. tests/capture has the endpoint and the HTTP libraries."""
+
+import threading
+from wsgiref.simple_server import make_server
+
+import pytest
+
+from pytest_forklab.cli import main
+
+from ..docs_examples import blocks
+
+APP = """
+    import json, os, subprocess, sys, threading
+    import anthropic, openai, pytest
+    from pytest_forklab import Design, Experiment
+
+    claude, gpt = anthropic.Anthropic(), openai.OpenAI()
+    own = Experiment("own", Design(n=[1, 2], repeats=2))
+    ASK = {"model": "claude-sonnet-5-5", "messages": [{"role": "user", "content": "Hello."}]}
+    CHILD = '''if True:
+        import os, sys, urllib.request as web
+        url, key = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", os.environ["ANTHROPIC_API_KEY"]
+        web.urlopen(web.Request(url, sys.argv[1].encode(), {"x-api-key": key}))'''
+
+    def ask(text="Hello.", client=claude):
+        return client.messages.create(**ASK | {"system": text}, max_tokens=500)
+
+    def in_thread(work):
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+
+    def in_child(**options):
+        return subprocess.run([sys.executable, "-c", CHILD, json.dumps(ASK | {"max_tokens": 500})], **options)
+"""
+
+
+@pytest.fixture
+def app(project, api):
+    return project.write(APP)
+
+
+def remove_keys(monkeypatch):
+    for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name)
+
+
+def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, workers, monkeypatch):
+    app.add(f"""
+    @pytest.fixture(scope="module")
+    def shared_client():
+        return anthropic.Anthropic()
+
+    @own.trial
+    def test_app(n, model, recorder, shared_client):
+        assert {api.key!r} not in str([dict(os.environ), model.env])
+        ask(f"At import {{n}}")
+        ask("From a fixture", shared_client)
+        in_thread(lambda: gpt.responses.create(model="gpt-5-mini", input="In a thread"))
+        in_child(check=True)
+        in_child(check=True, env=model.env)
+        recorder.measure(counted=claude.messages.count_tokens(**ASK).input_tokens)
+        recorder.measure(listed=[each.id for each in gpt.models.list()])
+
+    @own.scorer
+    def judge(run, model):
+        return {{"judged": bool(ask("Judge"))}}
+    """)
+    app.run(*workers).assert_outcomes(passed=4)
+    with app.forgetting():
+        assert main(["plan"]) == 0
+    assert api.attempts == 0
+
+    app.live(*workers).assert_outcomes(passed=4)
+    runs, costs = app.lines("runs"), app.json("facts")["cost_usd"]
+    assert ([len(run["call_ids"]) for run in runs], len(api.requests), api.rejected) == ([6] * 4, 24, [])
+    assert (costs["total"], costs["judges"] > 0) == (pytest.approx(api.bill_usd), True)
+    assert {step["name"] for step in app.lines("calls", kind="step")} == {"count_tokens", "list_models"}
+    assert (runs[0]["measures"]["counted"] > 0, runs[0]["measures"]["listed"]) == (True, list(api.openai.models))
+
+    remove_keys(monkeypatch)
+    app.replay(*workers).assert_outcomes(passed=4)
+    assert (len(api.requests), main(["verify", str(app.folder())])) == (24, 0)
+
+
+def test_models_are_listed_and_a_missing_key_matters_only_to_modules_with_trials(app, api, monkeypatch):
+    app.add("""
+    @own.trial
+    def test_app(recorder):
+        recorder.measure(names=[each.id for each in claude.models.list(limit=5)], one=gpt.models.retrieve("gpt-5").id)
+    """)
+    remove_keys(monkeypatch)
+    app.pytester.makepyfile(test_a_plain="import os\nKEY = os.getenv('OPENAI_API_KEY')\ndef test_it(): assert not KEY")
+    app.run().assert_outcomes(passed=5)
+    assert app.lines("runs", "fake")[0]["measures"] == {"names": ["fake"], "one": "gpt-5"}
+    app.pytester.makepyfile(test_a_plain="import openai\nopenai.OpenAI()")
+    app.run().assert_outcomes(errors=1)
+
+
+@pytest.mark.parametrize("call", ["ask()", "in_thread(ask_quietly)", "in_child()"])
+def test_the_cap_ends_the_run_whatever_the_app_catches(app, api, call):
+    app.add(f"""
+    def ask_quietly():
+        with pytest.raises(anthropic.BadRequestError, match="cap"):
+            ask()
+
+    @own.trial
+    def test_app(recorder):
+        try:
+            {call}
+        except BaseException:
+            pass
+        recorder.measure(answered=False)
+    """)
+    app.live("--forklab-budget=0.0001").assert_outcomes(errors=4)
+    assert (api.attempts, {run["outcome"] for run in app.lines("runs")}) == (0, {"error"})
+
+
+def test_what_an_app_asks_after_being_told_to_wait_goes_into_no_batch(app, api):
+    app.add("""
+    def with_fallback():
+        try:
+            ask()
+        except anthropic.APIError:
+            with pytest.raises(anthropic.APIError):
+                ask("Fallback")
+
+    @own.trial
+    def test_app():
+        in_thread(with_fallback)
+    """)
+    app.live("--forklab-batch").assert_outcomes(passed=4)
+    assert ("Fallback" in str(app.lines("calls")), len(app.lines("calls", kind="call"))) == (False, 4)
+
+
+@pytest.mark.parametrize("mode", ["fake", "live"])
+def test_only_ordinary_tests_reach_the_api_outside_a_run(app, api, mode):
+    app.add(f"""
+    def refused(reason):
+        with pytest.raises(anthropic.BadRequestError, match=reason):
+            ask()
+        return {api.key!r} not in str(dict(os.environ))
+
+    @pytest.fixture(scope="module")
+    def wide():
+        return refused("The module fixture 'wide' serves many runs")
+
+    @pytest.fixture(scope="session")
+    def client():
+        return anthropic.Anthropic()
+
+    @own.invariant
+    def test_before(client):
+        assert refused("belongs to no run")
+
+    @pytest.mark.{mode}
+    def test_ordinary(client):
+        assert os.environ["ANTHROPIC_API_KEY"] == {api.key!r}
+        ask("Ordinary", client)
+
+    @own.trial
+    def test_app(wide):
+        assert wide
+
+    @own.invariant
+    def test_after(runs):
+        assert refused("belongs to no run")
+    """)
+    result = app.run("-m", mode)
+    result.assert_outcomes(passed=7)
+    assert [body["system"] for body in api.requests] == ["Ordinary"]
+    result.stdout.fnmatch_lines(["*4 runs made no model call that forklab saw*"])
+    assert app.properties()["without_calls"] == "4"
+
+
+def test_a_deployed_app_is_asked_once(project, api):
+    asked = []
+
+    def deployed(environ, start_response):
+        asked.append(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
+        start_response("200 OK", [])
+        return [b"Sorry."]
+
+    with make_server("127.0.0.1", 0, deployed) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        project.write(blocks("docs/how-to/own-agent.md")[1]).add(f"""
+        from pytest_forklab import Design, Experiment
+        URL, own = "http://127.0.0.1:{server.server_port}", Experiment("own", Design(n=[1, 2]))
+
+        @own.trial
+        def test_app(n):
+            assert ask(str(n)) == "Sorry."
+        """)
+        try:
+            for _ in range(2):
+                project.live().assert_outcomes(passed=2)
+        finally:
+            server.shutdown()
+    project.replay().assert_outcomes(passed=2)
+    assert sorted(asked) == [b"1", b"2"]
