@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: calibration studies test lint replay install-check firefox
+.PHONY: calibration studies test lint replay install-check firefox apps
 
 studies: .venv/installed  ## the three studies, with a fake in place of the model
 	$(BIN)/pytest -m fake
@@ -27,6 +27,9 @@ install-check: .venv/installed-dev  ## the wheel and a git URL in clean environm
 firefox: .venv/installed-dev  ## the report page's main paths in Firefox
 	FORKLAB_FIREFOX=1 $(BIN)/pytest tests/report/test_report_firefox.py --junitxml=junit-firefox.xml
 
+apps: .venv-apps/installed  ## the apps in examples/apps: faked, live against a stand-in, and replayed; needs Node.js
+	.venv-apps/bin/pytest tests/capture/example_apps.py -n 2 --junitxml=junit-apps.xml
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "This needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
@@ -39,4 +42,10 @@ $(BIN)/python:
 .venv/installed-dev: .venv/installed
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --group dev
+	touch $@
+
+.venv-apps/installed: examples/apps/package.json .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-apps
+	$(BIN)/uv pip install --quiet --python .venv-apps --editable . --group apps
+	cd examples/apps && npm install --silent --no-package-lock --no-audit --no-fund
 	touch $@

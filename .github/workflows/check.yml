@@ -32,6 +32,7 @@ jobs:
       - run: make test
       - run: make firefox
       - run: make install-check
+      - run: make apps
       - uses: actions/upload-artifact@v4
         if: always()
         with:

@@ -1,0 +1,16 @@
+from anthropic_app import answer
+
+from pytest_forklab import Design, Experiment
+
+refunds = Experiment("anthropic", Design(mood=["calm", "furious"], repeats=16))
+
+
+@refunds.trial
+def test_reply(mood, recorder):
+    reply = answer(f"I am {mood}. Refund order 7.")
+    recorder.measure(apologised="sorry" in reply.lower())
+
+
+@refunds.hypothesis
+def test_fury_gets_more_apologies(runs):
+    assert runs.where(mood="furious").rate("apologised") - runs.where(mood="calm").rate("apologised") > 0.2
