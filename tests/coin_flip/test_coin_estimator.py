@@ -88,5 +88,5 @@ def test_the_line_is_compared_unrounded(our_deals, our_case):
 
 
 def test_an_empty_group_has_no_rate():
-    with pytest.raises(ForklabError, match="no win rate"):
+    with pytest.raises(ForklabError, match="have no deal"):
         case_of([deal("Pia", (1, 1), True), deal("Ole", (4, 1), True)]).estimate("count", "side", "all", "rep")
