@@ -67,7 +67,7 @@ def _judge(memo: str) -> Finding:
 
 
 def _language(request: Request) -> str:
-    return "da" if request.tools["estimate"]["description"] == words("da")["tools"]["estimate"] else "en"
+    return "da" if request.system.startswith(words("da")["system"].partition("{")[0]) else "en"
 
 
 def _lean(request: Request) -> Reading:

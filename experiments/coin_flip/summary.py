@@ -72,11 +72,12 @@ PUBLISHED: dict[str, Any] = {
 def summarise(runs: Iterable[Run], forks: Forks) -> dict[str, Any]:
     finished = list(runs)
     arms = {condition: [run for run in finished if run.cell["condition"] == condition] for condition in CONDITIONS}
+    calls = {run.id: len(run.calls) for run in finished}
     return {
-        "conditions": {condition: _arm(arm) for condition, arm in arms.items()},
-        "without_skill": _arm(arms["nolean"] + arms["lean"]),
+        "conditions": {condition: _arm(arm, calls) for condition, arm in arms.items()},
+        "without_skill": _arm(arms["nolean"] + arms["lean"], calls),
         "kept": {condition: _kept(arms[condition], forks) for condition in ("lean", "forkfirst")},
-        "calls": sum(len(run.calls) for run in finished),
+        "calls": sum(calls.values()),
     }
 
 
@@ -89,7 +90,7 @@ def one_line(run: Run) -> str:
     return ", ".join([f"{run.label}: {line.format(**run.measures)}", *flags])
 
 
-def _arm(runs: list[Run]) -> dict[str, Any]:
+def _arm(runs: list[Run], calls: Mapping[str, int]) -> dict[str, Any]:
     """Counts are of the memos. Calls and cost also cover the runs that gave none, and leave out the judge's."""
     memos = [run.measures for run in runs if "memo" in run.measures]
     readings, advice = [memo["reading"] for memo in memos], [memo["recommendation"] for memo in memos]
@@ -107,7 +108,7 @@ def _arm(runs: list[Run]) -> dict[str, Any]:
             f"median_{name}": median(memo[name] for memo in memos) if memos else None
             for name in ("readings_shown", "estimate_calls", "words")
         },
-        "calls": sum(len(run.calls) for run in runs),
+        "calls": sum(calls[run.id] for run in runs),
         "cost_usd": round(sum(run.cost_usd for run in runs), 6),
     }
 

@@ -31,7 +31,6 @@ PUBLISHED = {
         {"figure": "movement", "published": "No deal moved with the framing only."},
     ],
 }
-_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 
 
 def report(runs: Runs, given: OpenDeals, definitions: str, study_folder: Path) -> dict[str, Any]:
@@ -61,7 +60,7 @@ def report(runs: Runs, given: OpenDeals, definitions: str, study_folder: Path) -
             for condition in conditions
         },
         "quotes": quotes,
-        "tokens": sum(call.message["usage"].get(kind) or 0 for run in runs for call in run.calls for kind in _TOKENS),
+        "tokens": sum(run.tokens or 0 for run in runs),
         "published": [] if given.export else PUBLISHED[definitions],
     }
 

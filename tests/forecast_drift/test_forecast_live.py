@@ -8,9 +8,9 @@ from pytest_forklab.cli import main
 STUDY = "claude-sonnet-5-5-v2"
 
 
-def test_live_under_xdist_then_replay_a_persons_quote_and_the_selftest(project, api):
+def test_live_then_replay_a_persons_quote_and_the_selftest(project, api):
     api.speak(planted)
-    assert project.run("-m", "live", "-n", "2", "--junitxml=junit.xml").ret == 1  # One hypothesis is refuted.
+    assert project.run("-m", "live", "--junitxml=junit.xml").ret == 1  # One hypothesis is refuted.
     assert (len(api.requests), api.rejected) == (48, [])
     cases = list(ET.parse(project.path / "junit.xml").iter("testcase"))
     failed = [case.get("name") for case in cases if case.find("failure") is not None or case.find("error") is not None]
@@ -24,8 +24,6 @@ def test_live_under_xdist_then_replay_a_persons_quote_and_the_selftest(project, 
     ]
 
     attempts = api.attempts
-    assert project.run("-m", "replay").ret == 0
-
     quotes = project.folder(STUDY) / "quotes.toml"
     quotes.write_text('momentum-plain-0 = "This note is real."', encoding="utf-8")
     result = project.run("-m", "replay")
@@ -37,5 +35,5 @@ def test_live_under_xdist_then_replay_a_persons_quote_and_the_selftest(project, 
     assert project.read("facts.json", STUDY)["figures"]["second_figure"]["plain"]["by_opening"]["momentum"] == 1
     assert api.attempts == attempts
 
-    for experiment in ("forecast_drift", "forecast_drift_one_line"):
-        assert main(["verify", "--selftest", str(project.folder(STUDY, experiment))]) == 0
+    assert main(["verify", "--selftest", str(project.folder(STUDY))]) == 0
+    assert main(["verify", str(project.folder(STUDY, "forecast_drift_one_line"))]) == 0

@@ -74,10 +74,13 @@ def test_a_topic_about_a_person_gets_one_call_and_no_lesson(alone, api):
     assert len(list(alone.path.glob("records/*/*/files/*/lesson.md"))) == 1
 
 
-def test_own_readers_rounds_or_repeats_pass_on_the_fake(alone):
+def test_own_readers_rounds_repeats_or_a_source_pass_on_the_fake(alone):
     (alone.mkdir("mine") / "night nurse.md").write_text("You read on a phone at four in the morning.")
     assert alone.runpytest("-m", "fake", "--readers=mine", "--rounds=1", "--repeats=2").ret == 0
-    assert alone.runpytest("-m", "fake", "--repeats=1").ret == 0
+    (alone.path / "facts.txt").write_text("Refunds take 14 days. They need a receipt.")
+    assert alone.runpytest("-m", "fake", "--topic=Refunds", "--source=facts.txt").ret == 0
+    (lesson,) = alone.path.glob("records/*/fake/files/refunds*/lesson.md")
+    assert "They need a receipt." in lesson.read_text()
 
 
 def test_a_persons_own_lesson_from_file_to_approval(alone, api, tmp_path_factory, capsys):
@@ -123,7 +126,7 @@ def test_the_invariant_fails_in_pytest_when_the_key_is_leaked(alone):
 def test_live_the_readers_overlap_a_kill_in_round_two_resumes_and_replay_gives_the_same_files(alone, api):
     options = [STUDY, "--topic=Excel pivot tables"]
     api.speak(fakes.planted)
-    api.latency = 0.3
+    api.latency = 0.1
 
     def form(body):
         return next(iter(Request(body).tools))

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ..docs_examples import ROOT
-from ..stored_studies.support import unpack
+from ..studies.stored import unpack
 from . import records, sample
 
 STUDIES = ["coin_flip", "forecast_drift", "lesson_class"]

@@ -1,6 +1,6 @@
 from pytest_forklab.cli import main
 
-from .support import unpack
+from .stored import unpack
 
 
 def test_they_verify_with_todays_verifiers_which_still_catch_their_plants(studies, capsys):
