@@ -20,6 +20,7 @@ from ..records.labels import read_labels
 from ..records.open_study import OpenStudy
 from ..records.run import FINISHED
 from ..records.study import Study
+from ..report.verdicts import verdict_text
 from ..stats.claim import Claim, capture
 from ..stats.evaluate import Judgement, evaluate, verdict_of
 from ..stats.parse import parse_claim
@@ -208,15 +209,11 @@ class Hypotheses:
         read = {other.name: self._about(other) for other in self.consulted if other is not part.experiment}
         entry = self.judged[study.name][name] = judgement.to_json() | {"read": read}
         label = standing(study, name, entry, study.post_hoc())
-        fake = study.current_plan["fake"] and f"FAKE study ({study.current_plan['fake']}), no finding about any model"
-        notes = "; ".join(filter(None, [fake, label["registered"], *label["reasons"]]))
-        said = self._said[item.nodeid] = printable(f"{judgement.verdict}: {judgement.summary} [{notes}]")
-        more = [line for line in judgement.explanation.splitlines() if line != judgement.summary]
-        told = printable("\n".join([said, *(line.removeprefix(f"{judgement.verdict}: ") for line in more)]))
+        told = self._said[item.nodeid] = printable(verdict_text(name, label | entry, study.current_plan))
         if self._options.mode == Mode.LIVE:
             self.unsupported |= judgement.verdict != "supported"
             if judgement.verdict == "inconclusive":
-                pytest.skip(said)
+                pytest.skip(told)
             if judgement.verdict == "refuted":
                 pytest.fail(told, pytrace=False)
         elif self._options.mode == Mode.REPLAY:

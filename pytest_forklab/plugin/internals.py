@@ -137,6 +137,10 @@ def become_lane(session: pytest.Session, name: str) -> None:
     base_temp(config).mkdir(exist_ok=True)
 
 
+def writes_junit(config: pytest.Config) -> bool:
+    return xml_key in config.stash
+
+
 def add_suite_property(config: pytest.Config, name: str, value: object) -> None:
     """`record_testsuite_property` is lost under xdist, and is out of reach once the tests have ended."""
     if xml := config.stash.get(xml_key, None):

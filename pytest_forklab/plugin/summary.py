@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+import textwrap
 from collections.abc import Generator, Iterator
-from dataclasses import replace
 from typing import Any
 
 import pytest
@@ -14,13 +13,22 @@ from ..engine.settings import Mode
 from ..errors import printable
 from ..records.call import Json
 from ..records.open_study import OpenStudy
+from ..report import wording
+from ..report.numbers import counted, usd
+from ..report.terminal import Line, changed_case_lines, figure_table_lines, verdict_lines
 from .hypotheses import Hypotheses
 from .junit import add_properties
 from .options import Options
 from .studies import Studies
 
-_COLOURS = {"supported": {"green": True}, "refuted": {"red": True}, "inconclusive": {"yellow": True}}
-Line = tuple[str, dict[str, bool]]
+_MARKUP: dict[str | None, dict[str, bool]] = {
+    "heading": {"bold": True},
+    "supported": {"green": True},
+    "refuted": {"red": True},
+    "error": {"red": True},
+    "inconclusive": {"yellow": True},
+    "warning": {"yellow": True},
+}
 
 
 class Summary:
@@ -33,8 +41,8 @@ class Summary:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         studies = self._studies
         studies.conclude(self._judging.judged, self._judging.figures, self._judging.original_verdict)
-        for facts in studies.facts.values():
-            add_properties(self._config, self._options.mode, facts, self._hypotheses(facts))
+        for name, facts in studies.facts.items():
+            add_properties(self._config, self._options.mode, facts, self._hypotheses(facts), self._page(name))
         yield
         short = self._judging.unsupported or studies.blocked or studies.stop_reasons or studies.problems
         if session.exitstatus == pytest.ExitCode.OK and short:
@@ -57,50 +65,47 @@ class Summary:
         finally:
             if errors:
                 terminalreporter.stats["error"] = errors
-        lines = [line for name, facts in self._studies.facts.items() for line in self._study(name, facts)]
-        lines += self._money() + [(text, {"red": True}) for text in [*causes, *self._studies.problems]]
+        width = self._config.get_terminal_writer().fullwidth
+        lines = [line for name, facts in self._studies.facts.items() for line in self._study(name, facts, width)]
+        lines += self._money() + [(text, "error") for text in [*causes, *self._studies.problems]]
         if hidden := len(errors) - len(shown):
-            lines.append((f"Errors like {'those' if shown else 'that'}, not shown: {hidden}.", {}))
+            lines.append((f"Errors like {'those' if shown else 'that'}, not shown: {hidden}.", None))
         if lines:
             terminalreporter.write_sep("=", "forklab")
-        for text, markup in lines:
-            terminalreporter.write_line(printable(text), **markup)
+        for text, kind in lines:
+            # In a log a line stays whole, so that it can be searched for.
+            fitted = _fitted(printable(text), width) if terminalreporter.isatty() else printable(text)
+            terminalreporter.write_line(fitted, **_MARKUP.get(kind, {}))
 
-    def _hypotheses(self, facts: Json) -> list[tuple[str, Json]]:
+    def _hypotheses(self, facts: Json) -> list[str]:
         judged = self._judging.judged[facts["experiment"]]
-        return [(name, entry) for name, entry in facts["hypotheses"].items() if name in judged or entry["deleted"]]
+        entries = facts["hypotheses"].items()
+        return [name for name, entry in entries if name in judged or entry["deleted"]]
 
-    def _study(self, name: str, facts: Json) -> Iterator[Line]:
+    def _page(self, name: str) -> str | None:
+        path = self._studies.opened[name].folder / "report.html"
+        return self._near(path) if self._options.mode != Mode.FAKE and path.exists() else None
+
+    def _study(self, name: str, facts: Json, width: int) -> Iterator[Line]:
         study = self._studies.opened[name]
         if not study.plan:
             studies = ", ".join(sorted(plan.parent.name for plan in study.folder.parent.glob("*/plan.json")))
-            yield (
-                f"{name}: there is no study at {self._near(study.folder)}. Recorded: {studies or 'none'}.",
-                {"red": True},
-            )
+            yield f"{name}: there is no study at {self._near(study.folder)}. Recorded: {studies or 'none'}.", "error"
             return
-        what = f"FAKE ({facts['fake']}), no finding about any model" if facts["fake"] else facts["model"]
-        yield f"{name}: {what}{', pilot' if facts['mode'] == 'pilot' else ''}", {"bold": True}
-        for test, entry in self._hypotheses(facts):
-            verdict = entry["verdict"] or next(word for word in ("deleted", "error", "skipped") if entry.get(word))
-            label = " (post-hoc)" if entry["registered"] == "post-hoc" else ""
-            yield f"  {verdict:<13}{test}{label}", _COLOURS.get(verdict, {})
-            own = [reason for reason in entry["reasons"] if reason not in facts["post_hoc"]]
-            yield from ((f"{'':15}{text}", {}) for text in [entry.get("summary"), *own] if text)
-        yield from ((f"  post-hoc: {reason}", {"yellow": True}) for reason in facts["post_hoc"])
-        planned = min(self._options.pilot or facts["planned"], facts["planned"])
-        others = ", ".join(f"{count} {outcome}" for outcome, count in facts["outcomes"].items() if outcome != "ok")
-        scored = f"{facts['outcomes'].get('ok', 0)} of {planned} runs scored{f' ({others})' if others else ''}"
-        yield f"  {scored}, {facts['calls']} calls, {_cost(facts, study)}; in {self._near(study.folder)}", {}
-        for provider, address in facts["endpoints"].items():
-            known = self._options.providers.get(provider)
-            if not (known and replace(known, url=address).is_default):
-                yield f"  {provider} answered from {address}", {"yellow": True}
-        if failed := Counter[str](facts["tool_errors"]):
-            listed = ", ".join(f"{name} {count} times" for name, count in failed.most_common(5))
-            yield f"  tools answered with an error: {listed}", {"yellow": True}
+        fake = facts["fake"] and f"FAKE ({facts['fake']}), no finding about any model"
+        what = fake or wording.answered_by(facts) or "no model has answered"
+        yield f"{name}: {what}{', pilot' if facts['mode'] == 'pilot' else ''}", "heading"
+        yield from verdict_lines(facts, self._hypotheses(facts))
+        tables = figure_table_lines(facts, width - 2) if self._judging.figures[name] else []
+        yield from ((f"  {text}", None) for text in [*changed_case_lines(facts), *tables])
+        totals = f"{wording.progress(facts)}, {counted(facts['calls'], 'call')}, {_cost(facts, study)}"
+        yield f"  {totals}; in {self._near(study.folder)}", None
+        warnings = [*wording.other_endpoints(facts), *wording.origins(facts), wording.tool_errors(facts)]
+        yield from ((f"  {text}", "warning") for text in warnings if text)
         if waiting := self._waiting(study):
-            yield f"  waiting for a person ({waiting}): forklab approve {self._near(study.folder)}", {}
+            yield f"  waiting for a person ({waiting}): forklab approve {self._near(study.folder)}", None
+        if page := self._page(name):
+            yield f"  page: {page}", None
 
     def _waiting(self, study: OpenStudy) -> int:
         asks = any(file["approval"] for run in study.runs.values() for file in run.files.values())
@@ -115,7 +120,7 @@ class Summary:
         if self._options.mode != Mode.LIVE or not self._studies.facts:
             return []
         if not self._studies.gateway:
-            return [("Nothing needed buying.", {})]
+            return [("Nothing needed buying.", None)]
         left = sum(
             facts["planned"] - facts["finished"] - facts["outcomes"].get("not_needed", 0)
             for facts in self._studies.facts.values()
@@ -123,7 +128,7 @@ class Summary:
         texts = self._studies.gateway.summary(left)
         if any(study.journal.open_batches for study in self._studies.opened.values()):
             texts.append("A batch is still out. Run the same command to collect it.")
-        return [(text, {}) for text in texts]
+        return [(text, None) for text in texts]
 
     def _near(self, path: os.PathLike[str]) -> str:
         near = os.path.relpath(path, self._config.invocation_params.dir)
@@ -132,10 +137,14 @@ class Summary:
 
 def _cost(facts: Json, study: OpenStudy) -> str:
     costs, earlier = facts["cost_usd"], study.earlier_cost
-    parts = [f"{_usd(earlier)} earlier"] if 0 < earlier < costs["total"] - 1e-9 else []
-    parts += [f"{_usd(costs[key])} {key}" for key in ("judges", "warming") if costs[key]]
-    return _usd(costs["total"]) + (f" ({', '.join(parts)})" if parts else "")
+    parts = [f"{usd(earlier)} earlier"] if 0 < earlier < costs["total"] - 1e-9 else []
+    parts += [f"{usd(costs[key])} {key}" for key in ("judges", "warming") if costs[key]]
+    return usd(costs["total"]) + (f" ({', '.join(parts)})" if parts else "")
 
 
-def _usd(amount: float) -> str:
-    return f"USD {amount:.4f}" if 0 < amount < 0.1 else f"USD {amount:.2f}"
+def _fitted(text: str, width: int) -> str:
+    """A line broken between words, with its indentation kept. Paths stay whole."""
+    if len(text) <= width or "\n" in text:
+        return text
+    indent = " " * (len(text) - len(text.lstrip()))
+    return textwrap.fill(text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

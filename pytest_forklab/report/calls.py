@@ -10,8 +10,9 @@ from ..design import run_id
 from ..providers import WIRES
 from ..records.call import Json
 from ..records.files import dumps
+from ..records.format_1 import upgrade
 from ..records.journal import TOKENS
-from ..records.packing import canonical, short_hash, unpack
+from ..records.packing import TEXT_REFERENCE, canonical, short_hash, unpack
 
 SHOWN_KINDS = frozenset({"setup", "call", "tool", "error", "step"})
 NEUTRAL_WIRE = "anthropic"
@@ -59,24 +60,33 @@ class CallLines:
         """The kept lines as JSON. Those that are in the Messages API's shape already pass through as they are."""
         texts, setups = list(self._texts), {}
         for run in self._to_convert:
-            places = [place for place, _ in self._runs[run]]
-            converted = self._converted([json.loads(texts[place]) for place in places])
-            for place, (line, setup) in zip(places, converted, strict=True):
+            lines = {place: upgrade(json.loads(texts[place])) for place, _ in self._runs[run]}
+            calls = [place for place, line in lines.items() if line["kind"] == "call"]
+            try:
+                converted = list(self._converted(list(lines.values())))
+            except KeyError:  # A line that these build on could not be read.
+                self.unreadable += len(calls)
+                for place in calls:
+                    texts[place] = ""
+                continue
+            for place, (line, setup) in zip(calls, converted, strict=True):
                 texts[place], setups[line["setup"]] = dumps(line), setup
-        new = (
-            dumps({"kind": "setup", "id": key, "request": setups[key]}) for key in sorted(setups.keys() - self._setups)
-        )
-        return [*new, *texts]
+        new = sorted(setups.keys() - self._setups)
+        return [*(dumps({"kind": "setup", "id": key, "request": setups[key]}) for key in new), *filter(None, texts)]
 
     def _read(self, path: Path) -> None:
         decode = json.JSONDecoder(parse_constant=int).decode  # int("NaN") fails, as a browser would on that line.
         with path.open("rb") as lines:
             for raw in filter(None, map(bytes.strip, lines)):
+                if raw.startswith(b'{"kind":"run",'):  # A quarter of the lines, and runs.jsonl has the same.
+                    continue
                 try:
                     text = raw.decode()
                     line = decode(text)
                     if line["kind"] in ("call", "warm"):
                         self._add_paid(line, text)
+                    elif line["kind"] == "step":
+                        self._runs[tuple(line["cell"].items()), line["repeat"]].append((len(self._texts), None))
                     elif line["kind"] == "setup":
                         self._setups[line["id"]] = line["request"]
                 except (ValueError, KeyError, TypeError):
@@ -88,7 +98,8 @@ class CallLines:
     def _add_paid(self, line: Json, text: str) -> None:
         wire = line.get("wire", NEUTRAL_WIRE)
         reply = line["reply"] if wire == NEUTRAL_WIRE else WIRES[wire].view_reply(line["reply"])
-        usage, cost, model = reply["usage"], line["cost_usd"], reply.get("model") or "an unnamed model"
+        usage, cost = reply["usage"], line["cost_usd"]
+        model = reply.get("model") or self._setups[line["setup"]]["model"]
         if line["kind"] == "warm":
             sums = self._spend["warming", ()]
         else:
@@ -96,7 +107,7 @@ class CallLines:
             sums = self._spend[("judge", ()) if judge else ("trial", cell)]
             (self.judge_models if judge else self.models)[model] += 1
             self._runs[cell, line["repeat"]].append((len(self._texts), None if judge else model))
-            if wire != NEUTRAL_WIRE or '"$forklab_text"' in text:
+            if wire != NEUTRAL_WIRE or TEXT_REFERENCE in text:
                 self._to_convert.add((cell, line["repeat"]))
         sums[0] += 1
         sums[1] += cost
@@ -107,7 +118,7 @@ class CallLines:
         """Each of one run's `call` lines as it would be in the Messages API's shape, and its setup in that shape."""
         calls = unpack(lines, self._setups)
         histories: dict[str | None, list[Json]] = {}
-        for line in lines:
+        for line in (line for line in lines if line["kind"] == "call"):
             call = calls[line["id"]]
             setup = dict(call.request)
             messages, before = setup.pop("messages"), histories.get(line["after"], [])

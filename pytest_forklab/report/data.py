@@ -14,9 +14,11 @@ from ..records.run import Run
 from ..records.study import Study
 from . import wording
 from .calls import CallLines
+from .estimates import capital
 from .format1 import cause_of
 from .outline import outline_of
 from .runs import listed_runs
+from .verdicts import sentence
 
 MB = 1_000_000
 MAX_TRANSCRIPTS = 100 * MB
@@ -67,7 +69,7 @@ class StudyData:
             "tables": [asdict(table) for table in outline.tables],
             "fake_warning": outline.fake_warning,
             "answered_by": wording.answered_by(outline.facts),
-            "tool_errors": wording.tool_errors(outline.facts),
+            "tool_errors": (errors := wording.tool_errors(outline.facts)) and sentence(capital(errors)),
             "headline": outline.headline,
             "overview": outline.overview,
             "notes": [*outline.notes, *notes, *self._left_out()],
@@ -118,7 +120,7 @@ class _Files:
     def blobs(self) -> Json:
         """By digest, the attachments and recorded steps' files, each as `text`, `base64` or `problem`."""
         found = {}
-        for path in sorted((self._folder / "blobs").glob("*"), key=_size):
+        for path in sorted((self._folder / "blobs").glob("[!.]*"), key=_size):
             content, problem = self._read(path)
             try:
                 found[path.name] = {"problem": problem} if problem else {"text": content.decode()}

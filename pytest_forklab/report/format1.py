@@ -30,7 +30,7 @@ def cause_of(run: Run) -> str | None:
     if run.outcome != "error":
         return None
     found = (cause for start, cause in CAUSES_BY_START.items() if run.detail.startswith(start))
-    return getattr(run, "cause", None) or next(found, None)
+    return run.cause or next(found, None)
 
 
 def completed_facts(study: Study, calls: CallLines) -> Json:

@@ -115,7 +115,7 @@ def _why_no_verdict(entry: Json, word: str) -> str:
 
 def _history(entry: Json) -> list[str]:
     found = []
-    if entry["registered"] == "post-hoc" and not entry["deleted"]:
+    if entry["registered"] == "post-hoc" and entry["reasons"] and not entry["deleted"]:
         found.append(f"Post-hoc because: {' '.join(map(sentence, entry['reasons']))}")
     if original := entry["original"]:
         claim = f", {original['claim']}," if original["claim"] else ""
@@ -194,6 +194,8 @@ def _scope(name: str, entry: Json, facts: Json) -> list[str]:
 
 def _about(about: Json) -> str:
     tried = listed([f"the {levels:,} {_plural(factor)}" for factor, levels in about["fixed"].items()])
+    if len(about["fixed"]) > 2:
+        tried = f"the values of {listed([words(factor) for factor in about['fixed']])}"
     if about["sampled"]:
         like = f"It is about {_plural(about['sampled'])} like the {about['levels']:,} that were tried"
         return f"{like}, but only about {tried} here." if tried else f"{like}."

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..experiment import VERDICTS
+from ..providers import PRESETS
 from ..records.call import Json
 from ..records.files import file_digest
 from ..records.run import Run
@@ -74,6 +75,7 @@ def overview(facts: Json) -> list[str]:
     return [
         f"Answered by {models}" if (models := answered_by(facts)) else "No model has answered",
         *([f"judged by {judges}"] if judges else []),
+        *other_endpoints(facts),
         progress(facts),
         counted(facts["calls"], "call"),
         f"cost {usd(facts['cost_usd']['total'])}",
@@ -110,22 +112,37 @@ def unfinished(facts: Json) -> list[str]:
     return [f"This study is unfinished: {why}. Run it again to finish it."]
 
 
+def other_endpoints(facts: Json) -> list[str]:
+    """Each provider whose replies did not come from its maker's own address."""
+    return [
+        f"{provider} answered from {address}"
+        for provider, address in facts.get("endpoints", {}).items()
+        if provider not in PRESETS or address != PRESETS[provider].url
+    ]
+
+
+def origins(facts: Json) -> list[str]:
+    """Which runs were not answered by calls of this study."""
+    found = []
+    if facts.get("without_calls"):
+        found.append(f"{counted(facts['without_calls'], 'run')} made no model call that forklab saw")
+    if reused := facts.get("reused"):
+        runs, paid = counted(reused["runs"], "run"), usd(reused["cost_usd"])
+        found.append(f"{runs} reused from the study {reused['study']}, which paid {paid} for them")
+    return found
+
+
 def cautions(facts: Json) -> list[str]:
     """What else a reader must know before trusting the verdicts."""
-    found = [f"Every verdict is post-hoc: {sentence(reason)}" for reason in facts["post_hoc"]]
-    if facts.get("without_calls"):
-        found.append(f"{counted(facts['without_calls'], 'run')} made no model call that forklab saw.")
-    if reused := facts.get("reused"):
-        found.append(
-            f"{counted(reused['runs'], 'run')} came from the study {reused['study']}, which paid "
-            f"{usd(reused['cost_usd'])} for them."
-        )
-    return found
+    return [
+        sentence(text)
+        for text in (*(f"Every verdict is post-hoc: {why}" for why in facts["post_hoc"]), *origins(facts))
+    ]
 
 
 def tool_errors(facts: Json) -> str | None:
     tools = [f"{name} {counted(count, 'time')}" for name, count in Counter[str](facts.get("tool_errors")).most_common()]
-    return f"Tools answered with an error: {listed(tools)}." if tools else None
+    return f"tools answered with an error: {listed(tools)}" if tools else None
 
 
 def changed_records(study: Study) -> list[str]:

@@ -104,7 +104,7 @@ def test_the_user_supplies_the_client(project, api, monkeypatch, client, max_tok
 
 def test_one_call_that_always_fails_does_not_stop_the_others(project, api):
     api.answer, api.fault = anchored, lambda n, body: "server_error" if n < MAX_ATTEMPTS else None
-    project.live("--forklab-concurrency=1").stdout.fnmatch_lines(["*11 of 12 runs scored (1 error)*"])
+    project.live("--forklab-concurrency=1").stdout.fnmatch_lines(["*11 of 12 runs scored (1 API error)*"])
 
 
 def test_credentials_in_options_and_bodies_reach_no_file(project, api):

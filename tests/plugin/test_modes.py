@@ -27,7 +27,7 @@ def test_fake_live_and_replay_agree_with_and_without_xdist(project, api, workers
             ("test_lift.registered", "pre-registered"),
         }
         said = project.cases()["test_lift"][1]
-        assert "supported: 1.00 [0.56, 1.00], 12 of 12 runs" in said
+        assert "supported: Above in 100% of runs where anchor is 150 (6 of 6) and in 0% where anchor is 50" in said
         assert ("FAKE" in said) == ("FAKE" in result.stdout.str()) == (mode == "fake")
     assert (len(api.requests), api.rejected) == (CALLS, [])
     assert (project.folder() / "report.html").exists()

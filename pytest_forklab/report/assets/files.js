@@ -58,6 +58,7 @@ function attachmentView(study, { type, title, source: { data, media_type } }) {
 
 function stepFileView(study, [path, digest]) {
   if (digest === null) return h("p", h("code", path), h("span.muted", " was deleted"));
+  if (digest === "/") return h("p", h("code", path), h("span.muted", " is a new folder"));
   const type = `image/${path.split(".").at(-1).toLowerCase().replace("jpg", "jpeg")}`;
   return fold(h("code", path), () => blobView(study.blobs[digest], path.split("/").at(-1), type));
 }

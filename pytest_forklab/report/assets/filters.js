@@ -29,7 +29,10 @@ function runHolds(run, phrase) {
   const [calls, tools, steps] = ["call", "tool", "step"].map((kind) => run.study.lines(run, kind));
   const said = () =>
     stringsIn([calls.map((call) => [call.messages, call.reply.content]), tools.map((tool) => tool.content)]) +
-    stringsIn([steps.map((step) => [step.arguments, step.value, step.error]), run.measures, run.detail], new Set());
+    stringsIn(
+      [steps.map((step) => [step.arguments, step.value, step.error?.message]), run.measures, run.detail],
+      new Set(),
+    );
   const setups = calls.map((call) => run.study.setup(call));
   return holds(run, said) || setups.some((setup) => holds(setup, () => textOf(setup.system)));
 }

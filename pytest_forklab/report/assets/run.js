@@ -5,7 +5,7 @@ function stepView(study, step) {
   return h(
     ".panel.stack.step",
     h("p", h("code", step.name), h("span.muted", ` ${number(step.seconds)} s`)),
-    step.error ? notice("It raised ", tree(step.error)) : null,
+    step.error ? notice(h("span.prose", `It raised ${step.error.type}: ${step.error.message}`)) : null,
     fold("Arguments and value", () => tree({ arguments: step.arguments, value: step.value })),
     files.length > 0 && [h("span.label", "Files that it changed"), files.map((file) => stepFileView(study, file))],
   );
