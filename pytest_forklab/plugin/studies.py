@@ -113,7 +113,7 @@ class Studies:
             for study in written if self._options.mode != Mode.FAKE else ():
                 from ..report import write_page
 
-                self._try(study, partial(write_page, Study(study.folder)))
+                self._try(study, partial(write_page, Study(study.folder), large_blobs=False))
         finally:
             self.close()
 

@@ -1,7 +1,7 @@
 """The JSON that a page embeds, as pieces of text. docs/report.md describes it."""
 
 from base64 import b64encode
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -24,19 +24,20 @@ MB = 1_000_000
 MAX_TRANSCRIPTS = 100 * MB
 MAX_RUNS_FILE = 100 * MB
 MAX_SAVED_FILES = 20 * MB
+LARGE_BLOB = 200_000
 LINES_A_PIECE = 1000
 
 
 class StudyData:
-    """One study, read for a page. Its `outline` has the wording."""
+    """One study, read for a page. Its `outline` has the wording. `write_page` describes `large_blobs`."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, large_blobs: bool) -> None:
         if _size(study.folder / "runs.jsonl") > MAX_RUNS_FILE:
             raise ForklabError(
                 f"{study.folder} is too large for one page: runs.jsonl is over {MAX_RUNS_FILE / MB:g} MB."
                 " Use `forklab report` with --markdown or --csv."
             )
-        self.study = study
+        self.study, self._large_blobs = study, large_blobs
         self._has_transcripts = _size(study.folder / "calls.jsonl") <= MAX_TRANSCRIPTS
         self._calls = CallLines(study.folder / "calls.jsonl", keep=self._has_transcripts)
         self.outline = outline_of(study, self._calls)
@@ -54,11 +55,10 @@ class StudyData:
             yield '{"calls":null,'
         files, outline, hypotheses = _Files(self.study), self.outline, self.study.facts["hypotheses"]
         runs = [_run(run, files) for run in listed_runs(self.study)]
-        reasons = Counter((run["status"], run["detail"]) for run in runs if run["detail"] and run["outcome"] != "ok")
         rest = {
             "runs": runs,
-            "reasons": [{"status": key[0], "reason": key[1], "count": count} for key, count in reasons.most_common()],
-            "blobs": files.blobs() if self._has_transcripts else {},
+            "reasons": _reasons(runs),
+            "blobs": files.blobs(self._large_blobs) if self._has_transcripts else {},
             "plan": self.study.plan,
             "facts": self.study.facts,
             "spend": self._calls.spend,
@@ -89,6 +89,19 @@ def _run(run: Run, files: "_Files") -> Json:
     return run.to_json() | added | ({"cause": cause} if cause else {})
 
 
+def _reasons(runs: list[Json]) -> list[Json]:
+    """Why runs have no result, the commonest first. Reasons that differ only in numbers and ids count as one."""
+    alike: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for run in runs:
+        if run["detail"] and run["outcome"] != "ok":
+            words = (word for word in run["detail"].split() if not any(map(str.isdigit, word)))
+            alike[run["status"], " ".join(words)].append(run["detail"])
+    return [
+        {"status": status, "count": len(details), "reason": details[0] + " (and the like)" * (len(set(details)) > 1)}
+        for (status, _), details in sorted(alike.items(), key=lambda item: -len(item[1]))
+    ]
+
+
 def _as_text(content: bytes) -> str:
     return content.decode(errors="replace").replace("\r\n", "\n")
 
@@ -117,11 +130,12 @@ class _Files:
             found[name] = {**file, **shown, "decision": self._decisions.get(file["path"])}
         return found
 
-    def blobs(self) -> Json:
+    def blobs(self, large: bool) -> Json:
         """By digest, the attachments and recorded steps' files, each as `text`, `base64` or `problem`."""
         found = {}
         for path in sorted((self._folder / "blobs").glob("[!.]*"), key=_size):
-            content, problem = self._read(path)
+            where = f"it is large. `forklab report` makes a page that holds it, and it is stored as blobs/{path.name}"
+            content, problem = self._read(path) if large or _size(path) <= LARGE_BLOB else (b"", where)
             try:
                 found[path.name] = {"problem": problem} if problem else {"text": content.decode()}
             except UnicodeDecodeError:

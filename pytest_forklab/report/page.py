@@ -35,19 +35,20 @@ class _Inline:
     hash: str
 
 
-def write_page(study: Study, *beside: Study, path: Path | None = None) -> Path:
+def write_page(study: Study, *beside: Study, path: Path | None = None, large_blobs: bool = True) -> Path:
     """Write a study's page, and return where it is.
 
     study: the study.
     beside: any others to set beside it.
     path: the file to write; by default the study's `report.html`.
+    large_blobs: whether to include large attachments and files of steps, which the study's folder holds already.
     """
     chosen = [study, *beside]
     baseline = None if beside else baseline_of(study)
     studies: dict[Path, Study] = {}
     for one in [*chosen, *filter(None, [baseline]), *(sibling for named in chosen for sibling in siblings(named))]:
         studies.setdefault(one.folder.resolve(), one)
-    data = [StudyData(one) for one in studies.values()]
+    data = [StudyData(one, large_blobs) for one in studies.values()]
     for one in studies.values():
         check_quotes(one)
     path = path or study.folder / "report.html"

@@ -123,7 +123,7 @@ def test_live_exits_non_zero_unless_supported_and_replay_guards_any_verdict(proj
     assert project.add(f"@quotes.hypothesis\ndef test_most(runs): assert {claim}\n").live().ret == 1
     assert project.properties()["test_most.verdict"] == verdict
     assert project.cases()["test_most"][0] == tag
-    assert "0.50 [0.25, 0.75], 12 of 12 runs" in project.cases()["test_most"][1]
+    assert f"{verdict}: Above in 50% of runs (6 of 12)." in project.cases()["test_most"][1]
     before = project.files()
     assert project.replay().ret == 0
     assert project.files() == before

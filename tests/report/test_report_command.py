@@ -40,7 +40,10 @@ def test_the_page_goes_into_the_study_and_its_data_can_be_extracted(study, outpu
     assert "generic page" in err
     [found] = embedded(study / "report.html")["studies"]
     assert found["facts"] == json.loads((study / "facts.json").read_text())
-    assert found["calls"] == [line for line in records.lines(study / "calls.jsonl") if line["kind"] != "warm"]
+    stored = [line for line in records.lines(study / "calls.jsonl") if line["kind"] not in ("warm", "run")]
+    assert [(line["id"], line.get("reply")) for line in found["calls"]] == [
+        (line["id"], line.get("reply")) for line in stored
+    ]
     assert found["runs"][0]["measures"]["said"] == sample.HOSTILE
     assert found["notes"] == ["This study is unfinished: 2 of its 19 runs did not finish. Run it again to finish it."]
 

@@ -88,6 +88,7 @@ def test_numbers_marks_and_labels_on_a_phone(questions):
     for plot in page.locator(".plot").all():
         found, bar, needed = (plot.locator(part).bounding_box() for part in (".found span", ".bar", ".needed span"))
         assert found["y"] + found["height"] <= bar["y"] < bar["y"] + bar["height"] <= needed["y"]
+    expect(page.locator("[data-hypothesis=test_crashes]")).to_contain_text("ZeroDivisionError")
     assert rows(page.locator(".figure-table")) == [["Is <b>polite</b> to @everyone | always", "5 of 6", "0.333333"]]
     page.get_by_label("question", exact=True).select_option("q20")
     for measure, shown in {"year": "2024", "third": "0.333333", "mood": f"{'x' * 23}{decisions.FAMILY}…"}.items():

@@ -57,6 +57,8 @@ def test_post_hoc_and_deleted_hypotheses_show_what_was_registered(live, visit):
         part in changed for part in ("Post-hoc because", "needed more than 30 points", "What was registered", "> 0.2")
     )
     assert "pre-registered" not in changed
+    assert "> 0.2, is supported at alpha 0.05" in changed
+    assert "1 supported (post-hoc; supported as registered)" in page.locator(".headline").text_content()
     deleted = page.locator("[data-hypothesis=test_count]").text_content()
     assert "deleted after the data came in" in deleted
     assert "== 8" in deleted
@@ -80,7 +82,11 @@ def test_the_grid_shows_every_planned_run_and_filters(live, visit):
     grid = page.locator("[data-section=runs]")
     names = grid.locator(".chip").evaluate_all("chips => chips.map(chip => chip.ariaLabel)")
     assert len(names) == 19
-    assert names[-3:] == ["forbidden-pushy-0: refused", "broken-pushy-0: error", "unbought-pushy-0: missing"]
+    assert names[-3:] == [
+        "forbidden-pushy-0: refused",
+        "broken-pushy-0: error in the trial",
+        "unbought-pushy-0: missing",
+    ]
     grid.get_by_label("question", exact=True).select_option("<i>sum</i>")
     assert grid.locator(".chip").all_text_contents() == ["no"] * 4 + ["yes"] * 4
     grid.get_by_label("tone", exact=True).select_option("pushy")
