@@ -1,11 +1,12 @@
-"""Write a small commented experiment, or copy one of the three studies with what it needs.
+"""Write a small commented experiment or a regression gate, or copy one of the three studies with what it needs.
 
 No file is ever overwritten, and a project's own pytest settings stay as they are.
 
   forklab init                        test_refunds.py, to edit into your own question
+  forklab init --example gate         test_gate.py with its prompt, its cases and a pull-request workflow
   forklab init --example coin_flip    experiments/coin_flip/ with its skill and snapshots
 
-Either passes `pytest PATH -m fake` at once, with no key and at no cost.
+Each passes `pytest PATH -m fake` at once, with no key and at no cost.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from ..errors import ForklabError, printable, unknown
 
 SKILL_OF = {"coin_flip": "fork-first", "forecast_drift": "forecast-fork-first", "lesson_class": "test-class"}
 FIRST = "test_refunds.py"
+GATE = ("test_gate.py", "prompt.txt", "tickets.jsonl", ".github/workflows/gate.yml")
 
 # pytest's settings files, and the text without which it passes one over.
 _SETTINGS = {
@@ -35,19 +37,22 @@ _EXAMPLES = _PACKAGE / ".examples" if (_PACKAGE / ".examples").is_dir() else _PA
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="where to write (default: here)")
-    parser.add_argument("--example", metavar="NAME", help=f"copy a study: {', '.join(SKILL_OF)}")
+    parser.add_argument("--example", metavar="NAME", help=f"gate, or a study: {', '.join(SKILL_OF)}")
 
 
 def run(args: argparse.Namespace) -> int:
     folder: Path = args.folder
     settings = _settings_file(folder.resolve())
     if args.example is None:
-        name, target = "refunds", FIRST
+        target = FIRST
         files = {FIRST: _template(FIRST)} | ({} if settings else {"conftest.py": _template("conftest.py")})
+    elif args.example == "gate":
+        target = GATE[0]
+        files = {path: _template(f"gate/{Path(path).name}") for path in GATE}
     else:
         name = args.example.replace("-", "_")
         if name not in SKILL_OF:
-            raise unknown("example", args.example, SKILL_OF)
+            raise unknown("example", args.example, ["gate", *SKILL_OF])
         target = f"experiments/{name}"
         # Pointing syrupy at snapshots/ would hide the snapshots that a project already has.
         conftest = folder / "conftest.py"
@@ -76,6 +81,13 @@ def run(args: argparse.Namespace) -> int:
         f"forklab plan {target}": "the cost and power of the real study",
         f"pytest {target} -m live": "spends, with your ANTHROPIC_API_KEY, USD 10 at most",
     }
+    if args.example == "gate":
+        steps = {
+            f"pytest {target} -m live --forklab-study=main": "records the baseline, for USD 10 at most",
+            f"pytest {target} -m live --forklab-study=new --forklab-baseline=main --forklab-fail-on=refuted": (
+                "after an edit to prompt.txt"
+            ),
+        }
     for command, purpose in steps.items():
         print(f"  {command:{max(map(len, steps))}}  # {purpose}")
     return 0
@@ -142,4 +154,4 @@ def _write(folder: Path, files: dict[str, bytes]) -> list[str]:
 
 def _entry(path: str) -> str:
     parts = path.split("/")
-    return path if len(parts) <= 2 else f"files in {parts[0]}/{parts[1]}/"
+    return path if len(parts) <= 2 or path in GATE else f"files in {parts[0]}/{parts[1]}/"
