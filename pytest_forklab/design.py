@@ -9,7 +9,7 @@ import keyword
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from datetime import date, time
@@ -201,10 +201,10 @@ class Design:
             placed += [((rank + 0.5) / size, slot) for rank, slot in enumerate(shuffled)]
         return [slot for _, slot in sorted(placed, key=lambda pair: pair[0])]
 
-    def balanced(self, count: int) -> list[Slot]:
-        """`count` runs that use each factor's levels as evenly as so few can."""
+    def balanced(self, count: int, among: Container[str] | None = None) -> list[Slot]:
+        """`count` runs that use each factor's levels as evenly as so few can. `among` has the ids to choose from."""
         used: Counter[tuple[str, Level]] = Counter()
-        left = self.interleaved()
+        left = [slot for slot in self.interleaved() if among is None or slot.id in among]
         if count >= len(left):
             return left
         reach = max(64, 2 * max(map(len, self.levels.values()), default=0))

@@ -50,6 +50,7 @@ class Experiment:
     hashes are registered. `post_hoc` gives the reason why the whole experiment was decided after seeing data.
     `view` is a script for the report and `verifier` a Python file for `forklab verify`. Relative paths start at the
     trial's folder. `settings` are JSON values that are registered, and that the view and verifier can read.
+    `baseline` names the study that `runs.baseline` reads, unless `--forklab-baseline` names another.
     `ignore` has regular expressions for text that varies by itself, such as today's date in a prompt: it is sent, and
     left out when a request is compared with the records.
     """
@@ -65,6 +66,7 @@ class Experiment:
         effort: str | None = None,
         max_tokens: int = 8192,
         study: str | None = None,
+        baseline: str | None = None,
         post_hoc: str | bool = False,
         settings: Mapping[str, Any] | None = None,
         view: str | PathLike[str] | None = None,
@@ -89,6 +91,7 @@ class Experiment:
         self.effort = effort
         self.max_tokens = max_tokens
         self.study = study
+        self.baseline = baseline
         self.study_suffix = ""
         self.check_on_fake = True
         self.judged = True

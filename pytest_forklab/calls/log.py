@@ -242,6 +242,10 @@ class CallLog:
                 line, blobs = self._failed_steps.pop(0)
                 self.source.store([line], blobs)
 
+    def opening(self) -> str | None:
+        """The key of the trial's first call or step that the records lacked, if there was one."""
+        return self._missed and self.recording.opening(*self._missed)
+
     def edit(self, *, ended: bool) -> Edited | None:
         """How the trial departs from its records, if it does. `ended` says that it came to its end."""
         if not self.recording.awaited():

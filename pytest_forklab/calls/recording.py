@@ -13,7 +13,7 @@ from typing import Any
 from ..records.blobs import Blobs
 from ..records.call import Call, Json
 from ..records.format_1 import old_calls, tool_results
-from ..records.packing import canonical, map_texts, place_of, unpack
+from ..records.packing import canonical, map_texts, place_of, short_hash, unpack
 from .masks import Masks
 from .stored_form import stored_form
 
@@ -87,6 +87,20 @@ class Recording:
 
     def body_of(self, line: Json) -> Json:
         return self.calls[line["id"]].raw_request if line["kind"] == "call" else line["arguments"]
+
+    def taken(self) -> list[str]:
+        """The ids of the lines that the trial has asked for."""
+        return [key for key in self.by_id if key not in self._unused]
+
+    def opening(self, caller: Json, body: Json) -> str:
+        """A key that is the same for calls, or steps, of which one can answer the other."""
+        return short_hash(self._loose_key(caller, body))
+
+    def openings(self) -> set[str]:
+        """The key of each of the trial's own steps and calls that continues no other."""
+        own = (line for line in self.by_id.values() if not (line["scorer"] or line.get("step")))
+        first = (line for line in own if not (line.get("after") and line["messages"]))
+        return {self.opening(line, stored_form(self.body_of(line), {})) for line in first}
 
     def awaited(self) -> list[Json]:
         """The expected lines that the trial has not asked for."""

@@ -56,6 +56,7 @@ class Job:
     expected: list[str] = field(default_factory=list)
     redo: list[str] = field(default_factory=list)
     was_cut_off: bool = False
+    tries_records: bool = False
     batch: bool = False
     secrets: list[str] = field(default_factory=list)
 
@@ -73,6 +74,7 @@ class Result:
 
     `run` is None if the trial was skipped. `texts` has its saved files by path, and `lines` and `blobs` what a fake
     added to the records. `left_records` says that it failed before it had asked for all that was expected.
+    For a job that `tries_records`, `taken` has the lines that it asked for, and `opening` the first that it lacked.
     `reports` are pytest's, which the engine only passes on.
     """
 
@@ -81,6 +83,8 @@ class Result:
     lines: list[Json] = field(default_factory=list)
     blobs: Blobs = field(default_factory=dict)
     left_records: bool = False
+    taken: list[str] = field(default_factory=list)
+    opening: str | None = None
     reports: list[Any] = field(default_factory=list)
 
     def to_json(self) -> Json:

@@ -6,7 +6,7 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -18,13 +18,16 @@ from ..providers import resolve
 from ..records.call import Json
 from ..records.journal_file import SpareRoom
 from ..records.open_study import OpenStudy, register_all
+from ..records.reuse import Source
 from ..records.run import Run
+from ..records.study import Study
 from .interrupts import stopping_gracefully
 from .jobs import Result, Task
 from .lanes import LanePool
 from .offline import NOT_NEEDED
 from .preflight import Preflight
 from .results import LiveResults
+from .reuse import Reuse
 from .run import model_named
 from .scheduler import Scheduler
 from .settings import Mode
@@ -53,6 +56,7 @@ class LiveInvocation:
 
     It answers what the lanes ask, so it alone uses the gateway and writes to the journals. `client` is the
     `pytest_forklab_client` hook. `notes` are told before the first call.
+    `to_reuse` has, by experiment, the study whose runs it may take over.
     """
 
     def __init__(
@@ -64,10 +68,11 @@ class LiveInvocation:
         client: Callable[[], Any],
         advice: Advice,
         notes: list[str],
+        to_reuse: Mapping[str, Study],
     ) -> None:
         self._scheduler, self._studies, self._pool = scheduler, studies, pool
         self._settings, self._reporter = scheduler.settings, scheduler.reporter
-        self._advice, self._notes = advice, notes
+        self._advice, self._notes, self._to_reuse = advice, notes, to_reuse
         self.gateway = Gateway(
             cap=self._settings.budget,
             concurrency=self._settings.concurrency,
@@ -108,7 +113,7 @@ class LiveInvocation:
 
     async def _run(self) -> None:
         scheduler, settings = self._scheduler, self._settings
-        moves = [move for study in self._studies for move in self._moves(study)]
+        moves = [move for study in self._studies for move in self._moves(study, study)]
         for study in self._studies:
             study.runs = {key: run for key, run in study.runs.items() if run.outcome != "not_needed"}
         if journals := [study.journal for study in self._studies if study.journal.open_batches]:
@@ -118,14 +123,18 @@ class LiveInvocation:
         if not settings.pilot:
             preflight.queue()
             await self._pool.run(scheduler)
+            preflight.refuse_edits()
+        reuses = [] if settings.pilot or scheduler.blocked else await self._find_reusable()
         if scheduler.blocked or scheduler.is_stopping:
             return
-        completed = {task for task, _ in preflight.completed}
+        moves += [move for reuse in reuses for source in reuse.sources for move in self._moves(reuse.study, source)]
+        whole = [*preflight.completed, *(found for reuse in reuses for found in reuse.completed)]
+        completed = {task for task, _ in whole}
         wanted = [task for task in scheduler.unreported if task not in completed]
         if to_buy := [task for task in wanted if not task.skipped]:
             self._prepare(to_buy, preflight.unchecked)
-        self._register(moves)
-        for task, result in preflight.completed:
+        self._register(reuses, moves)
+        for task, result in whole:
             self.results.take(task, result)
         if first := self._advice.first(to_buy):
             await self._buy(first)
@@ -133,19 +142,32 @@ class LiveInvocation:
         has_looks = not settings.pilot and any(study.design.looks > 1 for study in self._studies)
         await (self._buy_until_settled(wanted) if settings.stop_early or has_looks else self._buy(wanted))
 
-    def _moves(self, study: OpenStudy) -> list[tuple[OpenStudy, str, str]]:
+    async def _find_reusable(self) -> list[Reuse]:
+        scheduler = self._scheduler
+        reuses = [Reuse(scheduler, study, self._to_reuse.get(study.name)) for study in self._studies]
+        for reuse in reuses:
+            reuse.queue_probes(task for task in scheduler.unreported if task.study is reuse.study)
+        await self._pool.run(scheduler)
+        for reuse in reuses:
+            reuse.queue_replays()
+        await self._pool.run(scheduler)
+        for note in filter(None, (reuse.note for reuse in reuses)):
+            self._reporter.tell(note)
+        return reuses
+
+    def _moves(self, study: OpenStudy, source: OpenStudy | Source) -> list[tuple[OpenStudy, str, str]]:
         """The providers whose address is no longer the recorded one. Raises unless they are said to have moved."""
         moves = []
-        for name, recorded in study.journal.endpoints.items():
+        for name, recorded in source.journal.endpoints.items():
             provider = self._settings.providers.get(name)
             if provider and (address := self.gateway.address(provider)) != recorded:
                 if not self._settings.moved:
-                    way_out = (
-                        "delete that folder" if self._settings.pilot else "start a new study with --forklab-study NAME"
-                    )
+                    way_out = "start a new study with --forklab-study NAME"
+                    if self._settings.pilot or source is not study:
+                        way_out = "delete that folder" if source is study else "leave out --forklab-reuse"
                     raise ForklabError(
-                        f"{study.folder} was bought from {recorded}, and {name} now points at {address}. A study never "
-                        f"mixes two servers: {way_out}, or pass --forklab-moved if the same server has only moved."
+                        f"{source.folder} was bought from {recorded}, and {name} now points at {address}. A study "
+                        f"never mixes two servers: {way_out}, or pass --forklab-moved if the same one has only moved."
                     )
                 moves.append((study, name, address))
         return moves
@@ -183,8 +205,10 @@ class LiveInvocation:
         for study in self._studies:
             study.journal.file.spare = self._spare
 
-    def _register(self, moves: list[tuple[OpenStudy, str, str]]) -> None:
+    def _register(self, reuses: list[Reuse], moves: list[tuple[OpenStudy, str, str]]) -> None:
         register_all(self._studies, self._settings.root, self._settings.records)
+        for reuse in reuses:
+            reuse.take_over()
         for study, provider, address in moves:
             study.note_move(provider, address)
         for study in self._studies:

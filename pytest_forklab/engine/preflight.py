@@ -22,6 +22,7 @@ class Preflight:
         """The runs that had no result yet, though their records were whole."""
         self._scheduler, self._reports = scheduler, report
         self._replayed: set[str] = set()
+        self._edited: dict[Task, Run] = {}
 
     def queue(self) -> None:
         finished, begun = [], []
@@ -31,6 +32,22 @@ class Preflight:
             elif task.study.journal.has_lines(task.slot.id) and task.slot.id not in task.study.had_broken_tool:
                 begun.append(task)
         self._scheduler.add([*finished, *begun], Mode.REPLAY, self._then)  # A whole run shows an edit soonest.
+
+    def refuse_edits(self) -> None:
+        """Once the queue is done: if any run differs from its records, block, and say what a new study would buy."""
+        if not self._edited:
+            return
+        task, run = next(iter(self._edited.items()))
+        scheduler, study = self._scheduler, task.study
+        completed = {one for one, _ in self.completed} | {one for one in scheduler.tasks if not one.selected}
+        tasks = [one for one in scheduler.tasks if one.study is study and one not in completed and not one.skipped]
+        count = sum(one in self._edited or not study.is_finished(one.slot.id) for one in tasks)
+        # Runs of cells that the design no longer has may stand in for some of the new ones.
+        most = "at most " * bool(study.journal.runs - {slot.id for slot in study.design})
+        among_others = any(one.study is not study for one in scheduler.tasks)
+        command = scheduler.settings.command_to_reuse(study.folder, alone=among_others)
+        way_out = f"buy only what changed, {most}{count} of {len(study.design)} runs, as a new study:\n  {command}"
+        scheduler.block(why_edited(task, run, way_out))
 
     def _then(self, task: Task, result: Result) -> None:
         scheduler, study, run = self._scheduler, task.study, result.run
@@ -43,6 +60,8 @@ class Preflight:
         elif run.is_finished:
             run.load_calls = None
             self._reproduced(task, result, run, recorded)
+        elif run.cause == "edit" and self._reports:
+            self._edited[task] = run
         elif run.cause == "edit":
             scheduler.block(why_edited(task, run))
         elif run.cause == "unrecorded":
@@ -115,9 +134,11 @@ def check_replay(scheduler: Scheduler, task: Task, first: Result, then: Callable
     scheduler.add_replay(task, run, compare)
 
 
-def why_edited(task: Task, run: Run) -> str:
+def why_edited(task: Task, run: Run, way_out: str | None = None) -> str:
+    way_out = way_out or (
+        f"buy what changed as a new study, with -m live --forklab-study NAME --forklab-reuse {task.study.folder.name}."
+    )
     return (
         f"{task} differs from its records:\n{run.detail}\n"
-        "A study never mixes two versions of a prompt or a tool. Undo the edit, or start a new study with "
-        "--forklab-study NAME."
+        f"A study never mixes two versions of a prompt or a tool. Undo the edit, or {way_out}"
     )

@@ -107,6 +107,8 @@ class RunContext:
             log.keep_failed_steps()
         run = self._run(error)
         self.result.run, self.result.left_records = run, bool(log.recording.awaited())
+        if self.job.tries_records:
+            self.result.taken, self.result.opening = log.recording.taken(), log.opening()
         self.result.texts = {file["path"]: log.effects.saved[name]["text"] for name, file in run.files.items()}
         return error
 

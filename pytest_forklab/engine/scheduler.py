@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from ..errors import ForklabError
+from ..records.blobs import step_files
 from ..records.run import Run
 from .jobs import Job, Result, Task
 from .settings import Mode, Settings
 
 Then = Callable[[Task, Result], None]
+Fill = Callable[[Job], None] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,7 @@ class Assignment:
     job: Job
     then: Then
     replayed: Run | None
+    fill: Fill
 
 
 class Scheduler:
@@ -64,19 +67,19 @@ class Scheduler:
         self.interrupted = False
         self.secrets: list[str] = []
         self.unreported = {task: None for task in tasks if task.selected}
-        self._queue: deque[tuple[Task, Mode, Then, Run | None]] = deque()
+        self._queue: deque[tuple[Task, Mode, Then, Run | None, Fill]] = deque()
 
     @property
     def is_stopping(self) -> bool:
         return self.interrupted or self.reporter.is_stopping
 
-    def add(self, tasks: Iterable[Task], mode: Mode, then: Then) -> None:
-        """Queue a job for each task. `then` gets its result."""
-        self._queue.extend((task, mode, then, None) for task in tasks)
+    def add(self, tasks: Iterable[Task], mode: Mode, then: Then, fill: Fill = None) -> None:
+        """Queue a job for each task. `then` gets its result, and `fill` may add to the job before it is handed out."""
+        self._queue.extend((task, mode, then, None, fill) for task in tasks)
 
     def add_replay(self, task: Task, run: Run, then: Then) -> None:
         """Queue, ahead of all others, a job that replays the calls and steps of a result that has just come in."""
-        self._queue.appendleft((task, Mode.REPLAY, then, run))
+        self._queue.appendleft((task, Mode.REPLAY, then, run, None))
 
     def peek(self) -> Task | None:
         """The task that `take` would give."""
@@ -89,9 +92,12 @@ class Scheduler:
     def take(self) -> Assignment | None:
         if not self.peek():
             return None
-        task, mode, then, run = self._queue.popleft()
+        task, mode, then, run, fill = self._queue.popleft()
         try:
-            return Assignment(task, self._job(task, mode, run or task.study.runs.get(task.slot.id)), then, run)
+            job = self._job(task, mode, run or task.study.runs.get(task.slot.id))
+            if fill:
+                fill(job)
+            return Assignment(task, job, then, run, fill)
         except ForklabError as error:
             self.block(str(error))
             return None
@@ -102,7 +108,8 @@ class Scheduler:
             assignment.then(assignment.task, execute(assignment.job))
 
     def put_back(self, assignment: Assignment) -> None:
-        self._queue.appendleft((assignment.task, assignment.job.mode, assignment.then, assignment.replayed))
+        task, job = assignment.task, assignment.job
+        self._queue.appendleft((task, job.mode, assignment.then, assignment.replayed, assignment.fill))
 
     def block(self, reason: str) -> None:
         self.blocked = self.blocked or reason
@@ -139,7 +146,7 @@ class Scheduler:
         job.setups = {
             line["setup"]: study.journal.setups.get(line["setup"], {}) for line in job.lines if "setup" in line
         }
-        job.files = study.files_of(job.lines)
+        job.files = step_files(study.folder, job.lines)
         by_id = {line["id"]: line for line in job.lines if line["kind"] != "tool"}
         had_broken_tool = task.slot.id in study.had_broken_tool
         if mode == Mode.LIVE:

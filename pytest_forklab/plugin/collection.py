@@ -134,6 +134,8 @@ class Collection:
             if PART not in item.stash and isinstance(item, pytest.Function):
                 _check_undecorated(item)
         yield
+        if self._options.pilot:
+            self._choose_pilots(set(items))
         if dropped := [item for item in items if item in self._unwanted]:
             self._config.hook.pytest_deselected(items=dropped)
         kept = (item for item in items if item not in self._unwanted)
@@ -170,10 +172,18 @@ class Collection:
     def _order(self, collected: Collected, items: list[pytest.Function]) -> None:
         design = collected.experiment.design
         by_slot = {slot_of(item): item for item in items}
-        chosen = design.balanced(self._options.pilot) if self._options.pilot else design.interleaved()
-        collected.trials = {slot.id: by_slot.pop(slot) for slot in chosen}
-        self._unwanted.update(by_slot.values())
+        collected.trials = {slot.id: by_slot[slot] for slot in design.interleaved()}
         self._rank |= {item: rank for rank, item in enumerate(collected.trials.values(), len(self._rank))}
+
+    def _choose_pilots(self, selected: set[pytest.Item]) -> None:
+        """A pilot is a balanced few of the runs that are left after `-k` and the like."""
+        for collected in self.experiments.values():
+            among = {run for run, item in collected.trials.items() if item in selected}
+            chosen = {slot.id for slot in collected.experiment.design.balanced(self._options.pilot, among)}
+            self._unwanted.update(item for run, item in collected.trials.items() if run not in chosen)
+        trials = (item for collected in self.experiments.values() for item in collected.trials.values())
+        if self.experiments and all(item not in selected or item in self._unwanted for item in trials):
+            raise pytest.UsageError("A pilot buys runs of a trial, and none is selected. With -k, name a level.")
 
     def _wants(self, part: Part, item: pytest.Function) -> bool:
         experiment, options = part.experiment, self._options

@@ -20,13 +20,16 @@ from ..records.labels import read_labels
 from ..records.open_study import OpenStudy
 from ..records.run import FINISHED
 from ..records.study import Study
+from ..report.changes import change_lines
 from ..report.verdicts import verdict_text
+from ..stats.changes import changes_under
 from ..stats.claim import Claim, capture
 from ..stats.evaluate import Judgement, evaluate, verdict_of
 from ..stats.parse import parse_claim
 from ..stats.runs import Runs
 from ..stats.source import same_code
 from .collection import PART, Collected, Phase, name_of, phase_of
+from .earlier import baseline_runs, check_baseline_is_there, reused_runs
 from .internals import add_case_output, arguments_of, run_item, tear_down
 from .options import Options
 from .studies import DESIGN_CHANGED, Studies
@@ -72,11 +75,14 @@ class Hypotheses:
             try:
                 claim = self.with_fixtures(item, self.claim_of)
             except NoBaseline:
+                check_baseline_is_there(item.stash[PART].experiment, self._options)
                 continue
             except ForklabError as error:
                 raise ForklabError(f"{item.nodeid}: {error}") from None
             if claim:
                 self.claims[item] = claim
+                if any(source.endswith("@baseline") for source, _ in claim.reads):
+                    check_baseline_is_there(item.stash[PART].experiment, self._options)
 
     def unreachable(self, collected: Collected) -> list[str]:
         """A note on each captured claim that no outcome of the design could support."""
@@ -150,7 +156,10 @@ class Hypotheses:
             plan = read_json(folder / "plan.json") if self._options.mode != Mode.FAKE else {}
             runs = Study(folder).runs if plan else []
         labels, version = read_labels(self._options.folder_of(experiment)), plan.get("format", FORMAT)
-        return Runs(experiment.design, runs, others=self.runs_of, name=experiment.name, labels=labels, format=version)
+        name, baseline = experiment.name, baseline_runs(self._studies.opened.get(experiment.name))
+        return Runs(
+            experiment.design, runs, others=self.runs_of, name=name, baseline=baseline, labels=labels, format=version
+        )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
@@ -204,14 +213,17 @@ class Hypotheses:
     def _hypothesis(self, item: pytest.Function, part: Part) -> None:
         item.stash[IS_ERROR] = True  # Until it has a verdict, a failure is no refutation.
         study, name = self.study_for(item), name_of(item)
-        judgement = self._judge(item, part)
+        judgement, changes = self._judge(item, part)
         item.stash[IS_ERROR] = False
         read = {other.name: self._about(other) for other in self.consulted if other is not part.experiment}
         entry = self.judged[study.name][name] = judgement.to_json() | {"read": read}
+        entry["reused_runs"] = reused_runs(study, judgement)
         label = standing(study, name, entry, study.post_hoc())
-        told = self._said[item.nodeid] = printable(verdict_text(name, label | entry, study.current_plan))
+        cases = [line for change in changes for line in change_lines(change)]
+        told = printable("\n".join([verdict_text(name, label | entry, study.current_plan), *cases]))
+        self._said[item.nodeid] = told
         if self._options.mode == Mode.LIVE:
-            self.unsupported |= judgement.verdict != "supported"
+            self.unsupported |= self._options.fails_on(judgement.verdict, entry["missing"])
             if judgement.verdict == "inconclusive":
                 pytest.skip(told)
             if judgement.verdict == "refuted":
@@ -225,16 +237,17 @@ class Hypotheses:
         else:
             self._expect_of_fake(part, study, judgement, told)
 
-    def _judge(self, item: pytest.Function, part: Part) -> Judgement:
-        """The hypothesis's verdict. If it gets none, the facts say why."""
+    def _judge(self, item: pytest.Function, part: Part) -> tuple[Judgement, list[Json]]:
+        """The verdict, and the cases that changed since the baseline. If there is none, the facts say why."""
         runs: Any = item.funcargs["runs"]
         study, name = self.study_for(item), name_of(item)
         self.consulted = {part.experiment: None}
         try:
-            judgement = evaluate(self.claim_of(item), runs)
+            judgement = evaluate(claim := self.claim_of(item), runs)
             if study.is_fake and study.runs and not any(run.measures or run.outcome == "ok" for run in study.counted()):
                 raise ForklabError("No run of the fake study was scored, so the hypothesis was not tried.")
         except NoBaseline as lack:
+            check_baseline_is_there(part.experiment, self._options)
             self.judged[study.name][name] = {"verdict": None, "skipped": str(lack)}
             pytest.skip(str(lack))
         except Exception as error:
@@ -244,7 +257,7 @@ class Hypotheses:
             reason = "No run of the fake study has a score for it."
             self.judged[study.name][name] = {"verdict": None, "skipped": reason}
             pytest.skip(reason)
-        return judgement
+        return judgement, study.baseline.note(changes_under(claim, runs)) if study.baseline else []
 
     def _about(self, other: Experiment) -> Json:
         """Another experiment's study, as a hypothesis has read it. What makes that post-hoc makes the verdict so."""

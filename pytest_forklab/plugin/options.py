@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
 
 from ..api.model import DEFAULT_MODEL
-from ..engine.settings import Mode, Settings
+from ..engine.settings import Mode, Settings, is_secret_option
 from ..errors import ForklabError
 from ..experiment import Experiment, folder_name
 from ..gateway.prices import stated_prices
@@ -21,6 +21,7 @@ from ..providers import known_providers
 T = TypeVar("T")
 
 SCRATCH = ("fake", "pilot")
+FAIL_ON = ("inconclusive", "refuted")
 MAX_CONCURRENCY = 4096
 
 
@@ -63,8 +64,19 @@ class Options(Settings):
         self.root, self.moved, self.spawn = config.rootpath, bool(self._flag("moved")), bool(self._get("spawn"))
         self.providers = known_providers(os.environ, config.getini("forklab_endpoints"))
         self.cache = not self._get("no_cache")
+        self.arguments = list(map(str, config.invocation_params.args))
+        self.reuse: str | None = self._get("reuse") if self.mode == Mode.LIVE and not self.pilot else None
+        self.fail_on = self._get("fail_on") or FAIL_ON[0]
+        if self.fail_on not in FAIL_ON:
+            raise ForklabError(f"--forklab-fail-on takes {' or '.join(FAIL_ON)}, not {self.fail_on!r}.")
         if self._flag("rescore") and self.mode != Mode.REPLAY:
             raise ForklabError("--forklab-rescore goes with -m replay.")
+
+    def fails_on(self, verdict: str, missing: Collection[str]) -> bool:
+        """Whether a live verdict makes the exit code non-zero. `missing` are the reasons why it lacks runs."""
+        if verdict == "inconclusive" and self.fail_on == "refuted":
+            return any(reason != "not_needed" for reason in missing)
+        return verdict != "supported"
 
     def model_of(self, experiment: Experiment) -> str:
         return self.chosen_model(experiment) or DEFAULT_MODEL
@@ -72,14 +84,20 @@ class Options(Settings):
     def chosen_model(self, experiment: Experiment) -> str | None:
         return self._flag("model") or experiment.model or self._get("model")
 
+    def chosen_baseline(self, experiment: Experiment, kept: str | None) -> str | None:
+        """`kept` is the one that the study has had so far."""
+        return self._flag("baseline") or kept or experiment.baseline or self._get("baseline")
+
     def study_of(self, experiment: Experiment) -> str:
-        if self.mode == Mode.FAKE or self.pilot:
-            return "fake" if self.mode == Mode.FAKE else "pilot"
         name = self._flag("study")
+        if self.mode == Mode.FAKE:
+            return "fake"
+        if self.pilot:
+            return f"{folder_name('study', name)}.pilot" if name and name != "pilot" else "pilot"
         if not name:
             name = experiment.study or self._get("study") or re.sub(r"[^\w.-]+", "-", self.model_of(experiment))
             name = "-".join(filter(None, [name.strip(".-"), experiment.study_suffix]))
-        if name.lower() in SCRATCH:
+        if name.lower() in SCRATCH or name.lower().endswith(".pilot"):
             raise ForklabError(f"The study name {name!r} is kept for scratch studies. Choose another.")
         return folder_name("study", name)
 
@@ -104,7 +122,7 @@ class Options(Settings):
         found = []
         for word in words:
             name = word.partition("=")[0].removeprefix("--").replace("-", "_")
-            if word.startswith("--") and name in theirs and not re.search("key|token|secret|passw|auth|cred", name):
+            if word.startswith("--") and name in theirs and not is_secret_option(word):
                 whole = "=" in word or isinstance(self._config.getoption(name), bool)
                 found.append(word if whole else f"{word}={next(words, '')}")
         return found

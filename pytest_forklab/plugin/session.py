@@ -18,9 +18,11 @@ from ..engine.offline import queue_fakes, queue_replays, queue_rescoring
 from ..engine.scheduler import Scheduler
 from ..engine.settings import Mode
 from ..errors import ForklabError
+from ..records.study import Study
 from . import LANE_VARIABLE
 from .capture import CallsOutsideRuns
 from .collection import Collection, Phase, phase_of
+from .earlier import studies_to_reuse
 from .hosts import start_host, why_not_fork
 from .hypotheses import Hypotheses
 from .internals import run_item, tear_down
@@ -142,6 +144,7 @@ class ForklabSession:
             if options.mode == Mode.LIVE and (broken := failed or self.broken_invariants(session, besides=first)):
                 raise ForklabError(f"The invariant {broken[0].nodeid} failed, so nothing is spent.")
             studies.open(writes=options.mode != Mode.REPLAY or options.rescore)
+            to_reuse = studies_to_reuse([each.experiment for each in studies.selected], options)
             if options.mode == Mode.LIVE:
                 self.hypotheses.capture_claims()
                 self._notes += [note for each in studies.selected for note in self.hypotheses.unreachable(each)]
@@ -154,7 +157,7 @@ class ForklabSession:
         scheduler = Scheduler(options, studies.tasks(), reporter)
         try:
             if options.mode == Mode.LIVE:
-                self._buy(session, scheduler)
+                self._buy(session, scheduler, to_reuse)
             else:
                 studies.has_begun = True
                 self._run_offline(scheduler)
@@ -194,7 +197,7 @@ class ForklabSession:
             queue(scheduler)
             scheduler.run_here(self.trials.execute)
 
-    def _buy(self, session: pytest.Session, scheduler: Scheduler) -> None:
+    def _buy(self, session: pytest.Session, scheduler: Scheduler, to_reuse: dict[str, Study]) -> None:
         from ..engine.live import LiveInvocation
 
         assert self._pool
@@ -206,12 +209,15 @@ class ForklabSession:
             client=partial(self._config.hook.pytest_forklab_client, config=self._config),
             advice=ClaimsAdvice(self.options, self.studies, self.hypotheses),
             notes=self._notes,
+            to_reuse=to_reuse,
         )
         try:
             asyncio.run(live.run())
         except asyncio.CancelledError:
             self.studies.problems.append("The replies in flight were given up.")
         finally:
+            for study in to_reuse.values():
+                study.journal.close()
             self.studies.has_begun = live.has_begun
             self.studies.gateway = live.gateway if live.has_bought else None
 

@@ -17,6 +17,7 @@ from ..records.hypotheses import OriginalVerdict
 from ..records.open_study import OpenStudy
 from ..records.study import Study
 from .collection import Collected, Collection, Phase, phase_of, slot_of
+from .earlier import baseline_of
 from .internals import is_skipped
 from .options import Options
 from .plans import plan_of
@@ -79,6 +80,8 @@ class Studies:
             absent = options.mode == Mode.REPLAY and not (folder / "plan.json").exists()
             study = OpenStudy(folder, experiment.design, plan_of(collected, options), writes=writes and not absent)
             self.opened[experiment.name] = study
+            study.baseline = baseline_of(experiment, options)
+            study.current_plan |= {"baseline": study.baseline.pin} if study.baseline else {}
             if options.mode == Mode.FAKE:
                 study.register()
             elif options.rescore and study.design_changed:

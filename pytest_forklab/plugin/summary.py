@@ -15,6 +15,7 @@ from ..records.call import Json
 from ..records.open_study import OpenStudy
 from ..report import wording
 from ..report.numbers import counted, usd
+from ..report.pilot import pilot_lines
 from ..report.terminal import Line, changed_case_lines, figure_table_lines, verdict_lines
 from .hypotheses import Hypotheses
 from .junit import add_properties
@@ -98,6 +99,8 @@ class Summary:
         yield from verdict_lines(facts, self._hypotheses(facts))
         tables = figure_table_lines(facts, width - 2) if self._judging.figures[name] else []
         yield from ((f"  {text}", None) for text in [*changed_case_lines(facts), *tables])
+        if facts["mode"] == "pilot":
+            yield from ((f"  {text}", None) for text in pilot_lines(study.design, study.counted(), study.last_pilot))
         totals = f"{wording.progress(facts)}, {counted(facts['calls'], 'call')}, {_cost(facts, study)}"
         yield f"  {totals}; in {self._near(study.folder)}", None
         warnings = [*wording.other_endpoints(facts), *wording.origins(facts), wording.tool_errors(facts)]

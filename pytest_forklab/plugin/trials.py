@@ -6,6 +6,7 @@ import asyncio
 import inspect
 import os
 import re
+import shlex
 import tempfile
 import traceback
 import warnings
@@ -144,9 +145,19 @@ class Trials:
             forget_unfinished_fixtures(cast(pytest.Function, item))
         if call.when == "call" and report.failed and item.stash.get(IS_ERROR, False):
             report.when = "setup"  # junit and the terminal call it an error only outside the call phase.
+        if context and report.failed and call.when == "call" and not isinstance(error, Stop) and context.log.calls:
+            report.sections.append(("the end of the transcript", self._transcript(context)))
         if report.longrepr or report.sections or report.user_properties:
             _make_safe(report, Masks(context.log.masks.secrets if context else secrets_in(os.environ)))
         return report
+
+    def _transcript(self, context: RunContext) -> str:
+        from ..report.transcript import transcript_end
+
+        own = [call for call in context.log.calls if call.scorer is None]
+        folder = os.path.relpath(self._options.folder_of(context.experiment), self._config.invocation_params.dir)
+        command = shlex.join(["forklab", "show", folder, repr(context.slot)])
+        return f"{transcript_end(own)}\nAll of it: {printable(command)}"
 
     def _context(self, item: pytest.Function, job: Job, ask: Ask | None) -> RunContext:
         experiment = item.stash[PART].experiment

@@ -3,8 +3,9 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from ..errors import ForklabError
 
@@ -37,6 +38,12 @@ def read_blob(folder: Path, digest: str) -> bytes:
     if content is None or hashlib.sha256(content).hexdigest() != digest:
         raise ForklabError(f"{path} is missing or was changed. Restore it from git.")
     return content
+
+
+def step_files(folder: Path, lines: Iterable[Mapping[str, Any]]) -> Blobs:
+    """The files that the recorded steps among these lines wrote."""
+    digests = {digest for line in lines if line["kind"] == "step" for digest in line["files"].values()}
+    return {digest: base64.b64encode(read_blob(folder, digest)).decode() for digest in digests - {None, "/"}}
 
 
 def _path(folder: Path, digest: str) -> Path:

@@ -15,7 +15,8 @@ def facts_of(study: OpenStudy, judged: dict[str, Json], figures: Json, original:
     same_runs = study.facts.get("design") == study.current_plan["design"] and all(
         (earlier := study.recorded.get(run.id)) and not run.differences(earlier) for run in runs
     )
-    earlier_facts = study.facts if same_runs else {}
+    pin = {key: value for key, value in (study.facts.get("baseline") or {}).items() if key != "changes"}
+    earlier_facts = study.facts if same_runs and pin == (study.baseline.pin if study.baseline else {}) else {}
     hypotheses = hypothesis_facts(study, judged, earlier_facts.get("hypotheses", {}), original)
     costs = {"total": sum(journal.cost_usd.values()), **journal.cost_usd}
     copied = ("format", "experiment", "study", "mode", "fake", "model", "design", "settings")
@@ -35,11 +36,19 @@ def facts_of(study: OpenStudy, judged: dict[str, Json], figures: Json, original:
         "tool_errors": _tool_errors(runs),
         "without_calls": sum(run.is_finished and not run.call_ids for run in runs),
         "changed_measures": dict(study.changed_measures()),
+        "baseline": study.baseline and study.baseline.facts(earlier_facts.get("baseline")),
+        "reused": _reused(study, runs),
         "post_hoc": post_hoc,
         "hypotheses": hypotheses,
         "siblings": siblings(study, hypotheses),
         "figures": figures or earlier_facts.get("figures", {}),
     }
+
+
+def _reused(study: OpenStudy, runs: list[Run]) -> Json | None:
+    origins = [study.journal.origins[run.id] for run in runs if run.id in study.journal.origins]
+    names = ", ".join(sorted({name for found in origins for name, _, _ in found}))
+    return {"study": names, "runs": len(origins), "cost_usd": round(study.journal.reused_cost, 8)} if origins else None
 
 
 def _tool_errors(runs: list[Run]) -> dict[str, int]:

@@ -12,6 +12,12 @@ def upgrade(line: Json) -> Json:
     return _CALL_DEFAULTS | line if line["kind"] in ("call", "queued", "warm") and "wire" not in line else line
 
 
+def as_stored(line: Json) -> Json:
+    """Undo `upgrade`, for a line that is copied to another study."""
+    is_old = line.items() >= _CALL_DEFAULTS.items()
+    return {key: value for key, value in line.items() if key not in _CALL_DEFAULTS} if is_old else line
+
+
 def tool_results(lines: Iterable[Json]) -> dict[tuple[str, str], Json]:
     """Format 1's tool results, by call and tool use. Their tools were written to run once, so they do not run again."""
     return {(line["call"], line["tool_use_id"]): line for line in lines if line["kind"] == "tool"}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from ..errors import ForklabError
+from .baseline import baseline_changes
 from .call import Json
 from .files import read_json
 from .open_study import OpenStudy
@@ -49,10 +50,14 @@ def standing(study: OpenStudy, name: str, judgement: Json, post_hoc: list[str]) 
     now = study.current_plan["hypotheses"][name]
     registered_as = _registered_as(study, name)
     registered = (study.plan or study.current_plan)["hypotheses"].get(registered_as)
-    changes = _changes(_as_last_accepted(study, name, registered), now) if registered else []
-    changes += [] if registered else ["it was added after the data came in"]
+    changes = hypothesis_changes(registered and _as_last_accepted(study, name, registered), now)
     measures = judgement.get("measures", {})
     post_hoc = post_hoc + _changed(study.changed_measures(), measures.get(study.name, ()))
+    if f"{study.name}@baseline" in measures:
+        post_hoc += baseline_changes(*(plan.get("baseline") for plan in (study.plan, study.current_plan)))
+    if judgement.get("reused_runs"):
+        noted = (line["post_hoc"].get(registered_as, ()) for line in study.journal.reuses)
+        post_hoc += dict.fromkeys(reason for reasons in noted for reason in reasons)
     for experiment, other in judgement.get("read", {}).items():
         reasons = other["post_hoc"] + _changed(other.get("changed_measures", {}), measures.get(experiment, ()))
         post_hoc += [f"in {experiment}: {reason}" for reason in reasons]
@@ -85,7 +90,8 @@ def _registered_as(study: OpenStudy, name: str) -> str:
     now = planned[name]
     if name in registered or not (now["claim"] or now["digest"]):
         return name
-    return next((old for old in registered if old not in planned and not _changes(registered[old], now)), name)
+    gone = (old for old in registered if old not in planned)
+    return next((old for old in gone if not hypothesis_changes(registered[old], now)), name)
 
 
 def _as_last_accepted(study: OpenStudy, name: str, registered: Json) -> Json:
@@ -97,7 +103,10 @@ def _as_last_accepted(study: OpenStudy, name: str, registered: Json) -> Json:
     return registered
 
 
-def _changes(registered: Json, now: Json) -> list[str]:
+def hypothesis_changes(registered: Json | None, now: Json) -> list[str]:
+    """How a hypothesis differs from the one in a plan."""
+    if registered is None:
+        return ["it was added after the data came in"]
     reasons = []
     # A fake study registers nothing, and a hypothesis that has not been run has not shown its claim.
     if registered["source"] is not None and (now["claim"] or now["digest"]):

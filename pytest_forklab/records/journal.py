@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, KeysView
 from pathlib import Path
 
 from ..design import run_id
@@ -24,12 +24,17 @@ TOKENS = {
 }
 
 
+Origin = tuple[str, str | None, str]
+"""Where a reused line was first recorded: the study, when that was registered, and the id of the run there."""
+
+
 class Journal:
     """Holds offsets and totals in memory, and reads a run's lines when they are asked for. Not for several threads.
 
     `prefix_digest` is the digest of the first `prefix` lines, to compare with what an earlier invocation left.
     `endpoints` has the latest address of each provider. `models` and `judge_models` count the calls by
-    the model that answered.
+    the model that answered. `origins` has those of each run's reused lines, `reused_cost` what they cost there, and
+    `reuses` the `reuse` lines.
     """
 
     def __init__(self, path: Path, *, prefix: int = 0, protected: bool = False) -> None:
@@ -44,6 +49,9 @@ class Journal:
         self.kinds: Counter[str] = Counter()
         self.tokens = dict.fromkeys(TOKENS, 0)
         self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
+        self.origins: dict[str, set[Origin]] = {}
+        self.reused_cost = 0.0
+        self.reuses: list[Json] = []
         self.lines = 0
         self.torn = False
         self._places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -71,6 +79,11 @@ class Journal:
     @property
     def has_data(self) -> bool:
         return bool(self._places or self.open_batches)
+
+    @property
+    def runs(self) -> KeysView[str]:
+        """The id of each run that has lines, oldest first."""
+        return self._places.keys()
 
     def has_lines(self, run: str) -> bool:
         return run in self._places
@@ -156,7 +169,13 @@ class Journal:
         elif kind == "collected":
             self.open_batches.pop(line["ticket"], None)
         elif kind in ("call", "step", "tool"):
-            self._places[run_id(line["cell"], line["repeat"])].append((self._size, size))
+            run = run_id(line["cell"], line["repeat"])
+            self._places[run].append((self._size, size))
+            if origin := line.get("origin"):
+                there = run_id(origin["cell"], origin["repeat"])
+                self.origins.setdefault(run, set()).add((origin["study"], origin["registered_at"], there))
+        elif kind == "reuse":
+            self.reuses.append(line)
         elif kind == "run":
             self._results.append((self.lines, self._size, size))
             if line["cause"] == "tool":
@@ -166,7 +185,11 @@ class Journal:
         if kind in ("call", "queued", "moved") and line.get("endpoint"):
             self.endpoints[line["provider"]] = line["endpoint"]
         if kind in ("call", "warm"):
-            self.cost_usd["warming" if kind == "warm" else "judges" if line["scorer"] else "runs"] += line["cost_usd"]
+            if "origin" in line:
+                self.reused_cost += line["cost_usd"]
+            else:
+                purse = "warming" if kind == "warm" else "judges" if line["scorer"] else "runs"
+                self.cost_usd[purse] += line["cost_usd"]
             message = WIRES[line["wire"]].view_reply(line["reply"])
             for name, key in TOKENS.items():
                 self.tokens[name] += message["usage"].get(key) or 0

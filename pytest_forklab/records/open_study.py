@@ -1,6 +1,5 @@
 """A study while an invocation works on it: locked, added to, and written out at the end."""
 
-import base64
 import shutil
 from collections import Counter
 from contextlib import ExitStack, suppress
@@ -8,7 +7,8 @@ from pathlib import Path
 
 from ..design import Design
 from ..errors import ForklabError
-from .blobs import Blobs, read_blob, write_blobs
+from .baseline import Baseline
+from .blobs import Blobs, write_blobs
 from .call import Json
 from .files import file_digest, now, read_json, read_lines, write_atomic, write_json, write_lines
 from .journal import Journal
@@ -32,6 +32,7 @@ class OpenStudy:
         self.folder, self.design, self.current_plan, self.writes = folder, design, current_plan, writes
         self.name: str = current_plan["experiment"]
         self.is_fake: bool = current_plan["mode"] == "fake"
+        self.baseline: Baseline | None = None
         self._texts: dict[str, str] = {}
         self._unsaved: list[Run] = []
         self._closing = ExitStack()
@@ -70,10 +71,10 @@ class OpenStudy:
         write_blobs(self.folder, blobs)
         self.journal.append(lines)
 
-    def files_of(self, lines: list[Json]) -> Blobs:
-        """The files that the recorded steps among these lines wrote."""
-        digests = {digest for line in lines if line["kind"] == "step" for digest in line["files"].values()}
-        return {digest: base64.b64encode(read_blob(self.folder, digest)).decode() for digest in digests - {None, "/"}}
+    def add_earlier_result(self, run: Run) -> None:
+        """Take what another study made of replies that are reused here, as if this one had recorded it."""
+        self.journal.append([{"kind": "run", **run.to_json()}])
+        self.recorded[run.id] = self.runs[run.id] = run
 
     def note_move(self, provider: str, endpoint: str) -> None:
         self.journal.append([{"kind": "moved", "provider": provider, "endpoint": endpoint, "at": now()}])
@@ -153,6 +154,7 @@ class OpenStudy:
                 self._superseded.append(earlier)
             self.recorded[run.id] = run
         self.runs = dict(self.recorded)
+        self.last_pilot = list(read_runs(self.folder).values()) if self.current_plan["mode"] == "pilot" else []
         self.had_broken_tool = self.journal.had_broken_tool
         if self.journal.has_data and not self.plan and live:
             reason = "plan.json was missing, and was written after the data"

@@ -46,20 +46,21 @@ class Study:
 
     def lines_of(self, run: Run) -> list[Json]:
         """A run's `call` and `step` lines."""
-        with closing(self._journal):
-            return self._journal.lines_of(run.id)
+        with closing(self.journal):
+            return self.journal.lines_of(run.id)
 
     def blob(self, digest: str) -> bytes:
         """An attachment, or a file that a recorded step wrote."""
         return read_blob(self.folder, digest)
 
     @cached_property
-    def _journal(self) -> Journal:
+    def journal(self) -> Journal:
+        """`calls.jsonl`. Close it after reading from it."""
         return Journal(self.folder / "calls.jsonl")
 
     def _calls_of(self, run: Run) -> list[Call]:
-        with closing(self._journal):
-            return self._journal.calls_of(run)
+        with closing(self.journal):
+            return self.journal.calls_of(run)
 
 
 def read_runs(folder: Path) -> dict[str, Run]:

@@ -14,7 +14,8 @@ from importlib.metadata import version
 from .folder import COST_SLACK, Findings, Folder, Json, RunKey, run_key, run_name, same
 from .prices import TOKENS, NoPrice, price, tokens
 
-_KINDS = ("setup", "call", "tool", "error", "warm", "queued", "batch", "collected", "torn", "step", "run", "moved")
+_KINDS = {"setup", "call", "tool", "error", "warm", "queued", "batch", "collected", "torn"}
+_KINDS |= {"step", "run", "moved", "reuse"}  # From format 2 on.
 _REFERENCE = "$forklab_text"
 _ATTACHMENT = re.compile(rb"forklab-file:([0-9a-f]{64})")
 _compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
@@ -47,6 +48,7 @@ class Calls:
         self.kinds: Counter[str] = Counter()
         self.tokens = dict.fromkeys(TOKENS, 0)
         self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
+        self.reused_cost = 0.0
         self.first_at: datetime | None = None
         self._study, self._findings = study, findings
         self._models: dict[str, str] = {}
@@ -139,12 +141,15 @@ class Calls:
         return texts
 
     def _pay(self, line: Json, place: str) -> None:
-        purse = "warming" if line["kind"] == "warm" else "runs" if line["scorer"] is None else "judges"
-        self.cost_usd[purse] += line["cost_usd"]
+        if "origin" in line:
+            self.reused_cost += line["cost_usd"]
+        else:
+            purse = "warming" if line["kind"] == "warm" else "runs" if line["scorer"] is None else "judges"
+            self.cost_usd[purse] += line["cost_usd"]
+            at = datetime.fromisoformat(line["at"])
+            self.first_at = min(self.first_at or at, at)
         for name, count in tokens(line).items():
             self.tokens[name] += count
-        at = datetime.fromisoformat(line["at"])
-        self.first_at = min(self.first_at or at, at)
         if line["setup"] not in self._models:
             self._findings.differ(f"The setup of {place} is not recorded.")
         elif self._study.plan["mode"] == "fake":

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from .calls import Calls
+from .earlier import baseline, reused_runs
 from .folder import ANSWERED, COST_SLACK, Findings, Folder, Unreadable, digest, run_key, run_name
 from .verdicts import check_hypothesis
 
@@ -19,7 +20,7 @@ def check(study: Folder) -> Findings:
         findings.readable = True
     if not findings.readable:
         return findings
-    for step in (_digests, _counts, _saved_files, _quotes, _registration, _seal, _calls):
+    for step in (_digests, _counts, _saved_files, _quotes, _registration, _seal, _calls, baseline, reused_runs):
         with _guard(findings, f"the {step.__name__.replace('_', ' ').strip()}"):
             step(study, findings)
     with _guard(findings, "the hypotheses"):
@@ -72,6 +73,8 @@ def _calls(study: Folder, findings: Findings) -> None:
         findings.compare(f"The count of {name} tokens", facts["tokens"][name], count)
     for name, cost in {"total": sum(calls.cost_usd.values()), **calls.cost_usd}.items():
         findings.compare(f"The cost {name!r}", facts["cost_usd"][name], cost, COST_SLACK)
+    if facts.get("reused"):
+        findings.compare("The cost of the reused calls", facts["reused"]["cost_usd"], calls.reused_cost, COST_SLACK)
     registered = study.plan["registered_at"]
     if study.plan["mode"] == "live" and calls.first_at and calls.first_at < datetime.fromisoformat(registered):
         findings.differ(

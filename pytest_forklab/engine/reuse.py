@@ -1,0 +1,177 @@
+"""Finding earlier records for the runs that have none yet, and taking them over.
+
+A run gets at most one earlier run, which is chosen by its first request and its cell, and never by what the model
+answered. It keeps that run's replies for as long as it asks for the same, and goes on from there. Taking only the runs
+that replay to their end would favour those in which the model never met the edit.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ..calls.recording import Recording
+from ..design import Cell, Level, run_id
+from ..errors import ForklabError
+from ..records.blobs import step_files
+from ..records.journal import Origin
+from ..records.open_study import OpenStudy
+from ..records.reuse import Source, factor_names, renamed
+from ..records.study import Study
+from .jobs import Job, Result, Task
+from .scheduler import Scheduler
+from .settings import Mode
+
+
+@dataclass(eq=False, slots=True)
+class _Offer:
+    """An earlier run. `openings` are the keys of the requests and steps with which it began a conversation."""
+
+    source: Source
+    run: str
+    cell: Cell
+    repeat: int
+    openings: set[str]
+    samples: set[Origin]
+
+
+class Reuse:
+    """The reuse for one study. Its three steps are `queue_probes`, `queue_replays` and `take_over`.
+
+    The first two queue jobs that buy nothing and write nothing. `other` is the study that `--forklab-reuse` names.
+    """
+
+    def __init__(self, scheduler: Scheduler, study: OpenStudy, other: Study | None) -> None:
+        self._scheduler, self.study = scheduler, study
+        self._planned = {slot.id for slot in study.design} if study.journal.has_data else set()
+        self._own = Source(study.folder, study.plan, study.facts, study.journal, study.recorded)
+        self.other = other and Source(
+            other.folder, other.plan, other.facts, other.journal, {run.id: run for run in other.runs}
+        )
+        self._used = self._samples_in_use()
+        self._offers: list[_Offer] = []
+        self._openings: dict[Task, str] = {}
+        self._found: dict[Task, tuple[_Offer, Result]] = {}
+
+    @property
+    def completed(self) -> list[tuple[Task, Result]]:
+        """The runs for which nothing is left to buy."""
+        return [(task, result) for task, (_, result) in self._found.items() if result.run and result.run.is_finished]
+
+    @property
+    def sources(self) -> list[Source]:
+        """The studies from which something is to be taken."""
+        return list(dict.fromkeys(offer.source for offer, _ in self._found.values()))
+
+    @property
+    def note(self) -> str | None:
+        sources = self.sources or ([self.other] if self.other and self._openings else [])
+        whole, names = len(self.completed), " and ".join(source.folder.name for source in sources)
+        begun = f", and the start of {rest} more" if (rest := len(self._found) - whole) else ""
+        return f"{self.study.name}: {whole} runs are reused from {names}{begun}." if sources else None
+
+    def queue_probes(self, tasks: Iterable[Task]) -> None:
+        """Carry out each run that has no records up to its first request."""
+        fresh = [task for task in tasks if not (task.skipped or self.study.journal.has_lines(task.slot.id))]
+        if not fresh:
+            return
+        ignore = fresh[0].experiment.ignore
+        unplanned = [run for run in self.study.journal.runs if run not in self._planned]
+        offered = [(self._own, run) for run in reversed(unplanned)]
+        if self.other:
+            offered += [(self.other, run) for run in sorted(self.other.journal.runs, key=self._is_unfinished)]
+        for source, run in offered:
+            lines = source.lines_of(run)
+            openings = Recording(lines, source.journal.setups, ignore=ignore).openings()
+            if lines:
+                cell, repeat = lines[0]["cell"], lines[0]["repeat"]
+                self._offers.append(_Offer(source, run, cell, repeat, openings, source.samples(run)))
+        if self._offers:
+            self._scheduler.add(fresh, Mode.REPLAY, self._probed, partial(self._fill, None))
+
+    def queue_replays(self) -> None:
+        """Give each run an earlier one that began alike, and see how far that takes it."""
+        for task, offer in self._match().items():
+            self._scheduler.add([task], Mode.REPLAY, partial(self._replayed, offer), partial(self._fill, offer))
+
+    def take_over(self) -> None:
+        """Copy what the runs asked for into the study, which must be registered by now."""
+        study = self.study
+        if self.other and self.other in self.sources:
+            study.store([self.other.reuse_line(study.design, study.current_plan["hypotheses"])], {})
+        for task, (offer, result) in self._found.items():
+            study.store(*offer.source.copy(offer.run, result.taken, task.slot))
+            earlier, run = offer.source.results.get(offer.run), result.run
+            if not (earlier and run and earlier.is_finished) or result.opening:
+                continue
+            # The same replies, scored otherwise or by a new judge. With the earlier result, that gets labelled.
+            changed = run.outcome != earlier.outcome or run.changed_measures(earlier)
+            if changed and (run.is_finished or run.cause == "unrecorded"):
+                study.add_earlier_result(replace(earlier, cell=task.slot.cell, repeat=task.slot.repeat, files={}))
+                if not run.is_finished:
+                    study.set_run(run)
+
+    def _is_unfinished(self, run: str) -> bool:
+        return not (self.other and run in self.other.results)
+
+    def _samples_in_use(self) -> set[Origin]:
+        """Raises if two runs of the design hold one sample, as when a cell comes back whose run another took over."""
+        holders: dict[Origin, str] = {}
+        for run in (run for run in self.study.journal.runs if run in self._planned):
+            for sample in self._own.samples(run):
+                if holders.setdefault(sample, run) != run:
+                    raise ForklabError(
+                        f"In {self.study.folder}, the runs {holders[sample]} and {run} hold the same replies, since "
+                        "one took them over while the other was out of the design. Start a new study with "
+                        f"--forklab-study NAME --forklab-reuse {self.study.folder.name}."
+                    )
+        return set(holders)
+
+    def _probed(self, task: Task, result: Result) -> None:
+        if result.opening:
+            self._openings[task] = result.opening
+
+    def _match(self) -> dict[Task, _Offer]:
+        """First by cell and repeat, then by those under today's names for the factors, then by the request alone."""
+        levels: defaultdict[str, set[Level]] = defaultdict(set)
+        for offer in self._offers:
+            for factor, level in offer.cell.items():
+                levels[factor].add(level)
+        names = factor_names(levels, self.study.design.levels)
+        current = {new: new for new in names.values()}
+        queues: defaultdict[tuple[int, str, str], deque[_Offer]] = defaultdict(deque)
+        for offer in self._offers:
+            for rank, place in enumerate([offer.run, run_id(renamed(offer.cell, names), offer.repeat), ""]):
+                for opening in offer.openings:
+                    queues[rank, opening, place].append(offer)
+        order = {slot.id: index for index, slot in enumerate(self.study.design)}
+        tasks = sorted(self._openings, key=lambda task: order[task.slot.id])
+        # A run that is not selected this time keeps its claim on the earlier run of its own cell.
+        later = order.keys() - {task.slot.id for task in tasks} - self.study.journal.runs
+        matched: dict[Task, _Offer] = {}
+        for rank in range(3):
+            for task in (task for task in tasks if task not in matched):
+                slot = task.slot
+                place = [slot.id, run_id(renamed(slot.cell, current), slot.repeat), ""][rank]
+                queue = queues.get((rank, self._openings[task], place))
+                while queue and task not in matched:
+                    offer = queue.popleft()
+                    if self._used.isdisjoint(offer.samples) and offer.run not in later:
+                        matched[task] = offer
+                        self._used |= offer.samples
+        return matched
+
+    def _fill(self, offer: _Offer | None, job: Job) -> None:
+        job.tries_records = True
+        if offer is None:
+            return
+        source = offer.source
+        job.lines = source.lines_of(offer.run)
+        job.setups = {line["setup"]: source.journal.setups[line["setup"]] for line in job.lines if "setup" in line}
+        job.files = step_files(source.folder, job.lines)
+
+    def _replayed(self, offer: _Offer, task: Task, result: Result) -> None:
+        if result.taken:
+            self._found[task] = offer, result

@@ -1,0 +1,126 @@
+"""The regression gate of docs/how-to/gate.md, and the pilot's daily loop."""
+
+import json
+import shlex
+import subprocess
+
+import pytest
+
+from pytest_forklab.cli import main
+
+from ..docs_examples import blocks
+from .project import anchored, text, use
+
+BROKEN = ["t03", "t07", "t11", "t15", "t19"]
+
+
+@pytest.fixture
+def gate(project, api):
+    """The example, with a model that needs the prompt's line on returns for five tickets."""
+    project.module.unlink()
+    main(["init", "--example", "gate"])
+    project.module = project.path / "test_gate.py"
+    tickets = {row["text"]: row for row in map(json.loads, (project.path / "tickets.jsonl").read_text().splitlines())}
+
+    def route(body):
+        content = body["messages"][0]["content"]
+        ticket = tickets[content if isinstance(content, str) else content[0]["text"]]
+        lost = ticket["id"] in BROKEN and "returns:" not in str(body["system"])
+        return {"content": [text("shipping" if lost else ticket["team"])]}
+
+    api.answer = route
+    return project
+
+
+def test_the_four_commands_in_the_docs_name_the_tickets_that_broke(gate, api, capsys):
+    (source,), (commands,) = blocks("docs/how-to/gate.md"), blocks("docs/how-to/gate.md", "sh")
+    assert source == gate.module.read_text()
+    assert len(source.splitlines()) < 25
+    _, record, edit, check = map(shlex.split, commands.splitlines())
+    assert gate.run(*record[1:]).ret == 0
+    assert gate.cases()["test_no_worse"][0] == "skipped"
+    baseline = gate.files()
+    subprocess.run(edit, check=True)
+    result = gate.run(*check[1:])
+    assert (result.ret, len(api.requests)) == (1, 400)
+    assert gate.files().items() >= baseline.items()
+
+    facts = gate.json("facts", "new")
+    entry, (change,) = facts["hypotheses"]["test_no_worse"], facts["baseline"]["changes"]
+    assert (entry["verdict"], entry["registered"]) == ("refuted", "pre-registered")
+    assert [(case["label"], case["beyond_noise"]) for case in change["worse"]] == [(id, True) for id in BROKEN]
+    result.stdout.fnmatch_lines(["*= forklab =*", *(f"*{id}*beyond noise*" for id in BROKEN)])
+    capsys.readouterr()
+    main(["report", "records/triage/new", "--markdown"])
+    for shown in (capsys.readouterr().out, gate.cases()["test_no_worse"][1]):
+        assert all(id in shown for id in BROKEN)
+    assert main(["verify", "records/triage/new"]) == 0
+
+
+def small(gate):
+    lines = (gate.path / "tickets.jsonl").read_text().splitlines(keepends=True)
+    (gate.path / "tickets.jsonl").write_text("".join(lines[:2]))
+    assert gate.live("--forklab-study=main").ret == 0
+    return gate
+
+
+def test_fail_on_refuted_passes_an_inconclusive_verdict_unless_runs_are_missing(gate, api):
+    candidate = ("--forklab-study=new", "--forklab-baseline=main")
+    assert small(gate).live(*candidate, "--forklab-fail-on=refuted", "-k", "not t01-0").ret == 1
+    assert gate.live(*candidate).ret == 1
+    assert gate.json("facts", "new")["hypotheses"]["test_no_worse"]["verdict"] == "inconclusive"
+    assert gate.live(*candidate, "--forklab-fail-on=refuted").ret == 0
+    assert gate.live(*candidate, "--forklab-fail-on=never").ret == pytest.ExitCode.USAGE_ERROR
+    gate.replay("--forklab-study=new").assert_outcomes(passed=11)
+
+
+def test_a_baseline_that_is_absent_or_fake_stops_everything(gate, api):
+    small(gate).run("--forklab-baseline=main").assert_outcomes(passed=10, skipped=1)
+    for name, message in [("mian", "*no baseline*'mian'*Known: 'main'*"), ("fake", "*is a fake study*")]:
+        result = gate.live("--forklab-study=new", f"--forklab-baseline={name}", "--forklab-fail-on=refuted")
+        result.stdout.fnmatch_lines([message])
+        assert (result.ret, len(api.requests)) == (1, 10)
+    assert gate.live("--forklab-study=main", "--forklab-baseline=main").ret == 0
+
+
+def test_a_baseline_that_is_chosen_or_changed_after_the_data_is_post_hoc(gate, api, capsys):
+    def reasons(study):
+        gate.live(f"--forklab-study={study}")
+        return gate.json("facts", study)["hypotheses"]["test_no_worse"]["reasons"]
+
+    small(gate).live("--forklab-study=late")
+    gate.edit("max_tokens=2000", "max_tokens=2000, baseline='main'")
+    assert reasons("new") == []
+    assert reasons("late") == ["the baseline main was chosen after the data came in"]
+    gate.edit("repeats=5", "repeats=6").live("--forklab-study=main")
+    gate.edit("repeats=6", "repeats=5")
+    assert main(["verify", "records/triage/new"]) == 1
+    assert "The runs of the baseline main have changed" in capsys.readouterr().out
+    assert reasons("new") == ["the runs of the baseline main have changed since this study was registered"]
+
+
+def test_a_pilot_shows_each_arm_beside_the_last_pilot(project, api):
+    api.answer = anchored
+    project.live("--forklab-pilot=4").stdout.fnmatch_lines(["*above *anchor=50 *0 of 2", "* anchor=150 *2 of 2"])
+    api.answer = lambda body: {"content": [use("submit_quote", price=90)]}
+    result = project.edit("mentioned", "said").live("--forklab-pilot=3", "-k", "150")
+    result.assert_outcomes(passed=3, deselected=10)
+    result.stdout.fnmatch_lines(["*this pilot *last pilot", "* anchor=150 *0 of 3 *2 of 2"])
+    project.live("--forklab-pilot=2", "--forklab-study=short").stdout.no_fnmatch_line("*last pilot*")
+    assert len(project.lines("runs", "short.pilot")) == 2
+    project.live("--forklab-pilot=2", "-k", "test_lift").stderr.fnmatch_lines(["*none is selected*"])
+
+
+def test_a_failing_run_shows_the_end_of_its_transcript(project, api):
+    api.answer = anchored
+    project.edit("    recorder.measure(", "    assert quote.price < 100\n    recorder.measure(")
+    result = project.live("-k", "150-0", "--forklab-study=a")
+    result.stdout.fnmatch_lines(
+        [
+            "*- the end of the transcript -*",
+            "(2 earlier turns)",
+            "tool:       100.0",
+            'assistant:  submit_quote({"price": 120})',
+            "All of it: forklab show records/quotes/a 150-0",
+        ]
+    )
