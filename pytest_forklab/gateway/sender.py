@@ -54,7 +54,7 @@ class Sender:
     async def warm(self, like: Order, connection: Connection, request: Json) -> None:
         """Send a warming for the study of `like`. One that fails costs the runs a cache write and nothing else."""
         setup = setup_of(request, like.provider.wire)
-        line = {"kind": "warm", "setup": setup_id(setup)}
+        line = {"kind": "warm", "setup": setup_id(setup), "provider": like.provider.name, "wire": "anthropic"}
         order = Order(like.journal, None, line, like.provider, request)
         reservation = await self.reservations.of(order, connection, encode(request))
         if reservation.usd <= self._budget.left:
