@@ -25,7 +25,7 @@ def tool_results(lines: Iterable[Json]) -> dict[tuple[str, str], Json]:
 
 def old_calls(lines: Iterable[Json]) -> dict[str, bool]:
     """The ids of the calls that format 1 stored, each with whether a later one of them builds on its history."""
-    calls = [line for line in lines if line["kind"] == "call" and line["seconds"] is None]
+    calls = [line for line in lines if line["kind"] == "call" and line.get("seconds", 0) is None]
     continued = {line["after"] for line in calls}
     return {line["id"]: line["id"] in continued for line in calls}
 
