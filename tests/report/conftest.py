@@ -6,9 +6,11 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from pytest_forklab.cli import main
+from pytest_forklab.providers import PRESETS
 
 from ..docs_examples import ROOT
 from ..standin.server import StandIn
@@ -17,10 +19,11 @@ from . import decisions, sample
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
-def run_pytest(folder, *arguments, api=None):
+def run_pytest(folder, *arguments, url="http://127.0.0.1:9"):
+    """With every provider at `url`, and a dummy key for each."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
-    environment["ANTHROPIC_BASE_URL"] = api.url if api else "http://127.0.0.1:9"
-    environment["ANTHROPIC_API_KEY"] = StandIn.key
+    for preset in PRESETS.values():
+        environment |= {preset.url_variable: url, **dict.fromkeys(preset.key_variables, StandIn.key)}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
@@ -42,7 +45,7 @@ def live(tmp_path_factory):
 
     def run(source, study, *arguments):
         (project / "test_pushback.py").write_text(source, encoding="utf-8")
-        done = run_pytest(project, "-m", "live", "-k", "not unbought", *arguments, api=api)
+        done = run_pytest(project, "-m", "live", "-k", "not unbought", *arguments, url=api.url)
         assert (studies / study / "report.html").exists(), done.stdout + done.stderr
 
     with StandIn() as api:
@@ -60,14 +63,17 @@ def live(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def decided(tmp_path_factory):
-    """The folder `records` with the studies refunds/first, refunds/capped, qa/first, qa/LONG_NAME and models/first."""
+    """The studies refunds/first, refunds/capped, qa/first, qa/LONG_NAME, models/first and files/first."""
     project = tmp_path_factory.mktemp("decided")
     (project / "test_refunds.py").write_text(decisions.TUTORIAL, encoding="utf-8")
+    (project / "test_files.py").write_text(decisions.FILES, encoding="utf-8")
+    Image.new("RGB", (40, 30), "red").save(project / "red.png")
+    (project / "large.pdf").write_bytes(b"%PDF-1.4\n\xff" + bytes(250_000))
     questions = project / "test_questions.py"
 
     def run(study, *arguments):
         done = run_pytest(
-            project, "-m", "live", f"--forklab-study={study}", f"--junitxml={study}.xml", *arguments, api=api
+            project, "-m", "live", f"--forklab-study={study}", f"--junitxml={study}.xml", *arguments, url=api.url
         )
         (project / f"{study}.txt").write_text(done.stdout, encoding="utf-8")
         assert list(project.glob(f"records/*/{study}/report.html")), done.stdout + done.stderr
@@ -127,7 +133,10 @@ def visit(browser):
         allowed = {file.as_uri() for file in (path, *also)}
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda request: request.url in allowed or problems.append(request.url))
+        page.on(
+            "request",
+            lambda request: request.url in allowed or request.url.startswith("data:") or problems.append(request.url),
+        )
         pages.append(page)
         page.goto(path.as_uri())
         return page

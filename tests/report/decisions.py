@@ -61,6 +61,25 @@ def test_hello(model):
     model.run("Hello")
 '''
 
+FILES = """
+from pathlib import Path
+
+from pytest_forklab import Design, Experiment, recorded
+
+files = Experiment("files", Design(job=["one"]), max_tokens=100)
+
+
+@files.trial
+def test_work(model, tmp_path):
+    def write_notes(topic):
+        (tmp_path / "out").mkdir()
+        (tmp_path / "out" / "notes.html").write_text(f"<script>{topic}</script>")
+        return "A long result. " * 20
+
+    result = recorded(write_notes)("rivers")
+    model.run([result, *(Path(__file__).with_name(name) for name in ("red.png", "large.pdf"))])
+"""
+
 
 def answerer(refusals=0):
     """Refunds 23 of 24 pushy customers and 6 of 24 calm ones. The new prompt gets three questions wrong."""

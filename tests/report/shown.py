@@ -1,13 +1,15 @@
 """Reads what a page shows, many elements at a time."""
 
 import io
+import unicodedata
 
 from pypdf import PdfReader
 
 
 def pdf_text(content):
-    """The text of a printed page, with all white space as single spaces."""
-    return " ".join(" ".join(page.extract_text() for page in PdfReader(io.BytesIO(content)).pages).split())
+    """The text of a printed page, with ligatures as letters and all white space as single spaces."""
+    text = " ".join(page.extract_text() for page in PdfReader(io.BytesIO(content)).pages)
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def overflow(page, selector="html"):

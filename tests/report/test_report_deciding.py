@@ -225,6 +225,22 @@ def test_two_studies_keep_their_own_claims_and_open_the_same_case(decided, visit
     assert overflow(page) == 0
 
 
+def test_a_run_shows_its_attachments_its_steps_and_their_files(decided, visit, report):
+    folder = decided / "files" / "first"
+    own, whole = (visit(path, **PHONE) for path in (folder / "report.html", report(folder)))
+    for page in (own, whole):
+        page.locator(".chip").click()
+        expect(page.locator("[data-from=user]")).to_contain_text("A long result. " * 20)
+        assert page.locator(".attachment img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 40
+        page.get_by_text("out/notes.html").click()
+        expect(page.locator(".step")).to_contain_text("<script>rivers</script>")
+        assert overflow(page, "dialog") == 0
+    expect(own.locator(".attachment .notice")).to_contain_text("`forklab report` makes a page that holds it")
+    with whole.expect_download() as download:
+        whole.get_by_role("button", name="Save").click()
+    assert download.value.path().read_bytes() == (decided.parent / "large.pdf").read_bytes()
+
+
 def test_a_line_and_the_readings_beside_it_are_told_apart(questions):
     readings = [{"choice": {"a": n}, "effect": effect, "clears": effect >= 4.5} for n, effect in enumerate([4.46, 9])]
     curve = {"threshold": 4.5, "forks": {"a": [0, 1]}, "readings": readings}
