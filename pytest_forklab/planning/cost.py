@@ -42,7 +42,7 @@ def _means(rows: list[tuple[float, ...]]) -> list[float]:
 
 
 def _list_price(call: Call, prices: Prices, providers: Mapping[str, Provider], batch: bool) -> float:
-    batch = batch and call.wire == "anthropic"
+    batch = batch and call.wire == "anthropic" and not call.in_step
     return prices.cost_of_message(providers[call.provider], call.request["model"], _uncached(call.message), batch=batch)
 
 

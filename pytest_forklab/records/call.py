@@ -100,6 +100,7 @@ class Call:
     wire: str = "anthropic"
     provider: str = "anthropic"
     seconds: float = 0.0
+    in_step: bool = False
 
     @cached_property
     def request(self) -> Request:

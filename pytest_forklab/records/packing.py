@@ -126,6 +126,7 @@ def call_of(line: Json, request: Json, reply: Json) -> Call:
         wire=line["wire"],
         provider=line["provider"],
         seconds=line.get("seconds") or 0.0,
+        in_step="step" in line,
     )
 
 
