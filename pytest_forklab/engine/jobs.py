@@ -19,6 +19,7 @@ class Task:
     """A planned run, as the controlling process knows it.
 
     Tasks of one `group` use the same module and session fixtures. `skipped` says that a mark will skip it.
+    `memory` is the bytes that a program needs which the run starts.
     """
 
     experiment: Experiment
@@ -27,6 +28,7 @@ class Task:
     group: str
     selected: bool
     skipped: bool = False
+    memory: int = 0
     has_crashed: bool = False
 
     @property

@@ -96,6 +96,7 @@ class LanePool:
         self._warming_up: set[Assignment] = set()
         self._modules: dict[str, None] = {}
         self._run_seconds: float | None = None
+        self._memory_at_first: int | None = None
         self._changed = asyncio.Event()
         self._server: asyncio.Server | None = None
 
@@ -150,12 +151,20 @@ class LanePool:
         return task.group if any(host.forks for host in self._hosts) else ""
 
     def _has_room(self, task: Task, working: int) -> bool:
+        if task.memory and working >= self._lanes_with(task.memory):
+            return False
         if not working or (working < self.limit and self._idle[self._group(task)]):
             return True
         wanted = self.limit if self._run_seconds is None else FEWEST_LANES + self._run_seconds / SECONDS_FOR_EACH_LANE
         # A new lane keeps a core busy until it first waits, and more of them at once would only slow each other down.
         at_once = sum((os.cpu_count() or 2) * (3 if host.forks else 1) for host in self._hosts)
         return working < min(self.limit, wanted) and len(self._warming_up) < at_once and _has_memory(working)
+
+    def _lanes_with(self, memory: int) -> int:
+        """How many lanes fit if each starts a program. It starts after its lane does, so what is free now misleads."""
+        if self._memory_at_first is None:
+            self._memory_at_first = _available_memory()
+        return max(1, (self._memory_at_first - SPARE_MEMORY) // memory)
 
     async def _carry_out(self, scheduler: Scheduler, assignment: Assignment, lane: Process | None) -> None:
         task, result = assignment.task, None
@@ -285,8 +294,10 @@ class LanePool:
 
 
 def _has_memory(working: int) -> bool:
-    if working < FEWEST_LANES:
-        return True
+    return working < FEWEST_LANES or _available_memory() > SPARE_MEMORY
+
+
+def _available_memory() -> int:
     import psutil
 
-    return bool(psutil.virtual_memory().available > SPARE_MEMORY)
+    return int(psutil.virtual_memory().available)

@@ -15,6 +15,7 @@ import pytest
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from ..api.claude_code import ClaudeCode
     from ..api.model import Model
     from ..api.recorder import Recorder
     from ..stats.runs import Runs
@@ -172,6 +173,16 @@ def model(request: pytest.FixtureRequest) -> Model:
 def recorder(request: pytest.FixtureRequest) -> Recorder:
     """Keeps this run's measures and files."""
     return session_of(request.config).trials.context_of(request).recorder
+
+
+@pytest.fixture
+def claude_code(request: pytest.FixtureRequest, tmp_path: Path) -> ClaudeCode:
+    """Runs Claude Code in this run's `tmp_path`, as one recorded step."""
+    from ..api.claude_code import ClaudeCode
+    from ..engine.settings import Mode
+
+    session = session_of(request.config)
+    return ClaudeCode(session.trials.context_of(request).model, tmp_path, may_buy=session.options.mode == Mode.LIVE)
 
 
 @pytest.fixture

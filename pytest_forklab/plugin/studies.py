@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from ..api.claude_code import MEMORY_BYTES
 from ..engine.jobs import Task
 from ..engine.settings import Mode
 from ..errors import ForklabError
@@ -94,7 +95,8 @@ class Studies:
             experiment, chosen, group = collected.experiment, set(items), collected.fixture_group()
             study = self.opened[experiment.name]
             for item in collected.trials.values():
-                tasks.append(Task(experiment, study, slot_of(item), group, item in chosen, live and is_skipped(item)))
+                skipped, memory = live and is_skipped(item), MEMORY_BYTES * ("claude_code" in item.fixturenames)
+                tasks.append(Task(experiment, study, slot_of(item), group, item in chosen, skipped, memory))
         return tasks
 
     def conclude(
