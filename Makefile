@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: calibration studies test lint replay install-check firefox apps
+.PHONY: calibration studies test lint replay install-check firefox apps claude-code-check
 
 studies: .venv/installed  ## the three studies, with a fake in place of the model
 	$(BIN)/pytest -m fake
@@ -29,6 +29,13 @@ firefox: .venv/installed-dev  ## the report page's main paths in Firefox
 
 apps: .venv-apps/installed  ## the apps in examples/apps: faked, live against a stand-in, and replayed; needs Node.js
 	.venv-apps/bin/pytest tests/capture/example_apps.py -n 2 --junitxml=junit-apps.xml
+
+# Where the machine allows it, the tests run in a network namespace that has only loopback.
+LOOPBACK_ONLY = $(shell unshare -rn ip link set lo up 2>/dev/null && echo "unshare -rn sh -c 'ip link set lo up && exec \"\$$@\"' sh")
+
+claude-code-check: .venv/installed-dev  ## the tests that start Claude Code, against the stand-in
+	$(BIN)/python -m pip install --quiet --editable ".[claude-code]"
+	FORKLAB_CLAUDE_CODE_CHECK=1 $(LOOPBACK_ONLY) $(BIN)/pytest tests/skills/test_claude_code.py --junitxml=junit-claude-code.xml
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "This needs Python 3.11 or later: make PYTHON=python3.12")'

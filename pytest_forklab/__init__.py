@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api.conversation import Conversation
+    from .api.evals import Evals
     from .api.mcp import mcp_tools
     from .api.model import Model
     from .api.recorded import recorded
@@ -27,6 +28,7 @@ __all__ = [
     "Call",
     "Conversation",
     "Design",
+    "Evals",
     "Experiment",
     "ForklabError",
     "Forks",
@@ -54,6 +56,7 @@ _HOMES = {
     "Call": "records.call",
     "Conversation": "api.conversation",
     "Design": "design",
+    "Evals": "api.evals",
     "Experiment": "experiment",
     "ForklabError": "errors",
     "Forks": "toolkit.forks",

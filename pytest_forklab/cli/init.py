@@ -5,6 +5,7 @@ No file is ever overwritten, and a project's own pytest settings stay as they ar
   forklab init                        test_refunds.py, to edit into your own question
   forklab init --example gate         test_gate.py with its prompt, its cases and a pull-request workflow
   forklab init --example coin_flip    experiments/coin_flip/ with its skill and snapshots
+  forklab init --skill PATH           a test of that skill's evals/evals.json in Claude Code
 
 Each passes `pytest PATH -m fake` at once, with no key and at no cost.
 """
@@ -38,12 +39,22 @@ _EXAMPLES = _PACKAGE / ".examples" if (_PACKAGE / ".examples").is_dir() else _PA
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="where to write (default: here)")
     parser.add_argument("--example", metavar="NAME", help=f"gate, or a study: {', '.join(SKILL_OF)}")
+    parser.add_argument("--skill", metavar="PATH", type=Path, help="test the skill in this folder on its own evals")
 
 
 def run(args: argparse.Namespace) -> int:
     folder: Path = args.folder
     settings = _settings_file(folder.resolve())
-    if args.example is None:
+    notes: list[str] = []
+    if args.skill and args.example:
+        raise ForklabError("Give --skill or --example, not both.")
+    if args.skill:
+        from .init_skill import skill_test
+
+        test = skill_test(args.skill, folder)
+        target, notes = test.target, test.notes
+        files = {target: test.source} | ({"pytest.ini": test.settings} if test.settings and not settings else {})
+    elif args.example is None:
         target = FIRST
         files = {FIRST: _template(FIRST)} | ({} if settings else {"conftest.py": _template("conftest.py")})
     elif args.example == "gate":
@@ -59,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         central = b"snapshot_dirname" in conftest.read_bytes() if conftest.is_file() else not settings
         files = _example(name, central) | _studies_conftest(folder, central)
     if not settings:
-        files["pytest.ini"] = _template("pytest.ini")
+        files.setdefault("pytest.ini", _template("pytest.ini"))
 
     kept = _write(folder, files)
     for entry in dict.fromkeys(_entry(path) for path in files if path not in kept):
@@ -70,6 +81,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"kept   the pytest settings in {printable(str(settings))}")
         if b"junitxml" not in settings.read_bytes().replace(b"junit-xml", b"junitxml"):
             print("       For a junit file on every run, add --junitxml=junit.xml to their addopts.")
+    for note in notes:
+        print(f"note   {printable(note)}")
     if "experiments/conftest.py" in files:
         print("note   To use the studies' options, such as --language, name a path in experiments/ as below.")
 
