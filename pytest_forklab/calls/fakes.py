@@ -14,6 +14,7 @@ from ..providers import Wire
 from ..providers.neutral import blocks_of, submit_name
 from ..records.call import Json, Request, ToolUse
 from ..records.files import dumps
+from ..records.packing import map_texts
 
 BYTES_PER_TOKEN = 4
 ATTACHMENT_TOKENS = 1_600  # About the most that an image takes, and what one page of a PDF does.
@@ -60,7 +61,8 @@ def _tokens_in(request: Request) -> int:
     blocks += [part for block in blocks if block["type"] == "tool_result" for part in blocks_of(block.get("content"))]
     sources = [block["source"] for block in blocks if block["type"] in ("image", "document")]
     files = [source["data"] for source in sources if source["type"] == "base64"]
-    return (len(dumps(request)) - sum(map(len, files))) // BYTES_PER_TOKEN + ATTACHMENT_TOKENS * len(files)
+    rest = map_texts(request, lambda text: "" if text in files else text) if files else request
+    return len(dumps(rest)) // BYTES_PER_TOKEN + ATTACHMENT_TOKENS * len(files)
 
 
 def _content(said: object, rng: Random) -> list[Json]:

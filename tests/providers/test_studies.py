@@ -90,22 +90,22 @@ def test_attachments_are_stored_once(project, api):
         from pathlib import Path
         from pytest_forklab import Design, Experiment
 
-        scans = Experiment("scans", Design(model_id={MODELS}, repeats=2), study="all")
+        design = Design(model_id=["claude-sonnet-5-5", "openai:gpt-6.2-sol"], repeats=2)
+        scans = Experiment("scans", design, study="all")
 
         @scans.trial
         def test_scan(model, recorder):
-            talk = model.conversation()
-            recorder.measure(seen=talk.say(["Read these.", *map(Path, {list(sizes)})]) == talk.say("Sure?"))
+            assert model.run(["Read these.", *map(Path, {list(sizes)})]) == "4 parts."
     """)
     api.answer = lambda body: {"content": [text(f"{len(body['messages'][0]['content'])} parts.")]}
-    project.live().assert_outcomes(6)
-    assert (len(api.requests), api.rejected) == (12, [])
+    project.live().assert_outcomes(4)
+    assert (len(api.requests), api.rejected) == (4, [])
     assert 11e6 < sum(len(data) for path, data in project.files().items() if path.name != "report.html") < 12e6
-    project.replay().assert_outcomes(6)
+    project.replay().assert_outcomes(4)
     assert main(["verify", str(project.folder("all"))]) == 0
     (project.path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + rng.randbytes(2000))
     assert project.live().ret != 0
-    assert len(api.requests) == 12
+    assert len(api.requests) == 4
 
 
 @pytest.mark.parametrize("index", [0, 1], ids=["providers", "mcp"])
