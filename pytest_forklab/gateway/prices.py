@@ -121,8 +121,11 @@ class Prices:
         if may_be_local and not HOSTED_ONLY.search(requested):
             return FREE
         model = requested if provider.name == "anthropic" else f"{provider.name}:{requested}"
+        prefix = (
+            " and its provider's prefix (as in openai:NAME)" if model == requested and "claude" not in model else ""
+        )
         raise ForklabError(
-            f"No price is known for the model {model!r}, so the cap could not hold. Check its name, upgrade "
+            f"No price is known for the model {model!r}, so the cap could not hold. Check its name{prefix}, upgrade "
             f"genai-prices, or state it in USD per million tokens: --forklab-price {model}=IN,OUT"
         )
 

@@ -22,12 +22,14 @@ def test_live_and_replayed(project, monkeypatch, provider):
         monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
         options += ["--forklab-price=local=0,0", "--forklab-no-cache"]
     project.edit("repeats=6", "repeats=1").edit("fakes=FAKES", "max_tokens=200")
-    project.edit("submit=Quote)", "submit=Quote, max_turns=4)").edit("{anchor}.", "{anchor}. Submit a quote.")
+    project.edit("submit=Quote)", "submit=Quote, max_turns=4)").edit(
+        "{anchor}.", "{anchor}. What is the list price of pens?"
+    )
     project.live(*options)
     # So small a model talks nonsense, so only the plumbing is checked.
     facts = project.json("facts", "local")
     assert facts["finished"] == 2
     assert facts["tokens"]["output"] > 0
-    assert any(call.tool_uses for run in Study(project.folder("local")).runs for call in run.calls)
+    assert any(call.request.tool_uses for run in Study(project.folder("local")).runs for call in run.calls)
     assert project.replay(*options[:2]).ret == 0
     assert main(["verify", str(project.folder("local"))]) == 0

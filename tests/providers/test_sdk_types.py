@@ -1,13 +1,18 @@
-"""What fakes and the stand-in give, and what the tool loop sends, against the types of OpenAI's SDK."""
+"""What fakes and the stand-in give, and what the tool loop sends, against the types of the makers' SDKs."""
 
 import ssl
+from collections.abc import Iterator
+from functools import cache
 from random import Random
 
 import httpx2
 import openai
 import pytest
+from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from openai.types.responses import Response, ResponseStreamEvent
+from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
 from pytest_forklab import Call, tool_call
@@ -15,10 +20,12 @@ from pytest_forklab.calls.fakes import fake_reply
 from pytest_forklab.providers import WIRES
 
 from ..plugin.project import text, use
+from .test_loop import PDF, PNG, Quote, list_price
 from .test_real_replies import events_in
 
 CHAT, RESPONSES = WIRES["openai-chat"], WIRES["openai-responses"]
 TYPES = {CHAT: (ChatCompletion, ChatCompletionChunk), RESPONSES: (Response, ResponseStreamEvent)}
+adapter = cache(TypeAdapter)
 each_wire = pytest.mark.parametrize("wire", TYPES, ids=lambda wire: wire.name)
 
 
@@ -56,7 +63,7 @@ def test_a_fakes_reply_and_its_stream_have_the_sdks_types(wire, said, stop_reaso
     whole, event = TYPES[wire]
     whole.model_validate(reply)
     events = events_in(wire.spell_out(reply, wire.streamed(request)))
-    TypeAdapter(list[event]).validate_python(events)
+    adapter(list[event]).validate_python(events)
     assert wire.assemble(events) == reply
     assert wire.view_reply(reply)["stop_reason"] == stop_reason
 
@@ -83,12 +90,38 @@ def test_the_sdk_and_the_wire_read_the_stand_in_alike(api, wire):
         with pytest.raises(openai.AuthenticationError):
             client.with_options(api_key=api.key).post(wire.path, body=request, cast_to=object)
     TYPES[wire][0].model_validate(whole)
-    TypeAdapter(list[TYPES[wire][1]]).validate_python(events)
+    adapter(list[TYPES[wire][1]]).validate_python(events)
     for message in map(wire.view_reply, (whole, wire.assemble(events))):
         said = [block.get("text", block.get("input")) for block in message["content"] if block["type"] != "thinking"]
         assert said == ["Be brief.", {"a": 1}, {}]
     usage = message["usage"]
     assert api.bill_usd == pytest.approx(3 * (0.25 * usage["input_tokens"] + 2 * usage["output_tokens"]) / 1e6)
+
+
+PARAMETERS = {
+    "anthropic": MessageCreateParamsNonStreaming,
+    "openai-chat": CompletionCreateParamsNonStreaming,
+    "openai-responses": ResponseCreateParamsNonStreaming,
+}
+
+
+def evaluated(value):
+    """pydantic checks the items of an Iterable only as they are read."""
+    if isinstance(value, dict):
+        return {key: evaluated(item) for key, item in value.items()}
+    return [evaluated(item) for item in value] if isinstance(value, list | Iterator) else value
+
+
+def test_the_loops_requests_have_the_sdks_types(loop, tmp_path):
+    (tmp_path / "a").write_bytes(PNG)
+    (tmp_path / "b").write_bytes(PDF)
+    loop.says([text("Looking."), use("list_price", product="b")], [use("submit_quote")])
+    loop.run(["Quote.", tmp_path / "a", tmp_path / "b"], system="Sell.", tools=[list_price], submit=Quote)
+    request = loop.calls[-1].request.raw
+    # Validation drops the keys that a type lacks. Google's signature is the one key that is not OpenAI's.
+    for message in request.get("messages", ()):
+        message.pop("extra_content", None)
+    assert evaluated(adapter(PARAMETERS[loop.provider.wire.name]).validate_python(request)) == request
 
 
 def damaged(value):
