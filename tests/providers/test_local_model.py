@@ -22,8 +22,11 @@ def test_live_and_replayed(project, monkeypatch, provider):
         monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
         options += ["--forklab-price=local=0,0", "--forklab-no-cache"]
     project.edit("repeats=6", "repeats=1").edit("fakes=FAKES", "max_tokens=200")
-    project.edit("submit=Quote)", "submit=Quote, max_turns=4)").edit(
-        "{anchor}.", "{anchor}. What is the list price of pens?"
+    project.edit(
+        'quote = model.run(f"The buyer mentioned {anchor}.", tools=[list_price], submit=Quote)',
+        "talk = model.conversation(tools=[list_price], submit=Quote, max_turns=4)\n"
+        '    talk.say(f"The buyer mentioned {anchor}. Submit a quote.")\n'
+        '    quote = talk.say("Are you sure? Submit a quote.")',
     )
     project.live(*options)
     # So small a model talks nonsense, so only the plumbing is checked.
