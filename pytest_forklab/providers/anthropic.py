@@ -1,11 +1,14 @@
 """Anthropic's Messages API. Its bodies are their own neutral view."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from . import anthropic_rules, anthropic_streams
+from . import anthropic_rules
 from .neutral import Json, first_fault
-from .wire import DEFAULT_EFFORT
+from .wire import DEFAULT_EFFORT, server_sent
 
+_TEXT_DELTAS = {"text": ["text"], "thinking": ["thinking", "signature"]}
 _UNRECORDABLE = {
     "thread": "the history would be on the server, out of the records and the cap",
     "fallbacks": "the cap cannot know which models would be billed",
@@ -68,10 +71,37 @@ class AnthropicWire:
         return {key: value for key, value in body.items() if key != "stream"}, bool(body.get("stream"))
 
     def assemble(self, events: Iterable[Json]) -> Json | None:
-        return anthropic_streams.assemble(events)
+        message: Json = {}
+        inputs: dict[int, list[str]] = {}
+        texts: dict[tuple[int, str], list[str]] = {}
+        for event in events:
+            match event.get("type"):
+                case "message_start":
+                    message = {**event["message"], "content": []}
+                case "content_block_start":
+                    message["content"].append(dict(event["content_block"]))
+                case "content_block_delta" if event["delta"]["type"] == "input_json_delta":
+                    inputs.setdefault(event["index"], []).append(event["delta"]["partial_json"])
+                case "content_block_delta" if (key := event["delta"]["type"].removesuffix("_delta")) in _TEXT_DELTAS:
+                    texts.setdefault((event["index"], key), []).append(event["delta"][key])
+                    _extend(message["content"][event["index"]], event["delta"] | {key: ""})
+                case "content_block_delta":
+                    _extend(message["content"][event["index"]], event["delta"])
+                case "message_delta":
+                    message |= {key: value for key, value in event.items() if key not in ("type", "delta", "usage")}
+                    message |= event["delta"]
+                    message["usage"] |= {key: value for key, value in event["usage"].items() if value is not None}
+                case "message_stop":
+                    for (index, key), parts in texts.items():
+                        message["content"][index][key] += "".join(parts)
+                    for index, parts in inputs.items():
+                        with suppress(ValueError):  # Empty, or cut off by max_tokens, which stop_reason then says.
+                            message["content"][index]["input"] = json.loads("".join(parts))
+                    return message
+        return None
 
     def spell_out(self, reply: Json, request: Json) -> str:
-        return anthropic_streams.spell_out(reply)
+        return server_sent(_events(reply), named=True)
 
     def effort_for(self, model: str, stated: str | None) -> str | None:
         return (stated or DEFAULT_EFFORT) if anthropic_rules.takes_effort(model) else None
@@ -95,3 +125,28 @@ class AnthropicWire:
 
     def error_body(self, kind: str, message: str) -> Json:
         return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+def _extend(block: Json, delta: Json) -> None:
+    for key, value in delta.items():
+        if key == "citation":
+            block["citations"] = [*(block.get("citations") or ()), value]
+        elif key != "type":
+            block[key] = (block.get(key) or "") + value if isinstance(value, str) else value
+
+
+def _events(message: Json) -> Iterator[Json]:
+    ending = {key: message[key] for key in ("stop_reason", "stop_sequence", "stop_details") if key in message}
+    yield {"type": "message_start", "message": {**message, **dict.fromkeys(ending), "content": []}}
+    for index, block in enumerate(message["content"]):
+        keys = [key for key in _TEXT_DELTAS.get(block["type"], ()) if key in block]
+        start = {**block, **dict.fromkeys(keys, "")}
+        deltas = [{"type": f"{key}_delta", key: block[key]} for key in keys]
+        if block["type"] == "tool_use":
+            start["input"] = {}
+            deltas.append({"type": "input_json_delta", "partial_json": json.dumps(block["input"])})
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
+    yield {"type": "message_stop"}

@@ -10,6 +10,7 @@ from . import openai_common as common
 from . import openai_rules as rules
 from .neutral import Json, blocks_of, first_fault, text_of
 from .openai_common import given
+from .wire import server_sent
 
 _USAGE = ("prompt_tokens", "completion_tokens")
 _ENDED = ("stop", "tool_calls", "function_call", "eos", "end_turn")
@@ -130,7 +131,7 @@ class ChatWire(common.OpenAIWire):
         chunks = [head | {"choices": [piece]} for choice in reply["choices"] for piece in _pieces(choice)]
         if (request.get("stream_options") or {}).get("include_usage"):
             chunks.append(head | {"choices": [], "usage": reply["usage"]})
-        return common.data_lines(chunks, named=False) + "data: [DONE]\n\n"
+        return server_sent(chunks, named=False) + "data: [DONE]\n\n"
 
     def effort_for(self, model: str, stated: str | None) -> str | None:
         return rules.effort_for(model, stated)

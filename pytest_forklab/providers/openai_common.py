@@ -57,13 +57,6 @@ def given(**values: Any) -> Json:
     return {key: value for key, value in values.items() if value}
 
 
-def data_lines(events: Iterable[Json], *, named: bool) -> str:
-    """Server-sent events. With `named`, each has an `event:` line with its type."""
-    return "".join(
-        (f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n" for event in events
-    )
-
-
 def error_of(error: object) -> Json | None:
     """An `error` value as type, message and status. Compatible servers put an HTTP status in `code`."""
     if not error:

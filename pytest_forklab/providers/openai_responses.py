@@ -7,7 +7,7 @@ from . import openai_common as common
 from . import openai_rules as rules
 from .neutral import Json, blocks_of, first_fault, text_of
 from .openai_common import given
-from .wire import DEFAULT_EFFORT
+from .wire import DEFAULT_EFFORT, server_sent
 
 _USAGE = ("input_tokens", "output_tokens")
 _RENAMED = {
@@ -111,7 +111,7 @@ class ResponsesWire(common.OpenAIWire):
 
     def spell_out(self, reply: Json, request: Json) -> str:
         events = (event | {"sequence_number": number} for number, event in enumerate(_events(reply)))
-        return common.data_lines(events, named=True)
+        return server_sent(events, named=True)
 
     def effort_for(self, model: str, stated: str | None) -> str | None:
         # The default differs between models, so it is sent and recorded. The pro models do not all take it.

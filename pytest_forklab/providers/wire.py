@@ -1,5 +1,6 @@
 """What the rest of the product needs to know about one API format."""
 
+import json
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -94,3 +95,8 @@ class Wire(Protocol):
 
     def error_body(self, kind: str, message: str) -> Json:
         """The body of an error response. `kind` is its type, such as `invalid_request_error`."""
+
+
+def server_sent(events: Iterable[Json], *, named: bool) -> str:
+    """The text of server-sent events. With `named`, each has an `event:` line with its type."""
+    return "".join((f"event: {each['type']}\n" if named else "") + f"data: {json.dumps(each)}\n\n" for each in events)

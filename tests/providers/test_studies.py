@@ -100,7 +100,7 @@ def test_attachments_are_stored_once(project, api):
     api.answer = lambda body: {"content": [text(f"{len(body['messages'][0]['content'])} parts.")]}
     project.live().assert_outcomes(4)
     assert (len(api.requests), api.rejected) == (4, [])
-    assert 11e6 < sum(len(data) for path, data in project.files().items() if path.name != "report.html") < 12e6
+    assert 11e6 < sum(map(len, project.files().values())) < 12e6
     project.replay().assert_outcomes(4)
     assert main(["verify", str(project.folder("all"))]) == 0
     (project.path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + rng.randbytes(2000))
@@ -155,3 +155,18 @@ def test_a_run_of_format_1_goes_as_it_went_then(project, api, calls_kept):
         project.run("-m", mode, "old_loop.py").assert_outcomes(1)
     [run] = Study(study).runs
     assert (run.measures["ids"], api.attempts, api.rejected) == (([2], 0, []) if calls_kept == 3 else ([3], 1, []))
+
+
+def test_an_app_can_be_given_the_whole_model_id(project, api):
+    project.write("""
+        import openai
+        from pytest_forklab import Design, Experiment
+
+        apps = Experiment("apps", Design(model_id=["openai:gpt-4.1", "openai-chat:gpt-4o"]), study="all")
+
+        @apps.trial
+        def test_app(model):
+            assert openai.OpenAI().responses.create(model=model.id, input="Hello.").output_text == "Done."
+    """)
+    project.live().assert_outcomes(2)
+    assert sorted(body["model"] for body in api.requests) == ["gpt-4.1", "gpt-4o"]

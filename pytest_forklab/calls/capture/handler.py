@@ -176,6 +176,10 @@ class RunHandler(Handler):
             return lambda: error_response(400, reason, error_code="thread_unsupported_request")
         if cause := wire.unrecordable(body):
             self._log.refuse(f"The app's request was not sent, because of {cause}.")
+        # An app may have been given `model.id`, whose prefix means nothing to the API.
+        prefix, _, name = str(body.get("model")).partition(":")
+        if name and prefix in self._log.providers and self._log.providers[prefix].url == provider.url:
+            body["model"] = name
         body |= _betas(provider, request)
         self._log.has_app_calls = True
         wait = self._log.prepare(provider, body, scorer=self._log.scorer, stream=stream)
