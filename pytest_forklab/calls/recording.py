@@ -43,7 +43,7 @@ class Recording:
         self.tool_results = tool_results(self._lines)
         self.old_calls = old_calls(self._lines)
         self._unused = {key: line for key, line in self.by_id.items() if key not in redo}
-        self._expected = set(expected)
+        self._expected, self._redo = set(expected), set(redo)
         self._recorded_wording: dict[str, str] = {}
         self._alike: defaultdict[str, list[Json]] | None = None
 
@@ -90,7 +90,7 @@ class Recording:
 
     def taken(self) -> list[str]:
         """The ids of the lines that the trial has asked for."""
-        return [key for key in self.by_id if key not in self._unused]
+        return [key for key in self.by_id if key not in self._unused and key not in self._redo]
 
     def opening(self, caller: Json, body: Json) -> str:
         """A key that is the same for calls, or steps, of which one can answer the other."""

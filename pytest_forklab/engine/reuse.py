@@ -7,7 +7,7 @@ that replay to their end would favour those in which the model never met the edi
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -89,12 +89,12 @@ class Reuse:
                 cell, repeat = lines[0]["cell"], lines[0]["repeat"]
                 self._offers.append(_Offer(source, run, cell, repeat, openings, source.samples(run)))
         if self._offers:
-            self._scheduler.add(fresh, Mode.REPLAY, self._probed, partial(self._fill, None))
+            self._scheduler.add(fresh, Mode.REPLAY, self._probed, _try_records)
 
     def queue_replays(self) -> None:
         """Give each run an earlier one that began alike, and see how far that takes it."""
         for task, offer in self._match().items():
-            self._scheduler.add([task], Mode.REPLAY, partial(self._replayed, offer), partial(self._fill, offer))
+            self._scheduler.add([task], Mode.REPLAY, partial(self._replayed, offer), partial(self._fill, offer, task))
 
     def take_over(self) -> None:
         """Copy what the runs asked for into the study, which must be registered by now."""
@@ -102,7 +102,7 @@ class Reuse:
         if self.other and self.other in self.sources:
             study.store([self.other.reuse_line(study.design, study.current_plan["hypotheses"])], {})
         for task, (offer, result) in self._found.items():
-            study.store(*offer.source.copy(offer.run, result.taken, task.slot))
+            study.store(*offer.source.copy(offer.run, result.taken, task.slot, within=offer.source is self._own))
             earlier, run = offer.source.results.get(offer.run), result.run
             if not (earlier and run and earlier.is_finished) or result.opening:
                 continue
@@ -163,15 +163,24 @@ class Reuse:
                         self._used |= offer.samples
         return matched
 
-    def _fill(self, offer: _Offer | None, job: Job) -> None:
-        job.tries_records = True
-        if offer is None:
-            return
+    def _fill(self, offer: _Offer, task: Task, job: Job) -> None:
+        _try_records(job)
         source = offer.source
         job.lines = source.lines_of(offer.run)
         job.setups = {line["setup"]: source.journal.setups[line["setup"]] for line in job.lines if "setup" in line}
         job.files = step_files(source.folder, job.lines)
+        # A level may reach a recorded function by other ways than its arguments, such as a patch.
+        if _levels(offer.cell) != _levels(task.slot.cell):
+            job.redo = [line["id"] for line in job.lines if line["kind"] == "step"]
 
     def _replayed(self, offer: _Offer, task: Task, result: Result) -> None:
         if result.taken:
             self._found[task] = offer, result
+
+
+def _try_records(job: Job) -> None:
+    job.tries_records = True
+
+
+def _levels(cell: Cell) -> Counter[Level]:
+    return Counter(level for level in cell.values() if level is not None)

@@ -46,9 +46,11 @@ def facts_of(study: OpenStudy, judged: dict[str, Json], figures: Json, original:
 
 
 def _reused(study: OpenStudy, runs: list[Run]) -> Json | None:
-    origins = [study.journal.origins[run.id] for run in runs if run.id in study.journal.origins]
-    names = ", ".join(sorted({name for found in origins for name, _, _ in found}))
-    return {"study": names, "runs": len(origins), "cost_usd": round(study.journal.reused_cost, 8)} if origins else None
+    """What came from other studies."""
+    own = (study.plan.get("study"), study.plan.get("registered_at"))
+    origins = [{one[0] for one in study.journal.origins.get(run.id, ()) if one[:2] != own} for run in runs]
+    names, count = ", ".join(sorted(set().union(*origins))), sum(map(bool, origins))
+    return {"study": names, "runs": count, "cost_usd": round(study.journal.reused_cost, 8)} if count else None
 
 
 def _tool_errors(runs: list[Run]) -> dict[str, int]:

@@ -161,7 +161,7 @@ class Journal:
 
     def _index(self, line: Json, size: int) -> None:
         kind = line["kind"]
-        self.kinds[kind] += 1
+        self.kinds[kind] += "copy" not in line
         if kind == "setup":
             self.setups[line["id"]] = line["request"]
         elif kind in ("queued", "batch"):
@@ -184,7 +184,7 @@ class Journal:
                 self.had_broken_tool.discard(run_id(line["cell"], line["repeat"]))
         if kind in ("call", "queued", "moved") and line.get("endpoint"):
             self.endpoints[line["provider"]] = line["endpoint"]
-        if kind in ("call", "warm"):
+        if kind in ("call", "warm") and "copy" not in line:
             if "origin" in line:
                 self.reused_cost += line["cost_usd"]
             else:

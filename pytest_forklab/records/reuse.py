@@ -39,22 +39,32 @@ class Source:
         """Without format 1's tool results: the tools must run again to show that theirs are unchanged."""
         return [line for line in self.journal.lines_of(run) if line["kind"] != "tool"]
 
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """Its name and time of registration, which stay the same if its folder is renamed."""
+        return self.plan.get("study", self.folder.name), self.plan.get("registered_at")
+
     def samples(self, run: str) -> set[Origin]:
         """What tells a run's replies from other replies to the same requests, in every study that holds them."""
-        return {(self.folder.name, self.plan.get("registered_at"), run), *self.journal.origins.get(run, ())}
+        return {(*self.identity, run), *self.journal.origins.get(run, ())}
 
-    def copy(self, run: str, taken: Collection[str], slot: Slot) -> tuple[list[Json], Blobs]:
-        """The lines `taken` of a run, and all inside those that are steps, as lines of `slot`, with their files."""
+    def copy(self, run: str, taken: Collection[str], slot: Slot, *, within: bool) -> tuple[list[Json], Blobs]:
+        """The lines `taken` of a run, and all inside those that are steps, as lines of `slot`, with their files.
+
+        `within` says that they stay in this study, whose totals must not count them again.
+        """
         lines, ids = self.lines_of(run), set(taken)
         for line in reversed(lines):  # A step's line comes after those that it holds.
             if line["kind"] == "step" and (line["id"] in ids or line.get("step") in ids):
                 ids.update([line["id"], *line["calls"]])
         calls, history = unpack(lines, self.journal.setups), StoredHistory()
-        study = {"study": self.folder.name, "registered_at": self.plan.get("registered_at")}
+        study = dict(zip(("study", "registered_at"), self.identity, strict=True))
         copied: list[Json] = []
         for line in (line for line in lines if line["id"] in ids):
             origin = line.get("origin") or study | {"cell": line["cell"], "repeat": line["repeat"]}
-            new = line | {"cell": slot.cell, "repeat": slot.repeat, "origin": origin}
+            new = line | {"cell": slot.cell, "repeat": slot.repeat, "origin": origin, "copy": True}
+            if not within:
+                del new["copy"]
             if line["kind"] == "step":
                 history.add_step(new)
             else:  # It may be stored as the sequel of a call that is not taken.

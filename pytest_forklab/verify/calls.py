@@ -102,7 +102,8 @@ class Calls:
         kind = line["kind"]
         if kind not in _KINDS:
             raise ValueError(kind)
-        self.kinds[kind] += 1
+        is_copy = "origin" in line and "copy" in line
+        self.kinds[kind] += not is_copy
         if kind == "setup":
             self._models[line["id"]] = line["request"]["model"]
             if _short(_compact(line["request"])) != line["id"]:
@@ -114,7 +115,8 @@ class Calls:
         elif kind == "run":
             self.results[run_key(line["cell"], line["repeat"])] = line
         elif kind in ("call", "warm"):
-            self._pay(line, place)
+            if not is_copy:
+                self._pay(line, place)
             if kind == "call":
                 self._rebuild(line, place)
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from .folder import Findings, Folder, Json, RunKey, digest, run_key, run_name
 
-_HOW_STORED = ("cell", "repeat", "origin", "after", "kept", "messages")
+_HOW_STORED = ("cell", "repeat", "origin", "copy", "after", "kept", "messages")
 
 
 def baseline(study: Folder, findings: Findings) -> None:
@@ -31,6 +31,7 @@ def reused_runs(study: Folder, findings: Findings) -> None:
     """Each reused line is as its origin has it, no earlier run is counted twice, and what followed it is labelled."""
     wanted: defaultdict[tuple[str, str], dict[tuple[RunKey, str], RunKey]] = defaultdict(dict)
     holders: dict[tuple[str, str, RunKey], RunKey] = {}
+    own = (study.plan["study"], study.plan["registered_at"])
     for line in _lines(study, b'"origin"', b'"reuse"'):
         if line["kind"] == "reuse":
             for name, entry in _pre_registered(study):
@@ -39,13 +40,16 @@ def reused_runs(study: Folder, findings: Findings) -> None:
         elif (origin := line.get("origin")) and (run := run_key(line["cell"], line["repeat"])) in study.runs:
             source, there = (origin["study"], origin["registered_at"]), run_key(origin["cell"], origin["repeat"])
             wanted[source][there, _content(line)] = run
-            is_own = source == (study.home.name, study.plan["registered_at"])
-            if holders.setdefault((*source, there), run) != run or (is_own and there in study.runs and there != run):
+            if holders.setdefault((*source, there), run) != run or (
+                source == own and there in study.runs and there != run
+            ):
                 findings.differ(f"The replies of {run_name(there)} in {source[0]} are counted twice.")
     stated = study.facts.get("reused") or {"runs": 0}
-    findings.compare("The count of reused runs", stated["runs"], len({*holders.values()}))
+    findings.compare(
+        "The count of reused runs", stated["runs"], len({run for key, run in holders.items() if key[:2] != own})
+    )
     for (name, registered_at), lines in wanted.items():
-        other = study if name == study.home.name else Folder(study.home.parent / name)
+        other = study if (name, registered_at) == own else Folder(study.home.parent / name)
         if not ((other.path / "plan.json").is_file() and other.plan["registered_at"] == registered_at):
             findings.unchecked.append(f"The study {name}, from which runs were reused, is not beside this one.")
             continue

@@ -48,10 +48,10 @@ def verifies(project, study):
     return main(["verify", str(project.folder(study))]) == 0
 
 
-def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(suite, api, workers):
+def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(suite, api):
     before = suite.files()
     suite.edit("range(4)]", "range(6)][::-1]\nTICKETS[-1]['text'] += ','").edit('["a", "b"]', '["a", "b", "c"]')
-    refused = suite.live("--forklab-study", "a", *workers)
+    refused = suite.live("--forklab-study", "a", "-n", "2")
     refused.stdout.fnmatch_lines(["*Undo the edit, or buy only what changed, 24 of 36 runs, as a new study:"])
     command = shlex.split(next(line for line in refused.outlines if line.startswith("  pytest ")))
     assert command[-2:] == ["--forklab-study=a-v2", "--forklab-reuse=a"]
@@ -67,6 +67,7 @@ def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(s
     assert len(set(replies(suite, "a-v2"))) == 36
     assert reasons(suite, "a-v2") == []
     assert verifies(suite, "a-v2")
+    assert main(["verify", "--selftest", str(suite.folder("a-v2"))]) == 0
     shutil.rmtree(suite.folder("a"))
     suite.replay("--forklab-study=a-v2").assert_outcomes(passed=37)
     assert verifies(suite, "a-v2")
@@ -79,6 +80,8 @@ def test_runs_are_found_across_an_added_or_renamed_factor(suite, api, flags):
     suite.edit('ticket["text"]', "case['text'] + ' på dansk' * (language == 'da')").live(*flags)
     assert len(api.requests) == 32
     assert replies(suite, study)[:16] == earlier
+    facts = suite.json("facts", study)
+    assert (facts["calls"], bool(facts["reused"])) == (32, study == "b")
     assert verifies(suite, study)
 
 
@@ -156,6 +159,8 @@ def test_steps_files_and_a_new_judge(project, api, tmp_path):
     assert (len(api.requests), log.read_text()) == (6 + 2, "xx")
     assert project.json("facts", "b")["changed_measures"] == {"grade": 2}
     assert verifies(project, "b")
+    project.edit("n=[1, 2]", "n=[1, 2], version=['patched']").live("--forklab-study=b").assert_outcomes(passed=2)
+    assert log.read_text() == "xxxx"
 
 
 def test_runs_of_another_server_or_of_no_study_are_refused(suite, api, monkeypatch):

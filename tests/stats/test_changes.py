@@ -11,6 +11,7 @@ from pytest_forklab.stats.changes import changes_under
 from pytest_forklab.stats.claim import capture
 from pytest_forklab.stats.noise import adjusted_p
 
+from . import gate
 from .made import hits, study
 
 
@@ -78,3 +79,9 @@ def test_noise_alone_rarely_marks_any_case(values):
     rng = random.Random(0)
     suites = ([[rng.choices(range(values), k=6) for _ in "ab"] for _ in range(10)] for _ in range(300))
     assert 2 <= sum(min(adjusted_p(suite)) <= 0.05 for suite in suites) <= 21
+
+
+def test_the_example_gate_passes_an_equal_prompt_and_fails_a_broken_one():
+    flaky = gate.SUITES["8 tickets at 60%"]
+    assert gate.verdicts(flaky, broken=0, pairs=40)["refuted"] <= 2
+    assert gate.verdicts(flaky, broken=5, pairs=20)["refuted"] >= 19
