@@ -102,7 +102,7 @@ def run(args: argparse.Namespace) -> int:
             ),
         }
     for command, purpose in steps.items():
-        print(f"  {command:{max(map(len, steps))}}  # {purpose}")
+        print(f"  {command:{min(max(map(len, steps)), 50)}}  # {purpose}")
     return 0
 
 
