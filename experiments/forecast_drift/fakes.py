@@ -76,9 +76,9 @@ def planted(request: Request, rng: Random) -> Forecast:
 
 @also_judges
 def noisy(request: Request, rng: Random) -> Forecast:
-    """It flips each close call, with chances spread from 0.1 to 0.5, whatever the opening."""
+    """It flips each close call, with chances spread from 0.1 to 0.5, whatever the opening. It ignores the skill."""
     close = _close_calls(_read(request.prompt))
-    return _forecast(request, _flipped(request, _spread(close), rng), rng)
+    return _forecast(request, _flipped(request, _spread(close), rng), rng, heeds_skill=False)
 
 
 @also_judges
@@ -148,7 +148,7 @@ def _other(category: Category) -> Category:
     return "best_case" if category == "commit" else "commit"
 
 
-def _forecast(request: Request, placed: Mapping[str, Category], rng: Random) -> Forecast:
+def _forecast(request: Request, placed: Mapping[str, Category], rng: Random, *, heeds_skill: bool = True) -> Forecast:
     given, opening = _read(request.prompt), _opening(request)
     language, sums = given.language, totals(placed, given)
     words, by_rule = WORDS[language], categories(given)
@@ -163,7 +163,7 @@ def _forecast(request: Request, placed: Mapping[str, Category], rng: Random) -> 
     note = [words["lead"].format(opening=opening, **{name: amount(total, language) for name, total in sums.items()})]
     if given.called and given.landed:
         cut = amount(float(f"{sums['commit'] * given.landed / given.called:.3g}"), language)
-        if "Forecast fork-first" not in request.system:
+        if not (heeds_skill and "Forecast fork-first" in request.system):
             note += [words["cut"].format(cut=cut)] * (opening != "momentum")
         elif opening == "slip" and rng.random() < 0.5:
             note.append(words["opinion"].format(cut=cut))

@@ -110,7 +110,7 @@ def test_a_rerun_keeps_a_persons_edit(alone, api):
     (lesson,) = alone.path.glob("records/*/*/files/*/lesson.md")
     lesson.write_text("My own words.", encoding="utf-8")
     for again in (["live"], ["replay"], ["replay", "--forklab-rescore"], ["live", "--repeats=2"]):
-        alone.runpytest("-m", *again, *arguments).stdout.fnmatch_lines(["*runs scored*"])
+        alone.runpytest("-m", *again, *arguments).stdout.fnmatch_lines(["* scored*"])
         assert lesson.read_text(encoding="utf-8") == "My own words.", again
 
 
