@@ -80,7 +80,7 @@ def test_overlapping_calls_resume_when_an_earlier_one_is_the_one_missing(project
         limit = asyncio.Semaphore(2)
         async def ask(body):
             async with limit:
-                await asyncio.sleep(2.5 * (body is asks[1]))
+                await asyncio.sleep(0.5 * (body is asks[1]))
                 return await model.async_client.messages.create(**body)
         *_, message = await asyncio.gather(*map(ask, asks))"""
     with_agent(project, body).live()

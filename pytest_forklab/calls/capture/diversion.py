@@ -33,7 +33,7 @@ def diverting(new: Target) -> Iterator[None]:
     """Make `new` the target until the block ends."""
     global target
     for name in _PATCHES:
-        if name in sys.modules:
+        if sys.modules.get(name):
             _patch(name)
     if _ImportWatcher not in sys.meta_path:
         sys.meta_path.insert(0, _ImportWatcher)

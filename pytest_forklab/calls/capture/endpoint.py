@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
@@ -44,12 +45,15 @@ class Endpoint:
 
     def _accept(self) -> None:
         while not self._closing:
-            with suppress(ConnectionError):
+            try:
                 connection, _ = self.socket.accept()
-                if self._closing:
-                    connection.close()
-                else:
-                    threading.Thread(target=self._serve, args=[connection], daemon=True).start()
+            except OSError:  # Such as too many open files, which passes as other connections end.
+                time.sleep(0.05)
+                continue
+            if self._closing:
+                connection.close()
+            else:
+                threading.Thread(target=self._serve, args=[connection], daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
         import h11
