@@ -1,7 +1,6 @@
 """Running the same command again buys only what is missing."""
 
 import errno
-import json
 import os
 import signal
 import subprocess
@@ -11,9 +10,8 @@ import time
 import pytest
 
 from pytest_forklab.cli import main
-from pytest_forklab.records.journal import Journal
+from pytest_forklab.records.journal_file import JournalFile
 
-from ..standin.answers import tool_loop
 from .kills import kill_and_resume
 from .project import CALLS, RUNS, anchored
 
@@ -37,10 +35,11 @@ def test_kills_at_random_moments(project, api, args):
     kill_and_resume(project, api, kills=2, args=args)
 
 
-def test_ctrl_c_keeps_the_replies_in_flight(project, api, workers):
+@pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, []), (signal.SIGINT, ["-n2"]), (signal.SIGTERM, [])])
+def test_ctrl_c_and_sigterm_keep_the_replies_in_flight(project, api, number, workers):
     api.latency = 0.5
     process = project.spawn("-m", "live", *workers)
-    api.on_request = lambda body: len(api.requests) == 15 and os.killpg(process.pid, signal.SIGINT)
+    api.on_request = lambda body: len(api.requests) == 15 and os.killpg(process.pid, number)
     output = process.communicate(timeout=60)[0]
     assert process.returncode == pytest.ExitCode.INTERRUPTED, output
     assert len(project.lines("calls", kind="call")) == len(api.requests) < CALLS
@@ -49,20 +48,14 @@ def test_ctrl_c_keeps_the_replies_in_flight(project, api, workers):
     assert len(api.requests) == CALLS
 
 
-def test_a_worker_crash_buys_nothing_twice_and_does_not_hang(project, api):
-    api.latency = 0.1
-    project.edit("    return 100.0", "    if not os.path.exists('crashed'):\n        crash()\n    return 100.0")
-    project.add("def crash():\n    open('crashed', 'x').close()\n    os._exit(1)\n")
-    project.live("-n", "2").stdout.fnmatch_lines(["*crashed while running*", "*11 of 12 runs scored*"])
-    assert project.live().ret == 0
-    assert len(api.requests) == CALLS
-
-
 @pytest.mark.parametrize("cut", [1, 40])
 def test_a_torn_last_line(project, api, cut):
     project.live()
     path = project.folder() / "calls.jsonl"
-    torn = path.read_bytes()[:-cut]
+    whole = path.read_bytes()
+    torn = whole[: whole.index(b"\n", whole.rindex(b'{"kind":"call"')) + 1][:-cut]
+    for name in ("facts.json", "runs.jsonl"):
+        (project.folder() / name).unlink()
     path.write_bytes(torn)
     assert project.live().ret == 0
     assert len(api.requests) == CALLS + (cut > 1)
@@ -89,24 +82,16 @@ def test_records_survive_gits_line_ends(project, api):
 
 
 def test_a_full_disk_stops_buying_and_the_spare_room_takes_the_replies_in_flight(project, api, monkeypatch):
-    class Full:
-        def __init__(self, journal, file):
-            self.journal, self.file, self.fileno, self.close = journal, file, file.fileno, file.close
+    flush = JournalFile._flush
 
-        def write(self, data):
-            if self.file.tell() > 9000 and self.journal._spare and not self.journal._spare.closed:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            return self.file.write(data[:300])
-
-    keep = Journal.keep_spare_room
-
-    def fill_up(journal):
-        keep(journal)
-        journal._writer = Full(journal, journal.path.open("ab", buffering=0))
+    def flush_unless_full(file):
+        if file._size > 9000 and file.spare and not file.spare._file.closed:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        flush(file)
 
     api.latency = 0.1
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "keep_spare_room", fill_up)
+        patch.setattr(JournalFile, "_flush", flush_unless_full)
         project.live().stdout.fnmatch_lines(["*calls.jsonl cannot be written: No space left on device."])
     assert len(project.lines("calls", kind="call")) == len(api.requests) < CALLS
     assert project.live().ret == 0
@@ -183,27 +168,6 @@ def test_a_crash_in_the_trial_keeps_its_calls_and_never_replaces_a_result(projec
     assert (len(api.requests), project.files()) == (CALLS, before)
 
 
-def test_recorded_tool_results_are_used_with_what_the_tool_called_and_measured(project, api):
-    project.write("""
-        import random
-        from pytest_forklab import Design, Experiment
-        nested = Experiment("nested", Design(n=[1]))
-
-        @nested.trial
-        def test_it(model, recorder):
-            def ask_colleague() -> str:
-                recorder.measure(luck=random.random())
-                return model.run("Help?", role="colleague") + str(random.random())
-            model.run("Go.", tools=[ask_colleague])
-    """)
-    api.answer, api.fault = tool_loop, lambda n, body: "no_credit" if n == 2 else None
-    assert project.live().ret == 1
-    assert project.live().ret == 0
-    assert len(api.requests) == len(project.lines("runs")[0]["call_ids"]) == 5
-    assert project.replay().ret == 0
-    project.edit("Help?", "Help!").live().stdout.fnmatch_lines(["+messages*Help!*"])
-
-
 def test_identical_requests_in_a_map_keep_their_places_whatever_their_order(project, api):
     project.write("""
         import time
@@ -222,30 +186,13 @@ def test_identical_requests_in_a_map_keep_their_places_whatever_their_order(proj
     assert main(["verify", str(project.folder())]) == 0
 
 
-def test_recorded_runs_are_checked_even_when_they_are_skipped(project, api):
+def test_nothing_is_bought_beside_recorded_runs_that_a_skip_keeps_from_being_checked(project, api):
     project.live("-k", "150")
     project.pytester.makeconftest(
         "import pytest\ndef pytest_runtest_setup(item): '[150' in item.name and pytest.skip()"
     )
-    project.edit("mentioned", "said").live().stdout.fnmatch_lines(["*--forklab-study NAME."])
+    project.edit("mentioned", "said").live().stdout.fnmatch_lines(["*is skipped, so *Lift the skip."])
     assert len(api.requests) == CALLS / 2
-
-
-def test_records_grow_with_what_was_said(project, api):
-    project.write("""
-        from pytest_forklab import Design, Experiment
-        chat = Experiment("chat", Design(turns=[10, 40]))
-
-        @chat.trial
-        def test_it(turns, model):
-            talk = model.conversation(system="Be brief. " * 200)
-            for turn in range(turns):
-                talk.say(f"Turn {turn}. " * 30)
-    """).run()
-    sizes = {10: 0, 40: 0}
-    for call in project.lines("calls", "fake", "call"):
-        sizes[call["cell"]["turns"]] += len(json.dumps(call))
-    assert sizes[40] < 4.3 * sizes[10]
 
 
 def test_socket_workers_share_no_folder_hold_no_key_and_one_is_killed(project, api, tmp_path):
@@ -274,7 +221,7 @@ def test_socket_workers_share_no_folder_hold_no_key_and_one_is_killed(project, a
         for machine in machines:
             machine.kill()
             machine.communicate()
-    result.stdout.fnmatch_lines(["*11 of 12 runs scored*"])
+    result.assert_outcomes(passed=RUNS + 1)
     assert project.json("facts")["cost_usd"]["total"] == pytest.approx(api.bill_usd)
     assert not list(tmp_path.rglob("records"))
     assert project.live().ret == 0

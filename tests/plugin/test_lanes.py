@@ -1,0 +1,210 @@
+"""Each live run is a plain pytest item, alone in its process, while many overlap."""
+
+import os
+import signal
+import time
+
+import psutil
+import pytest
+
+from .project import CALLS, RUNS, anchored, text
+
+HEAD = """
+import datetime, os, pathlib, sqlite3, threading, time
+import pytest
+from pytest_forklab import Design, Experiment
+
+LOG = pathlib.Path("log.txt").absolute()
+def log(text):
+    with LOG.open("a") as file:
+        file.write(text + "\\n")
+
+lanes = Experiment("lanes", Design(tone=["a", "b"], repeats=3))
+"""
+
+
+def logged(project):
+    return (project.path / "log.txt").read_text().splitlines()
+
+
+def hold_replies_until(api, count):
+    """Each call waits long enough for `count` to be in flight together, if they can overlap at all."""
+    api.latency, api.answer = 3.0, lambda body: {"content": [text("Done.")]}
+
+    def shorten(body):
+        if len(api.requests) >= count:
+            api.latency = 0
+
+    api.on_request = shorten
+
+
+def test_data_is_set_up_once_and_what_holds_a_file_or_thread_is_never_forked(project, api):
+    project.write(HEAD).add("""
+        @pytest.fixture(scope="session")
+        def data():
+            log("data up")
+            yield [1, 2]
+            log("data down")
+
+        @pytest.fixture(scope="module")
+        def connection(data):
+            connection = sqlite3.connect(LOG.with_name(f"{os.getpid()}.db"))
+            connection.execute("create table if not exists t(n)")
+            yield connection, os.getpid()
+            connection.close()
+
+        @pytest.fixture(scope="module")
+        def worker():
+            stop = threading.Event()
+            thread = threading.Thread(target=stop.wait)
+            thread.start()
+            yield thread
+            stop.set(), thread.join()
+
+        @pytest.fixture(scope="module")
+        def later_data():
+            log("later data up")
+
+        @pytest.fixture(autouse=True)
+        def each():
+            yield
+            log("run down")
+
+        @lanes.trial
+        def test_it(data, connection, worker, later_data, model):
+            model.run("Go.")
+            assert (data, connection[1], worker.is_alive()) == ([1, 2], os.getpid(), True)
+    """)
+    hold_replies_until(api, 6)
+    project.live().assert_outcomes(passed=6)
+    assert api.peak_in_flight == 6
+    assert logged(project) == ["data up", "later data up", *["run down"] * 7, "data down"]
+
+
+def test_experiments_overlap_and_each_keeps_its_own_module_fixtures(project, api):
+    project.module.unlink()
+    for day in (1, 2, 3):
+        (project.path / f"test_{day}.py").write_text(f"""if True:
+            import datetime, freezegun, pytest
+            from pytest_forklab import Design, Experiment
+            dated = Experiment("day{day}", Design(repeats=2))
+
+            @pytest.fixture(scope="module", autouse=True)
+            def frozen():
+                with freezegun.freeze_time("2001-01-0{day}"):
+                    yield
+
+            @dated.invariant
+            def test_first(): assert datetime.date.today().day == {day}
+
+            @dated.trial
+            def test_it(model):
+                model.run(f"It is {{datetime.date.today()}}.", system="Rules. " * 600)
+                assert datetime.date.today().day == {day}
+        """)
+    hold_replies_until(api, 6)
+    project.pytester.runpytest_subprocess("-m", "live").assert_outcomes(passed=9)
+    assert api.peak_in_flight == 6
+    assert '"at":"2001' not in next(project.path.glob("records/day1/*/calls.jsonl")).read_text()
+
+
+def test_a_thread_or_connection_from_import_makes_the_lanes_spawn(project, api):
+    project.write(HEAD).add("""
+        database = sqlite3.connect("shared.db")
+        database.execute("create table if not exists t(n)")
+        IMPORTED_IN = os.getpid()
+
+        @lanes.trial
+        def test_it(model):
+            model.run("Go.")
+            assert IMPORTED_IN == os.getpid()
+    """)
+    result = project.pytester.runpytest_subprocess("-m", "live", "--forklab-concurrency=2")
+    result.assert_outcomes(passed=6)
+    result.stdout.fnmatch_lines(["forklab: Collecting the tests opened the file *shared.db, so lanes are spawned*"])
+
+
+def test_a_spawned_lane_that_cannot_start_is_one_clear_error(project, api):
+    project.add("if os.path.exists('seen'): os._exit(print('only once', flush=True) or 3)\nopen('seen', 'w').close()\n")
+    project.live("--forklab-spawn", "-s").stdout.fnmatch_lines(["No process could be started for *", "*only once*"])
+    assert api.attempts == 0
+
+
+def test_output_properties_and_warnings_stay_with_their_run(project, api):
+    project.write(HEAD).add("""
+        @lanes.trial
+        def test_it(tone, repeat, model, request):
+            print(f"before {tone}{repeat}")
+            model.run("Go.")
+            os.system(f"echo after {tone}{repeat}")
+            request.node.user_properties.append(("day", datetime.date(2001, 1, 1)))
+            __import__("warnings").warn(f"careful {tone}")
+            assert False
+    """)
+    api.latency = 0.1
+    recorded = project.pytester.inline_run("-m", "live")
+    reports = [report for report in recorded.getreports("pytest_runtest_logreport") if report.failed]
+    runs = [report.nodeid[-4] + report.nodeid[-2] for report in reports]
+    assert [report.capstdout for report in reports] == [f"before {run}\nafter {run}\n" for run in runs]
+    assert (len(runs), reports[0].user_properties) == (6, [("day", "2001-01-01")])
+    warned = {str(call.warning_message.message) for call in recorded.getcalls("pytest_warning_recorded")}
+    assert warned >= {"careful a", "careful b"}
+
+
+def test_a_crash_is_tried_once_more_and_then_an_error_of_that_run_alone(project, api, workers):
+    api.answer, api.latency = anchored, 0.05
+    project.edit("    recorder.measure", "    crash(anchor, repeat)\n    recorder.measure").add("""
+        def crash(anchor, repeat):
+            if (anchor, repeat) == (50, 1) or ((anchor, repeat) == (50, 0) and not os.path.exists("crashed")):
+                repeat or open("crashed", "w").close()
+                os._exit(1)
+    """)
+    project.live(*workers).stdout.fnmatch_lines(["The run's process crashed*"])
+    assert [(run["repeat"], run["cause"]) for run in project.lines("runs") if run["cause"]] == [(1, "crash")]
+    assert project.edit("(50, 1) or", "(0, 0) or").live().ret == 0
+    assert len(api.requests) == CALLS
+
+
+def test_x_stops_buying_at_the_first_failure(project, api, workers):
+    api.answer = anchored
+    result = project.edit("    recorder.measure", "    assert False\n    recorder.measure").live(
+        "-x", "--forklab-concurrency=2", *workers
+    )
+    result.assert_outcomes(failed=1)
+    assert len(project.lines("calls", kind="call")) == len(api.requests) < CALLS / 2
+
+
+def test_a_timeouts_alarm_is_an_error_that_is_mended_for_free(project, api, monkeypatch):
+    api.answer = anchored
+    project.edit("    return 100.0", "    __import__('time').sleep(float(os.environ['SLOW']))\n    return 100.0")
+    monkeypatch.setenv("SLOW", "30")
+    project.pytester.runpytest_subprocess("-m", "live", "--timeout=1", "-k", "50-0")
+    assert {(run["outcome"], run["cause"]) for run in project.lines("runs")} == {("error", "timeout")}
+    monkeypatch.setenv("SLOW", "0")
+    project.live().assert_outcomes(passed=RUNS + 1)
+    assert (len(api.requests), project.properties()["test_lift.registered"]) == (CALLS, "pre-registered")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_a_stuck_trial_is_torn_down_and_no_process_is_left(project, api, number):
+    project.write(HEAD).add("""
+        @pytest.fixture
+        def resource():
+            yield
+            log("down")
+
+        @lanes.trial
+        def test_it(resource):
+            __import__("subprocess").Popen(["sleep", "100"])
+            log("stuck")
+            time.sleep(100)
+    """)
+    process, log = project.spawn("-m", "live", "-k", "a-0"), project.path / "log.txt"
+    while process.poll() is None and not log.exists():
+        time.sleep(0.02)
+    started = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, number)
+    process.communicate(timeout=60)
+    alive = psutil.wait_procs(started, timeout=5, callback=None)[1]
+    assert (len(started), [each for each in alive if each.status() != "zombie"]) == (3, [])
+    assert logged(project) == ["stuck", "down"]
