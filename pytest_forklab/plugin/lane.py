@@ -23,7 +23,7 @@ from ..engine.jobs import Job
 from ..engine.link import Address, Link
 from ..records.call import Json
 from .internals import become_lane, disown_fixtures, set_up_wide_fixtures, tear_down
-from .reporter import serialize
+from .reporter import LaneReports
 from .resources import Resources
 from .trials import Trials
 
@@ -119,11 +119,12 @@ class Lane:
             os.register_at_fork(after_in_child=partial(os.dup2, 0, self._link.fileno()))
         threading.Thread(target=self._listen, args=[jobs], name="forklab link", daemon=True).start()
         threading.Thread(target=self._notice_waiting, name="forklab start", daemon=True).start()
+        self._session.config.pluginmanager.register(reports := LaneReports(self._session.config))
         given: Json | None = first
         while given:
             job, self._busy = Job.from_json(given), True
             result = self._trials.execute(job, partial(self._ask, (job.experiment, job.run)))
-            result.reports, self._busy = serialize(self._session.config, result.reports), False
+            result.reports, self._busy = reports.as_json(result.reports), False
             self._say_waiting()
             self._link.send("result", result.to_json())
             given = jobs.get()

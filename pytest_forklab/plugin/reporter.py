@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -34,7 +36,10 @@ class PytestReporter:
 
     def report(self, task: Task, reports: list[Any], override: Override | None) -> None:
         item, config = self._trials.item_of(*task.key), self._session.config
-        reports = [_deserialize(config, report) if isinstance(report, dict) else report for report in reports]
+        for warning in (each for each in reports if isinstance(each, list)):
+            _warn(item, *warning)
+        kept = (each for each in reports if not isinstance(each, list))
+        reports = [_deserialize(config, report) if isinstance(report, dict) else report for report in kept]
         self._log(item, _overridden(item, reports, override) if override else reports, self._describe_run(task))
 
     def report_not_run(self, item: pytest.Item, reason: str) -> None:
@@ -64,8 +69,37 @@ class PytestReporter:
             sys.stdout.flush()
 
 
-def serialize(config: pytest.Config, reports: list[pytest.TestReport]) -> list[Any]:
-    """Reports as JSON values, for their way from a lane."""
+class LaneReports:
+    """A pytest plugin for a lane. It gathers what a job tells pytest on the side: warnings, and subtests' reports."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._warnings: list[list[Any]] = []
+        self._subtests: list[pytest.TestReport] = []
+
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage, when: str) -> None:
+        if when == "runtest":
+            said = warning_message
+            self._warnings.append([str(said.message), said.category.__name__, said.filename, said.lineno])
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._subtests.append(report)
+
+    def as_json(self, reports: list[pytest.TestReport]) -> list[Any]:
+        """The reports of the job that has just ended, each a dict, and its warnings, each a list."""
+        values = self._warnings + _serialize(self._config, [*reports[:1], *self._subtests, *reports[1:]])
+        self._warnings, self._subtests = [], []
+        return values
+
+
+def _warn(item: pytest.Item, text: str, category: str, filename: str, line: int) -> None:
+    kind = getattr(builtins, category, None) or type(category, (Warning,), {})
+    warning = warnings.WarningMessage(kind(text), kind, filename, line)
+    details = {"warning_message": warning, "when": "runtest", "nodeid": item.nodeid, "location": None}
+    item.ihook.pytest_warning_recorded.call_historic(kwargs=details)
+
+
+def _serialize(config: pytest.Config, reports: list[pytest.TestReport]) -> list[Any]:
     for report in reports:
         properties = report.user_properties
         report.user_properties = [(name, v if isinstance(v, int | float | None) else str(v)) for name, v in properties]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ..api.claude_code import MEMORY_BYTES
+from ..calls.masks import Masks, secrets_in
 from ..engine.jobs import Task
 from ..engine.settings import Mode
 from ..errors import ForklabError
@@ -103,7 +105,7 @@ class Studies:
         self, judged: Mapping[str, dict[str, Json]], figures: Mapping[str, Json], original: OriginalVerdict
     ) -> None:
         """Work out the facts, write each study that may be written, and close them all."""
-        written = []
+        written, secrets = [], Masks(secrets_in(os.environ))
         try:
             for name, study in self.opened.items():
                 if lost := study.journal.file.lost_lines():
@@ -111,7 +113,8 @@ class Studies:
                         f"{lost} lines of calls.jsonl are lost in {study.folder}: {study.journal.failure}"
                     )
                 elif not self.blocked:
-                    facts = self.facts[name] = facts_of(study, judged[name], figures[name], original)
+                    facts = facts_of(study, *secrets.hide((judged[name], figures[name])), original)
+                    self.facts[name] = facts
                     if self.has_begun and study.writes and study.plan and self._try(study, partial(study.write, facts)):
                         written.append(study)
             # Pages come last, since one may show another study's facts.

@@ -23,6 +23,7 @@ from ..engine.jobs import Job, Result
 from ..engine.run import Ask, RunContext
 from ..engine.settings import Mode
 from ..errors import ForklabError, printable
+from ..records.packing import map_texts
 from ..records.run import UNANSWERED
 from .collection import PART, Collection, Phase, phase_of, slot_of
 from .internals import arguments_of, base_temp, forget_unfinished_fixtures, run_item, tear_down
@@ -148,7 +149,7 @@ class Trials:
         if context and report.failed and call.when == "call" and not isinstance(error, Stop) and context.log.calls:
             report.sections.append(("the end of the transcript", self._transcript(context)))
         if report.longrepr or report.sections or report.user_properties:
-            _make_safe(report, Masks(context.log.masks.secrets if context else secrets_in(os.environ)))
+            _make_safe(self._config, report, Masks(context.log.masks.secrets if context else secrets_in(os.environ)))
         return report
 
     def _transcript(self, context: RunContext) -> str:
@@ -175,12 +176,14 @@ def _cause_of(error: BaseException) -> str | None:
     return "timeout" if "pytest_timeout" in modules else None
 
 
-def _make_safe(report: pytest.TestReport, secrets: Masks) -> None:
+def _make_safe(config: pytest.Config, report: pytest.TestReport, secrets: Masks) -> None:
     """Take credentials out of a report, and spell out what could steer a terminal or break XML."""
     if report.failed:
         text = re.sub(r"\x1b\[[\d;]*m", "", report.longreprtext)
-        safe = printable(secrets.hide(text))
-        report.longrepr = report.longrepr if safe == text else safe
+        if printable(secrets.hide(text)) != text:
+            value = config.hook.pytest_report_to_serializable(config=config, report=report)
+            value["longrepr"] = map_texts(secrets.hide(value["longrepr"]), printable)
+            report.longrepr = config.hook.pytest_report_from_serializable(config=config, data=value).longrepr
     elif isinstance(report.longrepr, tuple):
         report.longrepr = (*report.longrepr[:2], secrets.hide(report.longrepr[2]))
     report.sections = [(title, secrets.hide(text)) for title, text in report.sections]

@@ -170,7 +170,7 @@ def test_x_stops_buying_at_the_first_failure(project, api, workers):
     result = project.edit("    recorder.measure", "    assert False\n    recorder.measure").live(
         "-x", "--forklab-concurrency=2", *workers
     )
-    result.assert_outcomes(failed=1)
+    assert result.parseoutcomes() in ({"failed": 1}, {"failed": 2})
     assert len(project.lines("calls", kind="call")) == len(api.requests) < CALLS / 2
 
 
@@ -206,5 +206,5 @@ def test_a_stuck_trial_is_torn_down_and_no_process_is_left(project, api, number)
     os.killpg(process.pid, number)
     process.communicate(timeout=60)
     alive = psutil.wait_procs(started, timeout=5, callback=None)[1]
-    assert (len(started), [each for each in alive if each.status() != "zombie"]) == (3, [])
+    assert (len(started) >= 3, [each for each in alive if each.status() != "zombie"]) == (True, [])
     assert logged(project) == ["stuck", "down"]

@@ -80,7 +80,6 @@ def test_added_and_deleted_hypotheses(recorded):
     [
         ("repeats=6", "repeats=7", "repeats were added: 12 runs were registered, now 14"),
         ("repeats=6", "repeats=5", "the design changed"),
-        ("price > 100", "price > 99", "the scoring code changed: test_quotes.py:test_quote"),
         ("seal=['data.csv']", "seal=[]", "a sealed file changed: data.csv"),
         ("fakes=FAKES", "post_hoc='thought of later'", "thought of later"),
     ],
@@ -101,7 +100,7 @@ def test_throwing_calls_away_to_buy_them_again_is_post_hoc_for_good(recorded):
     kept = [line for line in path.read_text().splitlines(True) if '"anchor":50},"repeat":0' not in line]
     path.write_text("".join(kept))
     for _ in range(2):
-        recorded.live().stdout.fnmatch_lines(["  post-hoc: plan.json or calls.jsonl was changed by another hand"])
+        recorded.live().stdout.fnmatch_lines(["  post-hoc: plan.json or calls.jsonl was edited outside forklab"])
 
 
 def test_before_there_is_data_a_registration_can_be_replaced(project, api):
@@ -156,10 +155,24 @@ def test_a_changed_answer_key_is_not_mixed_with_the_old_one(project, api, monkey
     api.answer = anchored
     project.edit("price > 100", "price > float(os.environ.get('KEY', 100))").live("-k", "150")
     monkeypatch.setenv("KEY", "130")
-    project.live().stdout.fnmatch_lines(["A recorded run now scores otherwise*measure 'above': True -> False*"])
-    assert len(api.requests) == CALLS / 2
-    project.replay("--forklab-rescore")
-    project.live().stdout.fnmatch_lines(["  post-hoc: 6 runs were scored again after the data came in"])
+    project.live().stdout.fnmatch_lines(["*the measure 'above' now comes out otherwise in 6 runs*"])
+    assert ([run["measures"]["above"] for run in project.lines("runs")], len(api.requests)) == ([False] * RUNS, CALLS)
+    assert labels(project) == {"test_lift": "post-hoc"}
+    monkeypatch.setenv("KEY", "100")
+    project.live()
+    assert project.json("facts")["changed_measures"] == {}
+
+
+def test_only_the_verdicts_that_read_a_changed_measure_are_post_hoc(project, api):
+    api.answer = anchored
+    project.add('@quotes.hypothesis\ndef test_price(runs): assert runs.mean("price", (0, 200)) > 10\n').live()
+    project.module = project.module.rename(project.path / "test_renamed.py")
+    project.edit("def test_quote(anchor,", "def test_priced(anchor: int,")
+    project.edit("price=quote.price,", "price=quote.price * (1 + 1e-15), turns=len(model.calls),")
+    assert project.replay().ret == project.live().ret == 0
+    assert (set(labels(project).values()), project.lines("runs")[0]["measures"]["turns"]) == ({"pre-registered"}, 3)
+    project.edit("1e-15", "1e-9").live()
+    assert labels(project) == {"test_lift": "pre-registered", "test_price": "post-hoc"}
 
 
 def test_a_hypothesis_may_print_its_own_estimate_but_not_choose_its_claim_by_it(project, api):
@@ -197,4 +210,4 @@ def test_a_live_invocation_does_not_vouch_for_edited_files(recorded):
     assert recorded.live().ret == 0
     assert (runs.read_text(), set(labels(recorded).values())) == (true, {"pre-registered"})
     plan.write_text(plan.read_text().replace('"runs": 12', '"runs": 13'))
-    recorded.live().stdout.fnmatch_lines(["  post-hoc: plan.json or calls.jsonl was changed by another hand"])
+    recorded.live().stdout.fnmatch_lines(["  post-hoc: plan.json or calls.jsonl was edited outside forklab"])

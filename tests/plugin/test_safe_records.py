@@ -133,7 +133,8 @@ OWN_AGENT = """
             last = {"role": "user", "content": [blocks[0] | {"cache_control": {"type": "ephemeral"}}]}
             sent = [*messages[:-1], last]
             reply = model.client.messages.create(model=model.id, max_tokens=2000, tools=tools, messages=sent)
-            result = {"type": "tool_result", "tool_use_id": getattr(reply.content[-1], "id", ""), "content": read(str(turn))}
+            use = getattr(reply.content[-1], "id", "")
+            result = {"type": "tool_result", "tool_use_id": use, "content": read(str(turn))}
             said = [block.model_dump(exclude_none=block.type != "text") for block in reply.content]
             messages += [{"role": "assistant", "content": said}, {"role": "user", "content": [result]}]
 """
