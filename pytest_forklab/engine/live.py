@@ -113,7 +113,8 @@ class LiveInvocation:
 
     async def _run(self) -> None:
         scheduler, settings = self._scheduler, self._settings
-        moves = [move for study in self._studies for move in self._moves(study, study)]
+        for study in self._studies:
+            self._moves(study, study)
         for study in self._studies:
             study.runs = {key: run for key, run in study.runs.items() if run.outcome != "not_needed"}
         if journals := [study.journal for study in self._studies if study.journal.open_batches]:
@@ -127,13 +128,13 @@ class LiveInvocation:
         reuses = [] if settings.pilot or scheduler.blocked else await self._find_reusable()
         if scheduler.blocked or scheduler.is_stopping:
             return
-        moves += [move for reuse in reuses for source in reuse.sources for move in self._moves(reuse.study, source)]
         whole = [*preflight.completed, *(found for reuse in reuses for found in reuse.completed)]
         completed = {task for task, _ in whole}
         wanted = [task for task in scheduler.unreported if task not in completed]
         if to_buy := [task for task in wanted if not task.skipped]:
             self._prepare(to_buy, preflight.unchecked)
-        self._register(reuses, moves)
+        moves = [move for reuse in reuses for source in reuse.sources for move in self._moves(reuse.study, source)]
+        self._register(reuses, [*(move for study in self._studies for move in self._moves(study, study)), *moves])
         for task, result in whole:
             self.results.take(task, result)
         if first := self._advice.first(to_buy):
@@ -160,7 +161,9 @@ class LiveInvocation:
         moves = []
         for name, recorded in source.journal.endpoints.items():
             provider = self._settings.providers.get(name)
-            if provider and (address := self.gateway.address(provider)) != recorded:
+            # Asking the gateway may import the SDK, which a study with nothing to buy can do without.
+            unchanged = not provider or (provider.address == recorded and not self.has_bought)
+            if provider and not unchanged and (address := self.gateway.address(provider)) != recorded:
                 if not self._settings.moved:
                     way_out = "start a new study with --forklab-study NAME"
                     if self._settings.pilot or source is not study:

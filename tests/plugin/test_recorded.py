@@ -7,6 +7,7 @@ import pytest
 from pytest_forklab import recorded
 from pytest_forklab.cli import main
 
+from ..docs_examples import blocks
 from .project import CALLS, RUNS, anchored, text, use
 
 HEAD = """
@@ -232,3 +233,9 @@ def test_the_level_of_model_id_names_the_model_and_not_its_label(project, api):
     project.write(HEAD.replace('tone=["a", "b"]', 'model_id={"new": "claude-opus-5-5"}'))
     assert project.add("@steps.trial\ndef test_it(model): model.run('Go.')\n").live().ret == 0
     assert [body["model"] for body in api.requests] == ["claude-opus-5-5"]
+
+
+def test_the_example_of_the_docs(project, api):
+    project.write(blocks("docs/how-to/state.md")[0])
+    assert project.run().ret == project.live().ret == 0
+    assert settled(project, api) == [{"items": 1, "wrote": True}] * 16
