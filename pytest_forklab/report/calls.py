@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from ..records.call import Json
 from ..records.files import dumps
 from ..records.format_1 import upgrade
 from ..records.journal import TOKENS
-from ..records.packing import TEXT_REFERENCE, canonical, short_hash, unpack
+from ..records.packing import TEXT_REFERENCE
+from .neutral import NeutralLines
 
 SHOWN_KINDS = frozenset({"setup", "call", "tool", "error", "step"})
 NEUTRAL_WIRE = "anthropic"
@@ -35,13 +35,13 @@ class CallLines:
         self._setups: dict[str, Json] = {}
         self._spend: defaultdict[tuple[str, Levels], list[float]] = defaultdict(lambda: [0] * (len(TOKENS) + 2))
         self._runs: defaultdict[tuple[Levels, int], list[tuple[int, str | None]]] = defaultdict(list)
-        self._to_convert: set[tuple[Levels, int]] = set()
+        self._to_convert: dict[tuple[Levels, int], None] = {}
         if path.exists():
             self._read(path)
 
     @property
     def spend(self) -> list[Json]:
-        """Calls, cost and tokens for each cell, for the judges and for warming."""
+        """Calls, cost and tokens for each cell, for the judges, for warming, and for calls that were reused."""
         columns = ("calls", "cost_usd", *TOKENS)
         return [
             {"by": by, "cell": dict(cell), **dict(zip(columns, sums, strict=True))}
@@ -58,21 +58,21 @@ class CallLines:
 
     def texts(self) -> list[str]:
         """The kept lines as JSON. Those that are in the Messages API's shape already pass through as they are."""
-        texts, setups = list(self._texts), {}
+        texts, neutral = list(self._texts), NeutralLines(self._setups)
         for run in self._to_convert:
             lines = {place: upgrade(json.loads(texts[place])) for place, _ in self._runs[run]}
             calls = [place for place, line in lines.items() if line["kind"] == "call"]
             try:
-                converted = list(self._converted(list(lines.values())))
+                converted = list(neutral.of_run(list(lines.values())))
             except KeyError:  # A line that these build on could not be read.
                 self.unreadable += len(calls)
                 for place in calls:
                     texts[place] = ""
                 continue
-            for place, (line, setup) in zip(calls, converted, strict=True):
-                texts[place], setups[line["setup"]] = dumps(line), setup
-        new = sorted(setups.keys() - self._setups)
-        return [*(dumps({"kind": "setup", "id": key, "request": setups[key]}) for key in new), *filter(None, texts)]
+            for place, line in zip(calls, converted, strict=True):
+                texts[place] = dumps(line)
+        setups = ((key, setup) for key, setup in neutral.setups.items() if key not in self._setups)
+        return [*(dumps({"kind": "setup", "id": key, "request": setup}) for key, setup in setups), *filter(None, texts)]
 
     def _read(self, path: Path) -> None:
         decode = json.JSONDecoder(parse_constant=int).decode  # int("NaN") fails, as a browser would on that line.
@@ -104,26 +104,12 @@ class CallLines:
             sums = self._spend["warming", ()]
         else:
             judge, cell = line["scorer"], tuple(line["cell"].items())
-            sums = self._spend[("judge", ()) if judge else ("trial", cell)]
+            sums = self._spend[("reused", ()) if "origin" in line else ("judge", ()) if judge else ("trial", cell)]
             (self.judge_models if judge else self.models)[model] += 1
             self._runs[cell, line["repeat"]].append((len(self._texts), None if judge else model))
             if wire != NEUTRAL_WIRE or TEXT_REFERENCE in text:
-                self._to_convert.add((cell, line["repeat"]))
+                self._to_convert[cell, line["repeat"]] = None
         sums[0] += 1
         sums[1] += cost
         for column, key in enumerate(TOKENS.values(), 2):
             sums[column] += usage.get(key) or 0
-
-    def _converted(self, lines: list[Json]) -> Iterator[tuple[Json, Json]]:
-        """Each of one run's `call` lines as it would be in the Messages API's shape, and its setup in that shape."""
-        calls = unpack(lines, self._setups)
-        histories: dict[str | None, list[Json]] = {}
-        for line in (line for line in lines if line["kind"] == "call"):
-            call = calls[line["id"]]
-            setup = dict(call.request)
-            messages, before = setup.pop("messages"), histories.get(line["after"], [])
-            differing = (i for i, (old, new) in enumerate(zip(before, messages, strict=False)) if old != new)
-            kept = next(differing, min(len(before), len(messages)))
-            histories[call.id] = [*messages, {"role": "assistant", "content": call.message["content"]}]
-            shaped = {"setup": short_hash(canonical(setup)), "kept": kept, "messages": messages[kept:]}
-            yield line | shaped | {"reply": call.message}, setup

@@ -63,13 +63,13 @@ def live(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def decided(tmp_path_factory):
-    """The studies refunds/first, refunds/capped, qa/first, qa/LONG_NAME, models/first and files/first."""
+    """The records of the experiments in decisions.py. The junit and output of each invocation are beside them."""
     project = tmp_path_factory.mktemp("decided")
     (project / "test_refunds.py").write_text(decisions.TUTORIAL, encoding="utf-8")
     (project / "test_files.py").write_text(decisions.FILES, encoding="utf-8")
     Image.new("RGB", (40, 30), "red").save(project / "red.png")
     (project / "large.pdf").write_bytes(b"%PDF-1.4\n\xff" + bytes(250_000))
-    questions = project / "test_questions.py"
+    questions, gate = project / "test_questions.py", project / "test_gate.py"
 
     def run(study, *arguments):
         done = run_pytest(
@@ -81,7 +81,10 @@ def decided(tmp_path_factory):
     with StandIn() as api:
         api.answer = decisions.answerer()
         questions.write_text(decisions.QUESTIONS, encoding="utf-8")
+        gate.write_text(decisions.GATE, encoding="utf-8")
         run("first")
+        gate.write_text(decisions.GATE.replace("old prompt", "new prompt"), encoding="utf-8")
+        run("new", "test_gate.py", "--forklab-baseline=first", "--forklab-reuse=first")
         questions.write_text(decisions.QUESTIONS.replace("> -0.1", "> -0.5"), encoding="utf-8")
         run(decisions.LONG_NAME, "test_questions.py")
         api.answer = decisions.answerer(refusals=2)

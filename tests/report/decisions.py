@@ -80,6 +80,23 @@ def test_work(model, tmp_path):
     model.run([result, *(Path(__file__).with_name(name) for name in ("red.png", "large.pdf"))])
 """
 
+GATE = """
+from pytest_forklab import Design, Experiment
+
+PROMPT = "The old prompt."
+gate = Experiment("gate", Design(ticket=["q06", "q07", "q08"], repeats=5))
+
+
+@gate.trial
+def test_route(ticket, model, recorder):
+    recorder.measure(right=model.run(ticket, system=None if ticket == "q06" else PROMPT) != "wrong")
+
+
+@gate.hypothesis
+def test_no_worse(runs):
+    assert runs.rate("right") - runs.baseline.rate("right") > -0.02
+"""
+
 
 def answerer(refusals=0):
     """Refunds 23 of 24 pushy customers and 6 of 24 calm ones. The new prompt gets three questions wrong."""

@@ -225,6 +225,23 @@ def test_two_studies_keep_their_own_claims_and_open_the_same_case(decided, visit
     assert overflow(page) == 0
 
 
+def test_the_cases_that_changed_against_a_baseline_open_in_both_studies(decided, visit, report):
+    folder = decided / "gate" / "new"
+    page = visit(folder / "report.html", **PHONE)
+    expect(page.locator(".result")).to_contain_text("67% of runs in this study (10 of 15) and in 100% in the baseline")
+    [row] = rows(page.locator(".changes"))
+    assert row == ["worse", "q07", "5 of 5 -> 0 of 5", "beyond noise (p = 0.004)"]
+    assert "| worse | q07 | 5 of 5" in report(folder, "--markdown").read_text()
+    assert all("q07  5 of 5" in (decided.parent / name).read_text() for name in ("new.txt", "new.xml"))
+    assert rows(page.locator("[data-section=cases]"))[0] == ["q07", "5 of 5 ", "0 of 5 ", "−100"]
+    total = json.loads((folder / "facts.json").read_text())["cost_usd"]["total"]
+    assert rows(page.locator("[data-section=cost]"))[-1][:3] == ["Total", f"{total:.4f}", "10"]
+    assert overflow(page) == 0
+    page.locator(".changes").get_by_role("button", name="q07").click()
+    assert open_runs(page) == ["q07-0"] * 2
+    assert page.locator(".columns :is(del, ins)").all_text_contents() == ["old ", "new "]
+
+
 def test_a_run_shows_its_attachments_its_steps_and_their_files(decided, visit, report):
     folder = decided / "files" / "first"
     own, whole = (visit(path, **PHONE) for path in (folder / "report.html", report(folder)))

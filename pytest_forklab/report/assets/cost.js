@@ -25,7 +25,10 @@ function costView(study) {
       ...Object.keys(apart)
         .filter((key) => by.has(key))
         .map((key) => row(apart[key], by.get(key))),
-      row("Total", study.spend),
+      row(
+        "Total",
+        study.spend.filter((line) => line.by !== "reused"),
+      ),
     ];
     return [
       menu("by factor"),
@@ -33,6 +36,11 @@ function costView(study) {
         numeric: 1,
         foot,
       }),
+      by.has("reused") &&
+        h(
+          "p.muted",
+          `Not counted, since they were paid for earlier: ${count(by.get("reused")[0].calls, "reused call")}.`,
+        ),
       study.plan.mode === "fake" && h("p.muted", "A fake study costs nothing, and its tokens are estimates."),
     ];
   });
