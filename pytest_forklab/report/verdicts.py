@@ -44,7 +44,7 @@ def verdict_text(name: str, entry: Json, facts: Json) -> str:
 
     name: the hypothesis's test name.
     entry: its entry under `hypotheses` in `facts.json`.
-    facts: the study's facts or plan, of which only `mode` and `fake` are needed.
+    facts: the study's facts or plan, of which only `mode`, `fake` and any `siblings` are read.
     """
     verdict = worded(name, entry, facts)
     fake = f"FAKE study ({facts['fake']}), no finding about any model"

@@ -15,7 +15,10 @@ const fixed = (value, digits, options) =>
 // A view may pass this to map(), which gives it an index and a list too.
 const signed = (value, digits = 1, list) => fixed(value, list ? 1 : digits, { signDisplay: "exceptZero" });
 /** By the same rule as `usd` in Python, so that an amount reads the same everywhere. */
-const dollars = (value) => fixed(value, value > 0 && value < 0.1 ? Math.max(4, 1 - Math.floor(Math.log10(value))) : 2);
+function dollars(value) {
+  const digits = value > 0 && value < 0.1 ? Math.max(4, 1 - Math.floor(Math.log10(value))) : 2;
+  return fixed(Number(Number(value.toFixed(8)).toFixed(digits)), digits); // Intl would round 0.00105 the other way.
+}
 const percent = (value) => `${value}%`;
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const words = (name) => String(name).replaceAll("_", " ");
