@@ -117,6 +117,7 @@ class Planner:
         study = self._studies.opened[collected.experiment.name]
         recorded = [run for run in study.counted() if run.outcome in FINISHED]
         done = {run.id for run in recorded}
+        done |= {run.id for run in study.counted() if run.outcome == "not_needed" and experiment.design.looks > 1}
         missing = [slot for slot in experiment.design if slot.id not in done]
         basis, sample = self._sample(collected, recorded)
         return {
@@ -176,6 +177,10 @@ class Planner:
         notes = ["The baseline is taken to be a study of the same fake."] * bool(claim.baseline_measures())
         if any(term.checked for term in claim.terms):
             notes.append(f"The judge is taken to agree with all of {SAMPLE} labels, which is the best case.")
+        if {"cost_usd", "seconds"}.intersection(term.measure for term in claim.terms).difference(
+            *(run.measures for run in runs)
+        ):
+            notes.append("A fake's calls cost nothing and take no time, so these shares say nothing.")
         unanswered = [run for run in runs if run.outcome in UNANSWERED]
         if any(term.missing is None and term.measure not in run.measures for term in claim.terms for run in unanswered):
             share = len(unanswered) / len(runs)
