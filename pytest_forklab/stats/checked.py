@@ -16,9 +16,8 @@ from typing import Any, NamedTuple
 from ..design import shuffled
 from .interval import Interval, Method
 from .layout import cluster_key
+from .rates import seeded_draws
 from .term import Side
-
-_FEWEST_DRAWS, _MOST_DRAWS = 20_000, 1_000_000
 
 
 class Mix(NamedTuple):
@@ -118,9 +117,7 @@ class CheckedMethod(Method):
 def _quantile(sides: tuple[_Evidence, ...], alpha: float) -> float:
     import numpy as np
 
-    # numpy never changes RandomState's stream, so a recorded interval replays on any version.
-    rng = np.random.RandomState(0)
-    draws = min(max(_FEWEST_DRAWS, round(200 / alpha)), _MOST_DRAWS)
+    rng, draws = seeded_draws(alpha)
     total = np.zeros(draws)
     for side in sides:
         u, v = (rng.beta(a, b + 1, draws) if a else np.zeros(draws) for a, b in (side.among_yes, side.among_no))

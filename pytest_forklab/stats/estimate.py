@@ -116,12 +116,15 @@ class Estimate:
         if self.terms[0].checked:
             checks = [Check(side) for side in sides]
             value = sum(check.weight * check.value for check in checks)
-            return CheckedMethod(replace(layout, value=value), "checked", None, checks)
-        if layout.paired_on is not None or not all(map(is_binary, sides)):
-            return Method(layout, "bounded" if math.isfinite(self.limits.low) else "t")
-        # A study of format 1 was registered with Newcombe's formula, and keeps it.
-        if len(sides) == 1 or not layout.independent or all(side.selection.format == 1 for side in sides):
-            return Method(layout, "rate")
+            return CheckedMethod(replace(layout, value=value), "checked", checks=checks)
+        version = max(side.selection.format for side in sides)
+        if layout.paired_on is not None or any(term.statistic != "rate" for term in self.terms):
+            return Method(layout, "bounded" if math.isfinite(self.limits.low) else "t", format=version)
+        binary = all(map(is_binary, sides))
+        if len(sides) == 1 or not layout.independent or version == 1:
+            return Method(layout, "rate" if binary else "bounded", format=version)
+        if not binary:
+            return Method(layout, "bounded", "melded Gaffke")
         # With `having`, the number of runs is not known until none is missing, and Chan and Zhang's bound needs it.
         small = all(len(side.slots) <= MOST_ENUMERATED and not side.selection.having for side in sides)
         even = len(sides) == 2 and abs(self.terms[0].weight) == abs(self.terms[1].weight)

@@ -12,7 +12,10 @@ from typing import Literal, NamedTuple
 
 from .bounds import bounded_mean_low, mean, median_low, t_low
 from .layout import Layout
-from .rates import chan_zhang_low, melded_low
+from .rates import chan_zhang_low, melded_low, melded_shares_low
+
+# In this share of an estimate's range, Newcombe's bound is too high, and alpha is split between the samples instead.
+_NEAR_THE_FLOOR = 0.4
 
 
 class Interval(NamedTuple):
@@ -24,12 +27,14 @@ class Interval(NamedTuple):
 class Method:
     """The way to bound one layout.
 
-    `several_rates` names an exact method for independent samples in which every unit scores its floor or its ceiling.
+    `several_rates` names the method for independent samples of rates, where Newcombe's formula errs at extreme bars.
+    A study of `format` 1 was registered with that formula throughout, and keeps it.
     """
 
     layout: Layout
     kind: Literal["rate", "bounded", "t", "median", "checked"]
-    several_rates: Literal["Chan-Zhang", "melded Clopper-Pearson"] | None = None
+    several_rates: Literal["Chan-Zhang", "melded Clopper-Pearson", "melded Gaffke"] | None = None
+    format: int = 2
 
     @property
     def name(self) -> str:
@@ -50,7 +55,11 @@ class Method:
 
     def at(self, alpha: float) -> Method:
         """The method to use at `alpha`. Far from the tail, Chan and Zhang's bound is much wider than it need be."""
-        return replace(self, several_rates="melded Clopper-Pearson") if self.several_rates and alpha > 0.2 else self
+        return (
+            replace(self, several_rates="melded Clopper-Pearson")
+            if self.several_rates == "Chan-Zhang" and alpha > 0.2
+            else self
+        )
 
     def interval(self, alpha: float) -> Interval:
         """The lowest lower bound and the highest upper bound of any filling."""
@@ -104,6 +113,8 @@ class Method:
         if self.kind == "t":
             return t_low(samples, alpha) if self.layout.independent else sum(t_low([one], share) for one in samples)
         floored = list(zip(samples, floors, strict=True))
+        if self.several_rates == "melded Gaffke":
+            return sum(floors) + melded_shares_low([[s - floor for s in scores] for scores, floor in floored], alpha)
         if self.several_rates:
             rates = tuple((sum(score > floor for score in scores), len(scores)) for scores, floor in floored)
             widths = tuple(sample.ceiling - sample.floor for sample in self.layout.samples)
@@ -116,7 +127,11 @@ class Method:
         # Newcombe: the distances from each mean to its own bound add in squares.
         means = [mean(scores) if scores else floor for scores, floor in floored]
         lows = [bounded_mean_low(scores, floor, alpha) for scores, floor in floored]
-        return sum(means) - math.dist(means, lows)
+        low = sum(means) - math.dist(means, lows)
+        width = sum(sample.ceiling - sample.floor for sample in self.layout.samples)
+        if self.format == 1 or low >= sum(floors) + _NEAR_THE_FLOOR * width:
+            return low
+        return min(low, sum(bounded_mean_low(scores, floor, share) for scores, floor in floored))
 
 
 def _half_digit(number: float) -> float:

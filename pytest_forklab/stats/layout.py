@@ -93,8 +93,8 @@ def figure(side: Side, sample: Sample) -> float:
 
 
 def is_binary(side: Side) -> bool:
-    """Whether each of its units is one run that says yes or no."""
-    if side.term.statistic != "rate" or side.term.k:
+    """Whether each unit of a rate is one run, and so scores 0 or 1."""
+    if side.term.k:
         return False
     return not side.selection.unit or len(set(map(cluster_key(side.selection), side.slots))) == len(side.slots)
 

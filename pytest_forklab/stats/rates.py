@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from statistics import NormalDist
@@ -28,9 +29,12 @@ def chan_zhang_low(first: Rate, second: Rate, alpha: float) -> float:
     The test's p is the largest that any pair of true rates with that difference gives (Chan and Zhang, Biometrics 55,
     1999). At a difference of 0 it is Barnard's test.
     """
+    (x, n), (y, m) = first, second
+    if (x, y, n) == (n, 0, m):  # The best case, which is asked for before buying, needs no numpy.
+        return math.floor((2 * math.pow(alpha, 0.5 / n) - 1) / _SMALLEST_STEP) * _SMALLEST_STEP
+
     import numpy as np
 
-    (x, n), (y, m) = first, second
     xs, ys = np.arange(n + 1)[:, None] / n, np.arange(m + 1) / m
     spread = np.sin(np.linspace(0, math.pi / 2, _NUISANCE_RATES))[:, None] ** 2
     log_ways = _log_ways(n), _log_ways(m)
@@ -81,6 +85,28 @@ def melded_low(rates: Sequence[Rate], weights: Sequence[float], alpha: float) ->
     return float(
         sum(low for low, _ in ends) + width * (np.interp(alpha, below, np.arange(size)) + (len(betas) + 1) / 2)
     )
+
+
+def melded_shares_low(samples: Sequence[Sequence[float]], alpha: float) -> float:
+    """The same for units that each score a share of their runs, from 0 upwards: Gaffke's weighted means, drawn."""
+    import numpy as np
+
+    rng, draws = seeded_draws(alpha)
+    total = np.zeros(draws)
+    for sample in samples:
+        weights, weighted = np.zeros(draws), np.zeros(draws)
+        for share, count in sorted(Counter([0.0, *sample]).items()):
+            weight = rng.standard_gamma(count, draws)
+            weights, weighted = weights + weight, weighted + weight * share
+        total += weighted / weights
+    return float(np.quantile(total, alpha))
+
+
+def seeded_draws(alpha: float) -> tuple[np.random.RandomState, int]:
+    """A random stream, and enough draws for its alpha quantile. numpy never changes this stream, so results replay."""
+    import numpy as np
+
+    return np.random.RandomState(0), min(max(20_000, round(200 / alpha)), 1_000_000)
 
 
 def _scores(xs: NDArray[np.float64], n: int, ys: NDArray[np.float64], m: int, gap: float) -> NDArray[np.float64]:

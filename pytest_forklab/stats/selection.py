@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..design import Cell, Design, Level, Slot
@@ -197,7 +198,7 @@ class Selection:
         note_measure(self.source, name)
         if not any(row.run and name in row.run.measures for row in self.study):
             if name in BUILT_IN:
-                return lambda run: getattr(run, name, None)
+                return attrgetter(name)
             runs = [row.run for row in self.study if row.run]
             if any(run.outcome == "ok" for run in runs):
                 raise unknown("measure", name, sorted({known for run in runs for known in run.measures}))

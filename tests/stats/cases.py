@@ -131,6 +131,11 @@ def means(cells, n, sim):
     return wrong(gap(runs, "mean", GRADES), 2.5)
 
 
+def extreme_means(n, sim):
+    runs = sim.study(design(arm=2, repeats=n), lambda arm, **_: sim.hit(0.05 if arm == "a" else 0.95))
+    return wrong(gap(runs, "mean", (0, 1)), -0.9)
+
+
 def runaway_costs(bounds, scale, n, sim):
     """A twentieth of b's runs cost tenfold, and its mean is `scale` times a's."""
 
@@ -173,6 +178,13 @@ def questions_in_arms(unit, n, sim):
     shape = design(unit, 3, arm=2, question=n)
     runs = sim.study(shape, lambda arm, question, **_: sim.hit(chances[question] * (1 if arm == "a" else 0.5)))
     return wrong(gap(runs), 0.35 if unit else fmean(chances) / 2)
+
+
+def separate_questions(n, sim):
+    """Each arm has n questions of its own, whose two repeats agree. The rates are 0.05 and 0.95."""
+    right = [sim.hit(0.05 if question < n else 0.95) for question in range(2 * n)]
+    runs = sim.study(design("question", 2, question=2 * n), lambda question, **_: right[question], None)
+    return wrong(runs.where(question=range(n)).rate("x") - runs.where(question=range(n, 2 * n)).rate("x"), -0.9)
 
 
 def wordings(n, sim):
@@ -303,6 +315,7 @@ CASES = {
     "rate - a baseline with fewer cases": baseline,
     "rate, questions as `unit`": partial(questions, "question", False),
     "rates, questions as `unit`": partial(questions_in_arms, "question"),
+    "rates of separate questions, 0.05 - 0.95": separate_questions,
     "rate of these questions only": partial(questions, None, True),
     "rates of these questions only": partial(questions_in_arms, None),
     "rate at these 3 wordings only": wordings,
@@ -315,6 +328,7 @@ CASES = {
     "mean, grades that sometimes collapse": partial(mean, collapsing_grade, 8, GRADES),
     "mean, lognormal capped at 20": partial(mean, capped_lognormal, CAPPED_MEAN, (0, 20)),
     "means, independent": partial(means, False),
+    "means 0.05 - 0.95": extreme_means,
     "means, in shared cells": partial(means, True),
     "mean costs, 5% tenfold": partial(runaway_costs, (0, 12), 1),
     "the same, scaled by 0.8": partial(runaway_costs, (0, 12), 0.8),

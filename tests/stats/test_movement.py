@@ -156,3 +156,13 @@ def test_a_mistake_is_one_clear_error(mistake, message, monkeypatch):
     runs = study(Design(framing=FRAMINGS, repeats=2), lambda **_: {"x": {"d": 1, "e": 2}, "y": 3})
     with pytest.raises(ForklabError, match=message):
         mistake(runs)
+
+
+def test_runs_are_shuffled_within_every_other_factor_that_is_no_part_of_an_arm():
+    def strata(design, **options):
+        return judged(moves, study(design, lambda **_: None, **options)).facts["movement"]["spec"]["within"]
+
+    even = Design(framing=["a", "b"], task=range(3), repeats=2)
+    uneven = Design(framing=["a", "b"], task=range(3), exclude=lambda cell: cell == {"framing": "a", "task": 0})
+    assert strata(even) == strata(uneven) == strata(uneven, format=1) == ["task"]
+    assert strata(even, format=1) == strata(Design(framing=["a"], dose=[1, 2]) + Design(framing=["b"])) == []
