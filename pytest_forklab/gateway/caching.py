@@ -17,7 +17,7 @@ from ..records.packing import short_hash
 Part = Literal["tools", "system", "prompt", "all"]
 
 BYTES_PER_TOKEN = 3
-GATHER_SECONDS = 0.02
+GATHER_SECONDS, START_SECONDS = 0.02, 0.3
 SHORT: Json = {"type": "ephemeral"}
 LONG: Json = {"type": "ephemeral", "ttl": "1h"}
 
@@ -56,6 +56,7 @@ class Warmer:
         self._sharers: Counter[str] = Counter()
         self._warmings: dict[str, asyncio.Future[None]] = {}
         self._seen: set[str] = set()
+        self._starting_until = 0.0
         self._of_setup: dict[str, list[Prefix]] = {}
 
     def count(self, request: Json, setup: str) -> list[Prefix]:
@@ -79,7 +80,7 @@ class Warmer:
         if not _can_be_warmed(request):
             return
         if any(prefix.id not in self._seen for prefix in prefixes):
-            await asyncio.sleep(GATHER_SECONDS)
+            await self._gather(prefixes[0])
         cached = 0
         for index, prefix in enumerate(prefixes):
             # A sharer that comes late may be the last, so a prompt needs one more of those to be worth warming.
@@ -92,6 +93,14 @@ class Warmer:
             if under_way := self._warmings.get(prefix.id):
                 await under_way
                 cached = prefix.tokens
+
+    async def _gather(self, prefix: Prefix) -> None:
+        """Let other sharers arrive. The first runs of an invocation start further apart than later ones."""
+        now = asyncio.get_running_loop().time
+        self._starting_until = self._starting_until or now() + START_SECONDS
+        await asyncio.sleep(GATHER_SECONDS)
+        while self._sharers[prefix.id] < self._fewest and now() < self._starting_until:
+            await asyncio.sleep(GATHER_SECONDS)
 
     def _worth(self, prefix: Prefix, longer: list[Prefix], cached: int, fewest: int) -> bool:
         sharers = self._sharers[prefix.id]
