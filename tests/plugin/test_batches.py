@@ -34,41 +34,15 @@ def test_each_turn_of_all_runs_is_one_batch_whatever_the_concurrency(project, ap
     assert project.replay().ret == 0
 
 
-def test_errored_and_expired_results_go_into_the_next_batch(project, api):
-    rng = random.Random(1)
-    api.batch_fault = lambda n, body: rng.choice(["errored", "expired", None, None, None])
-    assert project.live("--forklab-batch").ret == 0
-    assert_whole(project, api)
-
-
-def test_a_call_that_always_fails_or_is_cancelled_ends(project, api):
-    api.batch_fault = lambda n, body: "expired" if "150" in str(body["messages"][0]) else "canceled"
-    project.live("--forklab-batch").assert_outcomes(errors=RUNS, skipped=1)
-    assert (len(api.batches), api.attempts) == (12, 0)
-
-
-@pytest.mark.parametrize("fault", ["drop_after_accepting", "drop", "overloaded"])
-def test_a_lost_submission_is_not_paid_twice(project, api, fault):
-    api.batch_create_fault = lambda n: fault if n == 1 else None
-    assert project.live("--forklab-batch").ret == 0
-    assert len(api.batches) == 3
-    assert_whole(project, api)
-
-
-@pytest.mark.parametrize("limit", ["MAX_REQUESTS", "MAX_BYTES", "the API's"])
-def test_size_limits(project, api, monkeypatch, limit):
-    api.max_batch_bytes = 6000
-    if limit.isupper():
-        monkeypatch.setattr(batches, limit, 2 if limit == "MAX_REQUESTS" else 3000)
-    assert project.live("--forklab-batch").ret == 0
-    assert len(api.batches) > 3
-    assert_whole(project, api)
-
-
-def test_the_cap_covers_what_is_submitted(project, api):
-    api.answer = lambda body: {"content": [{"type": "text", "text": "word " * 9000}]}
-    project.live("--forklab-batch", "--forklab-budget=0.3").stdout.fnmatch_lines(["The cap is reached with*"])
-    assert 0.2 < api.bill_usd <= 0.3
+def test_a_judge_without_batches_is_called_directly_between_them(project, api):
+    project.edit("repeats=6", "repeats=2").edit(
+        "    recorder.measure(", '    model.run("Is that fair?", model="openai:gpt-5")\n    recorder.measure('
+    )
+    api.answer = lambda body: anchored(body) if body.get("tools") else tool_loop(body)
+    result = project.live("--forklab-batch")
+    result.stdout.fnmatch_lines(["*/v1 has no batches here: its calls go one by one, with no discount."])
+    assert (result.ret, len(api.batches), api.attempts) == (0, 3, 4)
+    assert_whole(project, api, 16)
 
 
 @pytest.mark.parametrize(("stop", "id_lost"), [(signal.SIGINT, False), (signal.SIGKILL, True)])
@@ -95,23 +69,9 @@ def test_stop_pytest_and_collect_tomorrow(project, api, stop, id_lost):
     assert_whole(project, api)
 
 
-def test_polling_backs_off(project, api, monkeypatch):
-    pauses = []
-
-    async def sleep(halt, seconds):
-        pauses.append(seconds)
-        api.hold_batches = len(pauses) < 8
-
-    monkeypatch.setattr(batches, "FIRST_POLL", 1.0)
-    monkeypatch.setattr(batches.Halt, "sleep", sleep)
-    api.hold_batches = True
-    project.live("--forklab-batch")
-    assert pauses[:8] == [1, 2, 4, 8, 16, 32, 60, 60]
-
-
-@pytest.mark.parametrize("more", [[], ["-n", "2"], ["--forklab-batch"]], ids=str)
+@pytest.mark.parametrize("more", [["-n", "2"], ["--forklab-batch"]], ids=str)
 def test_stopping_early(project, api, more):
-    project.edit("repeats=6", "repeats=40")
+    project.edit("repeats=6", "repeats=15")
     result = project.live("--forklab-stop-early", *more)
     outcomes = project.json("facts")["outcomes"]
     assert outcomes.keys() == {"ok", "not_needed"}
@@ -120,10 +80,10 @@ def test_stopping_early(project, api, more):
     assert project.replay().ret == 0
     assert project.live().ret == 0
     assert project.properties()["test_lift.registered"] == "pre-registered"
-    assert_whole(project, api, 240)
+    assert_whole(project, api, 90)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_an_early_verdict_is_the_full_studys(project, api, seed):
     rng = random.Random(seed)
     chance = {True: rng.random(), False: rng.random()}

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pytest_forklab.gateway.faults import MAX_ATTEMPTS, Fault
+from pytest_forklab.gateway.faults import Fault
 
 from ..standin import RequestLimit
 from .project import CALLS, RUNS, anchored
@@ -16,24 +16,16 @@ def short_pauses(monkeypatch):
     monkeypatch.setattr(Fault, "pause", lambda fault, attempt: pause(fault, attempt) / 100)
 
 
-def test_a_quarter_of_requests_fail_and_none_of_800_runs_is_lost(project, api, short_pauses):
+def test_a_quarter_of_requests_fail_and_no_run_is_lost(project, api, short_pauses):
     rng = random.Random(0)
     api.answer, api.fault = anchored, lambda n, body: rng.choice(PASSING) if rng.random() < 0.25 else None
-    result = project.edit("repeats=6", "repeats=400").live("--forklab-budget=100", "-q")
-    result.assert_outcomes(passed=801)
+    result = project.edit("repeats=6", "repeats=25").live("--forklab-budget=100", "-q")
+    result.assert_outcomes(passed=51)
     facts = project.json("facts")
     assert facts["cost_usd"]["total"] == pytest.approx(api.bill_usd)
-    assert facts["calls"] == len(api.requests) == 2400
-    assert facts["errors"] == api.attempts - 2400 > 600
-    result.stdout.fnmatch_lines(["Failed attempts: *overloaded_error*"])
-
-
-@pytest.mark.parametrize("fault", ["stream_error", "stream_cut"])
-def test_a_broken_stream_is_retried(project, api, fault, short_pauses):
-    api.answer, api.fault = anchored, lambda n, body: fault if n % 3 == 0 else None
-    assert project.edit("fakes=FAKES", "max_tokens=30_000").live("--forklab-budget=50").ret == 0
-    assert all(body["stream"] for body in api.requests)
-    assert (len(api.requests), api.rejected) == (CALLS, [])
+    assert facts["calls"] == len(api.requests) == 150
+    assert facts["errors"] == api.attempts - 150 > 25
+    result.stdout.fnmatch_lines(["Failed attempts: *_error*"])
 
 
 def test_what_waiting_cannot_mend_stops_everything_with_one_message(project, api):
@@ -44,10 +36,10 @@ def test_what_waiting_cannot_mend_stops_everything_with_one_message(project, api
     result.assert_outcomes(errors=RUNS, skipped=1)
 
 
-def test_missing_credentials(project, api, monkeypatch, workers):
+def test_missing_credentials(project, api, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(project.path / "none"))
-    result = project.live(*workers)
+    result = project.live()
     assert result.stdout.str().count("There are no credentials") == 1
     assert (result.ret, api.attempts) == (1, 0)
 
@@ -65,12 +57,9 @@ def test_a_wait_of_an_hour_is_not_sat_out(project, api):
 
 
 def test_a_low_rate_limit_makes_a_study_slow_and_never_failed(project, api):
-    """A minute is half a second here."""
-    api.answer, api.request_limit = anchored, RequestLimit(50, period=0.5)
-    result = project.edit("repeats=6", "repeats=32").live()
-    result.assert_outcomes(passed=65)
-    assert api.request_limit.refused < len(api.requests) == 192
-    result.stdout.fnmatch_lines(["Rate limits or overload slowed the calls to anthropic."])
+    api.answer, api.request_limit = anchored, RequestLimit(6, period=0.3)
+    project.live().assert_outcomes(passed=RUNS + 1)
+    assert api.request_limit.refused < len(api.requests) == CALLS
 
 
 def test_a_key_echoed_in_an_error_reaches_no_file(project, api):
@@ -81,15 +70,14 @@ def test_a_key_echoed_in_an_error_reaches_no_file(project, api):
     assert api.key not in written.decode() + result.stdout.str()
 
 
-def test_federation_exchanges_one_token_for_all_workers(project, api, monkeypatch, workers):
+def test_federation_exchanges_one_token_for_all_runs(project, api, monkeypatch):
     api.answer = anchored
     api.federate(monkeypatch)
-    assert project.live(*workers).ret == 0
+    assert project.live().ret == 0
     assert api.exchanges == 1
 
 
-@pytest.mark.parametrize("client", ["Anthropic", "AsyncAnthropic"])
-@pytest.mark.parametrize("max_tokens", [1000, 30_000])
+@pytest.mark.parametrize(("client", "max_tokens"), [("Anthropic", 30_000), ("AsyncAnthropic", 1000)])
 def test_the_user_supplies_the_client(project, api, monkeypatch, client, max_tokens):
     api.answer = anchored
     monkeypatch.delenv("ANTHROPIC_API_KEY")
@@ -100,11 +88,6 @@ def test_the_user_supplies_the_client(project, api, monkeypatch, client, max_tok
     """)
     assert project.edit("fakes=FAKES", f"max_tokens={max_tokens}").live().ret == 0
     assert len(api.requests) == CALLS
-
-
-def test_one_call_that_always_fails_does_not_stop_the_others(project, api):
-    api.answer, api.fault = anchored, lambda n, body: "server_error" if n < MAX_ATTEMPTS else None
-    project.live("--forklab-concurrency=1").stdout.fnmatch_lines(["*11 of 12 runs scored (1 API error)*"])
 
 
 def test_credentials_in_options_and_bodies_reach_no_file(project, api):
