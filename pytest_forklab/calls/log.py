@@ -67,6 +67,7 @@ class CallLog:
         self._setups: set[str] = set()
         self._open_steps: list[Step] = []
         self._failed_steps: list[tuple[Json, Blobs]] = []
+        self._failure: Stop | None = None
         self._missed: tuple[Json, Json] | None = None
         self._changed = threading.Condition()
 
@@ -198,11 +199,13 @@ class CallLog:
         finally:
             _STEP.reset(token)
             self._open_steps.remove(step)
-            if step.has_ended and not self.stop:
+            # That another call waits for a batch does not cut a step off: its own calls are bought directly.
+            stop = self._failure if isinstance(self.stop, Unrecorded) and not self.app_saw_stop else self.stop
+            if step.has_ended and not stop:
                 self._store_step(step, blobs)
             self.source.end_step()
-        if self.stop:
-            raise self.stop
+        if stop:
+            raise stop
 
     def value_of(self, step: Step) -> Any:
         """What the step returned, or raises what it raised. A recorded step first does again all that it did."""
@@ -232,7 +235,8 @@ class CallLog:
 
     def refuse(self, reason: str, cause: str = "trial") -> NoReturn:
         """End the run as an error."""
-        self.stop = self.stop or Stop(reason, cause)
+        self._failure = self._failure or Stop(reason, cause)
+        self.stop = self.stop or self._failure
         raise self.stop
 
     def keep_failed_steps(self) -> None:
@@ -296,6 +300,8 @@ class CallLog:
         except Stop as stop:
             with self._changed:
                 self.stop = self.stop or stop
+                if not (isinstance(stop, Unrecorded) and self.source.is_live):
+                    self._failure = self._failure or stop
                 if isinstance(stop, Unrecorded) and not caller["scorer"]:
                     self._missed = self._missed or (caller, body)
                     apart = threading.current_thread() is not self._thread

@@ -224,6 +224,8 @@ class LiveInvocation:
             self._scheduler.secrets = sorted(self.gateway.secrets)
             self._scheduler.add(tasks, Mode.LIVE, self._ended)
             await self._pool.run(self._scheduler)
+            for key in [key for key, task in self._set_aside.items() if task.study.name in self._scheduler.stopped]:
+                self.gateway.withdraw(self._set_aside.pop(key).key)
             if not self._set_aside or self.gateway.halted or self._scheduler.is_stopping:
                 break
             tasks = [self._set_aside.pop(run) for run in await self.gateway.batch_turn() if run in self._set_aside]
@@ -261,6 +263,7 @@ class LiveInvocation:
         self._open_steps = [other for other in self._open_steps if other is not task]
         if result.run and result.run.cause == "unrecorded":
             self._set_aside[task.key] = task
+            self.results.check_progress(task, result.run)
         else:
             self.results.take(task, result)
         if self._scheduler.is_stopping:

@@ -125,13 +125,17 @@ def check_replay(scheduler: Scheduler, task: Task, first: Result, then: Callable
             what = "The second time it made a call or a recorded step that it had not made the first time."
         else:
             what = "\n".join(again.differences(run)) if again.is_finished else f"The second time: {again.detail}"
-        advice = (
-            "Wrap a clock, a random id or an outside service with recorded(), or leave varying text in a prompt out "
-            "of the comparison with Experiment(ignore=[...])."
-        )
-        then(f"{task} cannot be replayed, since two executions of it differ:\n{what}\n{advice}" if what else None)
+        then(cannot_be_replayed(task, what) if what else None)
 
     scheduler.add_replay(task, run, compare)
+
+
+def cannot_be_replayed(task: Task, difference: str) -> str:
+    return (
+        f"{task} cannot be replayed, since two executions of it differ:\n{difference}\n"
+        "Wrap a clock, a random id or an outside service with recorded(), or leave varying text in a prompt out "
+        "of the comparison with Experiment(ignore=[...])."
+    )
 
 
 def why_edited(task: Task, run: Run, way_out: str | None = None) -> str:

@@ -8,8 +8,9 @@ from functools import partial
 from ..records.open_study import OpenStudy
 from ..records.run import Run
 from .jobs import Result, Task
-from .preflight import check_replay
+from .preflight import cannot_be_replayed, check_replay
 from .scheduler import Override, Scheduler
+from .settings import Mode
 
 FEWEST_RUNS_FOR_BROKEN = 3
 
@@ -27,6 +28,7 @@ class LiveResults:
         self._scheduler = scheduler
         self._replayed: set[str] = set()
         self._working_tools: defaultdict[str, set[str]] = defaultdict(set)
+        self._calls_reached: dict[Task, int] = {}
         self._held: list[tuple[Task, Result]] = []
 
     def take(self, task: Task, result: Result) -> None:
@@ -51,6 +53,20 @@ class LiveResults:
             else:
                 self._replayed.add(study.name)
                 check_replay(self._scheduler, task, result, partial(self._after_replay, task, result))
+
+    def check_progress(self, task: Task, run: Run) -> None:
+        """Replay a run that waits for a batch and has come no further than last time.
+
+        A trial whose requests vary would never use a batch's reply, and would buy a new one each turn.
+        """
+
+        def then(task: Task, again: Result) -> None:
+            if again.run and again.run.cause == "edit":
+                self._after_replay(task, again, cannot_be_replayed(task, again.run.detail))
+
+        if len(run.call_ids) <= self._calls_reached.get(task, -1):
+            self._scheduler.add([task], Mode.REPLAY, then)
+        self._calls_reached[task] = len(run.call_ids)
 
     def settle_tools(self) -> None:
         """Once a round of runs has ended, decide which of the tools that have never worked are broken."""

@@ -89,8 +89,8 @@ class Gateway:
         connection = self._connection(provider)
         if self._prices.find(connection.provider, model) is FREE:
             self._tell_once(f"{model} at {connection.address} is taken to cost nothing. See --forklab-price.")
-        if batch and not connection.has_batches:
-            self._tell_once(f"{connection.address} has no batches here: its calls go one by one, with no discount.")
+        if batch:
+            self.can_batch(provider)
 
     def address(self, provider: Provider) -> str:
         """Where the calls to `provider` really go, without credentials. It needs none itself."""
@@ -100,9 +100,12 @@ class Gateway:
             return provider.address
 
     def can_batch(self, provider: Provider) -> bool:
-        """Whether calls to `provider` can be queued for a batch. Raises Refusal if it has no credentials."""
+        """Whether calls to `provider` can be queued. If not, the user is told. Raises Refusal without credentials."""
         with self._halting():
-            return self._connection(provider).has_batches
+            connection = self._connection(provider)
+        if not connection.has_batches:
+            self._tell_once(f"{connection.address} has no batches here: its calls go one by one, with no discount.")
+        return connection.has_batches
 
     async def buy(self, order: Order) -> Json:
         """The order's line, with its reply and cost, once that is in the journal. Raises Refusal.
@@ -125,6 +128,12 @@ class Gateway:
         with self._halting():
             self.prepare(order.provider, order.request["model"], batch=True)
             self._batches_at(order.provider).queue(order)
+
+    def withdraw(self, run: Hashable) -> None:
+        """Drop the calls that `run` has queued, and end it."""
+        if self._batches:
+            self._batches.waiting.pop(run, None)
+        self.end(run)
 
     async def batch_turn(self) -> list[Hashable]:
         """Buy one round of the queued calls. Gives the runs that have news: a reply, a failure or a refusal."""

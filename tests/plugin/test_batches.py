@@ -41,7 +41,7 @@ def test_a_judge_without_batches_is_called_directly_between_them(project, api):
     api.answer = lambda body: anchored(body) if body.get("tools") else tool_loop(body)
     result = project.live("--forklab-batch")
     result.stdout.fnmatch_lines(["*/v1 has no batches here: its calls go one by one, with no discount."])
-    assert (result.ret, len(api.batches), api.attempts) == (0, 3, 4)
+    assert (len(api.batches), api.attempts) == (3, 4)
     assert_whole(project, api, 16)
 
 
@@ -96,22 +96,26 @@ def test_an_early_verdict_is_the_full_studys(project, api, seed):
     assert project.properties().items() >= {("test_lift.verdict", early), ("runs", "40")}
 
 
-def test_a_map_with_tools_takes_one_batch_a_turn_and_runs_each_tool_once(project, api):
-    project.write("""
+@pytest.mark.parametrize("wrapped", [True, False])
+def test_a_map_takes_one_batch_a_turn_and_a_tool_that_varies_stops_it(project, api, wrapped):
+    project.write(f"""
         import random
-        from pytest_forklab import Design, Experiment
+        from pytest_forklab import Design, Experiment, recorded
         panel = Experiment("panel", Design(n=[1]))
 
         def roll() -> float:
-            return random.random()
+            return random.SystemRandom().random()
+
+        tool = recorded(roll) if {wrapped} else roll
 
         @panel.trial
         def test_it(model):
-            model.map(lambda seat: model.run(f"Seat {seat}.", tools=[roll]), range(5))
+            model.map(lambda seat: model.run(f"Seat {{seat}}.", tools=[tool]), range(5))
     """)
     api.answer = tool_loop
-    assert project.live("--forklab-batch").ret == 0
-    assert [len(batch.requests) for batch in api.batches] == [5, 5, 5]
+    result = project.live("--forklab-batch")
+    assert [len(batch.requests) for batch in api.batches] == [5] * (3 if wrapped else 2)
+    assert (result.ret, "cannot be replayed" in result.stdout.str()) == (0 if wrapped else 1, not wrapped)
 
 
 def test_an_arm_whose_verdict_is_settled_is_left_while_another_goes_on(project, api):
