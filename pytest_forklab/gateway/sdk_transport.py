@@ -74,7 +74,9 @@ class SdkTransport:
                 content = response.content
         except anthropic.APIStatusError as error:
             response, content = error.response, dumps(error.body or error.message).encode()
-        self._credentials.add_headers(response.request.headers)
+        sent = response.request.headers  # A token that the SDK has fetched shows only here.
+        self._credentials.add(sent.get("authorization", "").partition("Bearer ")[2])
+        self._credentials.add(sent.get("x-amz-security-token"))
         return Response(response.status_code, response.headers, content)
 
     async def _stream(self, post: Callable[..., Any]) -> tuple[httpx2.Response, bytes]:
