@@ -1,5 +1,6 @@
 """The exceptions that users meet, and the wording that their messages share."""
 
+import math
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -36,6 +37,13 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> ForklabError:
     hint = f" Did you mean {nearest[0]}?" if nearest else ""
     listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
     return ForklabError(f"There is no {kind} {name!r}.{hint} Known: {listed or 'none'}.")
+
+
+def usd(amount: float) -> str:
+    """An amount of money, which never reads as nothing unless it is. It is first rounded as `facts.json` has it."""
+    amount = round(amount, 8)
+    decimals = max(4, 1 - math.floor(math.log10(amount))) if 0 < amount < 0.1 else 2
+    return f"USD {amount:,.{decimals}f}"
 
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

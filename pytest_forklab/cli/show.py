@@ -10,7 +10,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from ..errors import printable, unknown
+from ..errors import printable, unknown, usd
 from ..records.run import Run
 from ..report.columns import figure, in_columns
 from ..report.transcript import transcript
@@ -58,7 +58,7 @@ def _brief(value: Any) -> str:
 
 
 def _in_full(run: Run) -> str:
-    lines = [f"{run.label}: {run.outcome}, USD {figure(run.cost_usd + run.judge_cost_usd)}"]
+    lines = [f"{run.label}: {run.outcome}, {usd(run.cost_usd + run.judge_cost_usd)}"]
     lines += [f"  {line}" for line in run.detail.splitlines()]
     lines += [f"  {name} = {json.dumps(value, ensure_ascii=False)}" for name, value in run.measures.items()]
     lines += [f"  saved {file['path']}" for file in run.files.values()]

@@ -15,7 +15,7 @@ import argparse
 from itertools import chain
 from pathlib import Path
 
-from ..errors import ForklabError, printable
+from ..errors import ForklabError, printable, usd
 from ..verify.checks import check
 from ..verify.folder import Folder
 from ..verify.own import Broken, OwnVerifier, Unchecked
@@ -76,7 +76,7 @@ def _verify(study: Folder, selftest: bool, generic: bool) -> bool:
     facts = study.facts
     _say(
         f"  Verified{f', also by {verifier.name}' if verifier else ''}: {facts['finished']} of {facts['planned']} runs,"
-        f" {facts['calls']} calls, USD {facts['cost_usd']['total']:.2f}."
+        f" {facts['calls']} calls, {usd(facts['cost_usd']['total'])}."
     )
     return _selftest(study, verifier) if selftest else True
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import ForklabError
+from ..errors import ForklabError, usd
 from ..providers import Provider, known_providers
 from ..records.call import Json
 from ..records.journal import Journal
@@ -185,9 +185,9 @@ class Gateway:
     def summary(self, runs_left: int) -> list[str]:
         """The sentences on money and rate limits for the terminal. `runs_left` is how many runs are unfinished."""
         budget, faults, sender = self._budget, self.failed_attempts, self._sender
-        texts = [f"This invocation spent {_usd(budget.spent)} of its cap of USD {budget.cap:g}."]
+        texts = [f"This invocation spent {usd(budget.spent)} of its cap of USD {budget.cap:g}."]
         if budget.doubtful:
-            texts.append(f"Up to {_usd(budget.doubtful)} more was held for lost replies, which may have been billed.")
+            texts.append(f"Up to {usd(budget.doubtful)} more was held for lost replies, which may have been billed.")
         if sender.unpriced:
             texts.append(f"{sender.unpriced} replies could not be priced, and count as the most that they could cost.")
         if exceeded := sender.reservations.exceeded:
@@ -198,12 +198,12 @@ class Gateway:
             texts.append(f"Rate limits or overload slowed the calls to {' and '.join(slowed)}.")
         if budget.short_of is not None and not budget.spent + budget.doubtful:
             texts.append(
-                f"The cap is below the {_usd(budget.short_of)} that one call may cost. "
+                f"The cap is below the {usd(budget.short_of)} that one call may cost. "
                 "Raise --forklab-budget, or lower max_tokens."
             )
         elif budget.short_of is not None:
             texts.append(
-                f"The cap is reached with {runs_left} runs left: the next needs {_usd(budget.short_of)} of room. "
+                f"The cap is reached with {runs_left} runs left: the next needs {usd(budget.short_of)} of room. "
                 "Everything is kept. Run the same command to buy the rest, or raise --forklab-budget."
             )
         elif budget.held_back:
@@ -266,7 +266,3 @@ def _set_environment(environ: Mapping[str, str]) -> None:
     for name in os.environ.keys() - environ.keys():
         del os.environ[name]
     os.environ.update(environ.items() - os.environ.items())
-
-
-def _usd(amount: float) -> str:
-    return f"USD {amount:.4f}" if 0 < amount < 0.1 else f"USD {amount:.2f}"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from ..errors import usd
 from ..records.call import Json
 
 _BASIS = {
@@ -29,7 +30,7 @@ def _registration(plan: Json) -> Iterator[str]:
         yield "Not registered yet. The first live invocation does it, or --register now."
     yield from (f"Post-hoc: {reason}" for reason in plan["post_hoc"])
     if (recorded := plan["recorded"])["calls"]:
-        yield f"Recorded: {recorded['runs']} runs, {recorded['calls']} calls, USD {recorded['usd']:.2f}."
+        yield f"Recorded: {recorded['runs']} runs, {recorded['calls']} calls, {usd(recorded['usd'])}."
 
 
 def _cost(plan: Json) -> Iterator[str]:

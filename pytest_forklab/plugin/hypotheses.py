@@ -15,7 +15,7 @@ from ..errors import ForklabError, NoBaseline, printable
 from ..experiment import Experiment, Part
 from ..records.call import Json
 from ..records.files import FORMAT, as_json, read_json
-from ..records.hypotheses import standing
+from ..records.hypotheses import siblings, standing
 from ..records.labels import read_labels
 from ..records.open_study import OpenStudy
 from ..records.run import FINISHED
@@ -220,7 +220,8 @@ class Hypotheses:
         entry["reused_runs"] = reused_runs(study, judgement)
         label = standing(study, name, entry, study.post_hoc())
         cases = [line for change in changes for line in change_lines(change)]
-        told = printable("\n".join([verdict_text(name, label | entry, study.current_plan), *cases]))
+        known = study.current_plan | {"siblings": siblings(study, {name: entry})}
+        told = printable("\n".join([verdict_text(name, label | entry, known), *cases]))
         self._said[item.nodeid] = told
         if self._options.mode == Mode.LIVE:
             self.unsupported |= self._options.fails_on(judgement.verdict, entry["missing"])

@@ -10,11 +10,11 @@ from typing import Any
 import pytest
 
 from ..engine.settings import Mode
-from ..errors import printable
+from ..errors import printable, usd
 from ..records.call import Json
 from ..records.open_study import OpenStudy
 from ..report import wording
-from ..report.numbers import counted, usd
+from ..report.numbers import counted
 from ..report.pilot import pilot_lines
 from ..report.terminal import Line, changed_case_lines, figure_table_lines, verdict_lines
 from .hypotheses import Hypotheses
@@ -58,7 +58,7 @@ class Summary:
         for report in errors:
             said = getattr(getattr(report.longrepr, "reprcrash", None), "message", str(report.longrepr))
             if not any(printable(cause)[:500] in said for cause in causes):
-                shown.setdefault(said, report)
+                shown.setdefault(wording.without_numbers(said), report)
         if errors:
             terminalreporter.stats["error"] = list(shown.values())
         try:

@@ -94,8 +94,7 @@ def _reasons(runs: list[Json]) -> list[Json]:
     alike: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for run in runs:
         if run["detail"] and run["outcome"] != "ok":
-            words = (word for word in run["detail"].split() if not any(map(str.isdigit, word)))
-            alike[run["status"], " ".join(words)].append(run["detail"])
+            alike[run["status"], wording.without_numbers(run["detail"])].append(run["detail"])
     return [
         {"status": status, "count": len(details), "reason": details[0] + " (and the like)" * (len(set(details)) > 1)}
         for (status, _), details in sorted(alike.items(), key=lambda item: -len(item[1]))

@@ -33,9 +33,12 @@ def cause_of(run: Run) -> str | None:
     return run.cause or next(found, None)
 
 
-def completed_facts(study: Study, calls: CallLines) -> Json:
-    """The study's facts, with every key that the wording reads."""
-    facts: Json = {"models": calls.models, "judge_models": calls.judge_models} | study.facts
+def completed_facts(study: Study, calls: CallLines | None) -> Json:
+    """The study's facts, with every key that the wording reads. `calls` is its `calls.jsonl`, if that has been read."""
+    facts = dict(study.facts)
+    if "models" not in facts:
+        calls = calls or CallLines(study.folder / "calls.jsonl")
+        facts |= {"models": calls.models, "judge_models": calls.judge_models}
     if "causes" not in facts:
         facts["causes"] = Counter(filter(None, map(cause_of, study.runs)))
     hypotheses = {name: _completed(study, entry) for name, entry in facts["hypotheses"].items()}

@@ -6,12 +6,6 @@ from collections.abc import Iterable, Sequence
 MAX_DECIMALS = 12
 
 
-def usd(amount: float) -> str:
-    """An amount of money, which never reads as nothing unless it is."""
-    decimals = max(4, 1 - math.floor(math.log10(amount))) if 0 < amount < 0.1 else 2
-    return f"USD {amount:,.{decimals}f}"
-
-
 def fixed(number: float, decimals: int) -> str:
     """`number` rounded to `decimals`, without the zeros that would end it."""
     text = f"{number:z,.{decimals}f}"

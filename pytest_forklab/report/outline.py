@@ -29,7 +29,7 @@ class Outline:
 
 def outline_of(study: Study, calls: CallLines | None = None) -> Outline:
     """`calls` is the study's `calls.jsonl`, where that has been read already."""
-    facts = completed_facts(study, calls or CallLines(study.folder / "calls.jsonl"))
+    facts = completed_facts(study, calls)
     return Outline(
         facts,
         f"{study.plan['experiment']} / {study.plan['study']}",

@@ -91,6 +91,8 @@ def _data(
         study, notes = one.study, []
         if study.plan["view"] and not view:
             notes.append(f"This study's own view, {study.plan['view']}, was not found, so this is the generic page.")
+        if study.facts.get("baseline") and chosen == [study] and not baseline:
+            notes.append("Its baseline is gone or has changed since these verdicts, so its runs are not shown.")
         extra = {
             "label": labels.get(study, study.plan["experiment"]),
             "sibling": study not in chosen,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ForklabError
+from ..records.files import file_digest
 from ..records.study import Study
 from ..toolkit.text import read_text
 
@@ -39,10 +40,13 @@ def siblings(study: Study) -> list[Study]:
 
 
 def baseline_of(study: Study) -> Study | None:
-    """The study that this one's claims were compared with, if it has a baseline and that is still beside it."""
+    """The study that this one's claims were compared with, if it has a baseline and that is still as it was."""
     baseline = study.facts.get("baseline")
-    folder = baseline and study.folder.resolve().parent / baseline["study"]
-    return Study(folder) if folder and folder != study.folder.resolve() and (folder / "facts.json").is_file() else None
+    if not baseline or baseline["study"] == study.folder.resolve().name:
+        return None
+    folder = study.folder.resolve().parent / baseline["study"]
+    is_whole = all((folder / name).is_file() for name in ("plan.json", "facts.json", "runs.jsonl"))
+    return Study(folder) if is_whole and file_digest(folder / "runs.jsonl") == baseline["digest"] else None
 
 
 def _path(study: Study) -> Path | None:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ..errors import usd
 from ..experiment import VERDICTS
 from ..providers import PRESETS
 from ..records.call import Json
 from ..records.files import file_digest
 from ..records.run import Run
 from ..records.study import Study
-from .numbers import counted, listed, usd
+from .numbers import counted, listed
 from .verdicts import registered_verdict, sentence, word_of
 
 FAKE_WARNING = "FAKE STUDY. No model was called: a function wrote these answers, so nothing here is a finding."
@@ -70,12 +71,21 @@ def progress(facts: Json) -> str:
     return f"{outcomes['ok']:,} of {counted(planned, 'run')} scored ({counts})"
 
 
+def without_numbers(message: str) -> str:
+    """What stays the same in messages that differ only in their numbers and ids, so that they can be counted as one."""
+    return " ".join(word for word in message.split() if not any(map(str.isdigit, word)))
+
+
 def overview(facts: Json) -> list[str]:
     judges = "" if facts["mode"] == "fake" else listed(sorted(facts.get("judge_models", ())))
+    answered = f"Answered by {models}" if (models := answered_by(facts)) else "No model has answered"
+    others = other_endpoints(facts)
+    if others and len(facts["endpoints"]) == 1:
+        answered, others = f"{answered} at {next(iter(facts['endpoints'].values()))}", []
     return [
-        f"Answered by {models}" if (models := answered_by(facts)) else "No model has answered",
+        answered,
         *([f"judged by {judges}"] if judges else []),
-        *other_endpoints(facts),
+        *others,
         progress(facts),
         counted(facts["calls"], "call"),
         f"cost {usd(facts['cost_usd']['total'])}",

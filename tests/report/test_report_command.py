@@ -108,6 +108,14 @@ def test_a_table_of_figures_is_a_markdown_table_that_mentions_nobody(decided, ou
     ]
 
 
+def test_a_baseline_that_has_changed_is_not_shown_as_the_one_that_was_compared(decided, tmp_path, report):
+    gate = shutil.copytree(decided / "gate", tmp_path / "gate")
+    assert len(embedded(report(gate / "new"))["studies"]) == 2
+    shutil.copy(gate / "new" / "runs.jsonl", gate / "first")
+    [found] = embedded(report(gate / "new"))["studies"]
+    assert "baseline is gone or has changed" in found["notes"][-1]
+
+
 def test_a_study_of_format_1_gets_its_sides_models_and_causes_from_its_records(tmp_path, output):
     folder = shutil.copytree(ROOT / "tests/plugin/format_1/study", tmp_path / "study")
     text = output(folder, "--markdown").out

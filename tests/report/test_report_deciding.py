@@ -73,7 +73,7 @@ def test_the_models_that_answered_are_named_everywhere_and_a_small_cost_is_not_n
     models = [line["reply"]["model"] for line in records.lines(folder / "calls.jsonl") if line["kind"] == "call"]
     wanted = f"Answered by {' and '.join(sorted(models))}"
     overview = visit(folder / "report.html", **PHONE).locator(".overview").text_content()
-    assert re.fullmatch(rf"{wanted} · .* cost USD 0\.00\d*[1-9]\d*", overview)
+    assert re.fullmatch(rf"{wanted} at http://127.0.0.1:\d+ · .* cost USD 0\.00\d*[1-9]\d*", overview)
     assert wanted in report(folder, "--markdown").read_text()
     table = csv.DictReader(report(folder, "--csv").read_text().splitlines())
     assert [row["answered_by"].startswith(row["cell.model_id"]) for row in table] == [True, True]

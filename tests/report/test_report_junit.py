@@ -70,6 +70,7 @@ def test_the_terminal_names_the_models_the_tables_and_the_page(decided):
     text = (decided.parent / "first.txt").read_text(encoding="utf-8")
     assert "\nmodels: claude-haiku-4-5" in text
     assert "    Is <b>polite</b> to @everyone | always  5 of 6  0.333333\n    One row.\n" in text
+    assert (decided.parent / "capped.txt").read_text(encoding="utf-8").count("\nThe call failed.") == 1
     assert "  page: records/qa/first/report.html\n" in text
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from pytest_forklab import Design
 from pytest_forklab.design import run_id
+from pytest_forklab.errors import usd
 from pytest_forklab.report import verdict_text, wording
-from pytest_forklab.report.numbers import percent, usd
+from pytest_forklab.report.numbers import percent
 
 from ..stats.made import hits, judged, sample, study
 

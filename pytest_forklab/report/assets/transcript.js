@@ -95,7 +95,7 @@ function conversationView(run, conversation) {
   return h(
     ".stack.conversation",
     system ? fold("System prompt", () => h(".prose", textOf(system))) : null,
-    fold(`Options and ${count(tools?.length ?? 0, "tool")}`, () =>
+    fold(tools?.length ? `Options and ${count(tools.length, "tool")}` : "Options", () =>
       h("pre.options", JSON.stringify({ ...options, tools }, null, 1)),
     ),
     turns.map((turn, i) => h(".stack.turn", turns.length > 1 && h("h4", `Turn ${i + 1}`), turn)),
