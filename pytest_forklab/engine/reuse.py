@@ -7,6 +7,7 @@ that replay to their end would favour those in which the model never met the edi
 
 from __future__ import annotations
 
+import json
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from functools import partial
 from ..calls.recording import Recording
 from ..design import Cell, Level, run_id
 from ..errors import ForklabError
+from ..experiment import Experiment
 from ..records.blobs import step_files
 from ..records.journal import Origin
 from ..records.open_study import OpenStudy
@@ -27,14 +29,18 @@ from .settings import Mode
 
 @dataclass(eq=False, slots=True)
 class _Offer:
-    """An earlier run. `openings` are the keys of the requests and steps with which it began a conversation."""
+    """An earlier run."""
 
     source: Source
     run: str
     cell: Cell
     repeat: int
-    openings: set[str]
     samples: set[Origin]
+
+    def openings(self, experiment: Experiment) -> set[str]:
+        """The keys of the requests and steps with which it began a conversation."""
+        source = self.source
+        return Recording(source.lines_of(self.run), source.journal.setups, ignore=experiment.ignore).openings()
 
 
 class Reuse:
@@ -73,28 +79,26 @@ class Reuse:
         return f"{self.study.name}: {whole} runs are reused from {names}{begun}." if sources else None
 
     def queue_probes(self, tasks: Iterable[Task]) -> None:
-        """Carry out each run that has no records up to its first request."""
+        """Replay each run that has no records on the earlier run of its cell, or else up to its first request."""
         fresh = [task for task in tasks if not (task.skipped or self.study.journal.has_lines(task.slot.id))]
-        if not fresh:
+        offered = [(self._own, run) for run in self.study.journal.runs if run not in self._planned]
+        offered += [(self.other, run) for run in self.other.journal.runs] if self.other else []
+        if not (fresh and offered):
             return
-        ignore = fresh[0].experiment.ignore
-        unplanned = [run for run in self.study.journal.runs if run not in self._planned]
-        offered = [(self._own, run) for run in reversed(unplanned)]
-        if self.other:
-            offered += [(self.other, run) for run in sorted(self.other.journal.runs, key=self._is_unfinished)]
         for source, run in offered:
-            lines = source.lines_of(run)
-            openings = Recording(lines, source.journal.setups, ignore=ignore).openings()
-            if lines:
-                cell, repeat = lines[0]["cell"], lines[0]["repeat"]
-                self._offers.append(_Offer(source, run, cell, repeat, openings, source.samples(run)))
-        if self._offers:
-            self._scheduler.add(fresh, Mode.REPLAY, self._probed, _try_records)
+            pairs, repeat = json.loads(run)
+            self._offers.append(_Offer(source, run, dict(pairs), repeat, source.samples(run)))
+        # Not in the journal's order, which puts short replies first. A run's later copy may have more than it had.
+        self._offers.sort(key=lambda offer: (offer.repeat, -len(offer.samples), offer.run))
+        by_id = {offer.run: offer for offer in self._offers}
+        for task in fresh:
+            offer = by_id.get(task.slot.id)
+            self._queue(task, offer if offer and self._reserve(offer) else None)
 
     def queue_replays(self) -> None:
-        """Give each run an earlier one that began alike, and see how far that takes it."""
-        for task, offer in self._match().items():
-            self._scheduler.add([task], Mode.REPLAY, partial(self._replayed, offer), partial(self._fill, offer, task))
+        """Give each run that is left an earlier one that began alike, and see how far that takes it."""
+        for task, offer in self._match().items() if self._openings else ():
+            self._queue(task, offer)
 
     def take_over(self) -> None:
         """Copy what the runs asked for into the study, which must be registered by now."""
@@ -113,9 +117,6 @@ class Reuse:
                 if not run.is_finished:
                     study.set_run(run)
 
-    def _is_unfinished(self, run: str) -> bool:
-        return not (self.other and run in self.other.results)
-
     def _samples_in_use(self) -> set[Origin]:
         """Raises if two runs of the design hold one sample, as when a cell comes back whose run another took over."""
         holders: dict[Origin, str] = {}
@@ -129,42 +130,56 @@ class Reuse:
                     )
         return set(holders)
 
-    def _probed(self, task: Task, result: Result) -> None:
-        if result.opening:
-            self._openings[task] = result.opening
-
     def _match(self) -> dict[Task, _Offer]:
-        """First by cell and repeat, then by those under today's names for the factors, then by the request alone."""
-        levels: defaultdict[str, set[Level]] = defaultdict(set)
-        for offer in self._offers:
-            for factor, level in offer.cell.items():
-                levels[factor].add(level)
-        names = factor_names(levels, self.study.design.levels)
-        current = {new: new for new in names.values()}
-        queues: defaultdict[tuple[int, str, str], deque[_Offer]] = defaultdict(deque)
-        for offer in self._offers:
-            for rank, place in enumerate([offer.run, run_id(renamed(offer.cell, names), offer.repeat), ""]):
-                for opening in offer.openings:
-                    queues[rank, opening, place].append(offer)
+        """First by cell and repeat under today's names for the factors, then by the first request alone."""
         order = {slot.id: index for index, slot in enumerate(self.study.design)}
         tasks = sorted(self._openings, key=lambda task: order[task.slot.id])
         # A run that is not selected this time keeps its claim on the earlier run of its own cell.
         later = order.keys() - {task.slot.id for task in tasks} - self.study.journal.runs
+        levels: defaultdict[str, set[Level]] = defaultdict(set)
+        for factor, level in (pair for offer in self._offers for pair in offer.cell.items()):
+            levels[factor].add(level)
+        names = factor_names(levels, self.study.design.levels)
+        queues: defaultdict[tuple[str, str | None], deque[_Offer]] = defaultdict(deque)
+        for offer in self._offers:
+            if offer.run not in later and self._used.isdisjoint(offer.samples):
+                for opening in offer.openings(tasks[0].experiment):
+                    queues[opening, run_id(renamed(offer.cell, names), offer.repeat)].append(offer)
+                    queues[opening, None].append(offer)
+        places = {
+            task: run_id({new: task.slot.cell[new] for new in names.values()}, task.slot.repeat) for task in tasks
+        }
         matched: dict[Task, _Offer] = {}
-        for rank in range(3):
-            for task in (task for task in tasks if task not in matched):
-                slot = task.slot
-                place = [slot.id, run_id(renamed(slot.cell, current), slot.repeat), ""][rank]
-                queue = queues.get((rank, self._openings[task], place))
-                while queue and task not in matched:
-                    offer = queue.popleft()
-                    if self._used.isdisjoint(offer.samples) and offer.run not in later:
-                        matched[task] = offer
-                        self._used |= offer.samples
+        for task, place in [*places.items(), *dict.fromkeys(tasks).items()]:
+            queue = queues[self._openings[task], place]
+            while queue and task not in matched:
+                if self._reserve(offer := queue.popleft()):
+                    matched[task] = offer
         return matched
 
-    def _fill(self, offer: _Offer, task: Task, job: Job) -> None:
-        _try_records(job)
+    def _reserve(self, offer: _Offer) -> bool:
+        """False if a run has its replies already."""
+        is_free = self._used.isdisjoint(offer.samples)
+        if is_free:
+            self._used |= offer.samples
+        return is_free
+
+    def _queue(self, task: Task, offer: _Offer | None) -> None:
+        self._scheduler.add([task], Mode.REPLAY, partial(self._replayed, offer), partial(_fill, offer, task))
+
+    def _replayed(self, offer: _Offer | None, task: Task, result: Result) -> None:
+        if offer and result.taken:
+            self._found[task] = offer, result
+            return
+        if offer:
+            self._used -= offer.samples
+        if result.opening:
+            self._openings[task] = result.opening
+
+
+def _fill(offer: _Offer | None, task: Task, job: Job) -> None:
+    job.tries_records = True
+    if offer:
         source = offer.source
         job.lines = source.lines_of(offer.run)
         job.setups = {line["setup"]: source.journal.setups[line["setup"]] for line in job.lines if "setup" in line}
@@ -172,14 +187,6 @@ class Reuse:
         # A level may reach a recorded function by other ways than its arguments, such as a patch.
         if _levels(offer.cell) != _levels(task.slot.cell):
             job.redo = [line["id"] for line in job.lines if line["kind"] == "step"]
-
-    def _replayed(self, offer: _Offer, task: Task, result: Result) -> None:
-        if result.taken:
-            self._found[task] = offer, result
-
-
-def _try_records(job: Job) -> None:
-    job.tries_records = True
 
 
 def _levels(cell: Cell) -> Counter[Level]:

@@ -40,14 +40,11 @@ def reused_runs(study: Folder, findings: Findings) -> None:
         elif (origin := line.get("origin")) and (run := run_key(line["cell"], line["repeat"])) in study.runs:
             source, there = (origin["study"], origin["registered_at"]), run_key(origin["cell"], origin["repeat"])
             wanted[source][there, _content(line)] = run
-            if holders.setdefault((*source, there), run) != run or (
-                source == own and there in study.runs and there != run
-            ):
+            is_also_here = source == own and there in study.runs and there != run
+            if holders.setdefault((*source, there), run) != run or is_also_here:
                 findings.differ(f"The replies of {run_name(there)} in {source[0]} are counted twice.")
-    stated = study.facts.get("reused") or {"runs": 0}
-    findings.compare(
-        "The count of reused runs", stated["runs"], len({run for key, run in holders.items() if key[:2] != own})
-    )
+    from_others = {run for key, run in holders.items() if key[:2] != own}
+    findings.compare("The count of reused runs", (study.facts.get("reused") or {"runs": 0})["runs"], len(from_others))
     for (name, registered_at), lines in wanted.items():
         other = study if (name, registered_at) == own else Folder(study.home.parent / name)
         if not ((other.path / "plan.json").is_file() and other.plan["registered_at"] == registered_at):

@@ -92,6 +92,10 @@ def test_a_baseline_that_is_chosen_or_changed_after_the_data_is_post_hoc(gate, a
     gate.edit("max_tokens=2000", "max_tokens=2000, baseline='main'")
     assert reasons("new") == []
     assert reasons("late") == ["the baseline main was chosen after the data came in"]
+    facts = gate.folder("late") / "facts.json"
+    facts.write_text(facts.read_text().replace('"post-hoc"', '"pre-registered"'))
+    assert main(["verify", "records/triage/late"]) == 1
+    assert "its baseline is not the plan's" in capsys.readouterr().out
     gate.edit("repeats=5", "repeats=6").live("--forklab-study=main")
     gate.edit("repeats=6", "repeats=5")
     assert main(["verify", "records/triage/new"]) == 1

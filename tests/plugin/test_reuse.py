@@ -100,7 +100,7 @@ def test_no_reply_is_counted_twice(suite, api):
     assert len(set(replies(suite, "c"))) == len(api.requests) == 48
 
 
-def test_what_was_decided_after_the_reused_runs_is_post_hoc_down_the_line(suite):
+def test_what_was_decided_after_the_reused_runs_is_post_hoc_down_the_line(suite, capsys):
     suite.edit("> 0.5", "> 0.4").edit('["a", "b"]', '["a", "b", "c"]')
     suite.add("@suite.hypothesis\ndef test_new_arm(runs):\n    assert runs.where(prompt='c').rate('right') > 0.5\n")
     suite.live(*REUSE)
@@ -109,6 +109,10 @@ def test_what_was_decided_after_the_reused_runs_is_post_hoc_down_the_line(suite)
     assert reasons(suite, name="test_new_arm") == []
     suite.live("--forklab-study=c", "--forklab-reuse=b")
     assert reasons(suite, "c") == [reason]
+    facts = suite.folder("c") / "facts.json"
+    facts.write_text(facts.read_text().replace('"post-hoc"', '"pre-registered"'))
+    assert not verifies(suite, "c")
+    assert "is called pre-registered, but since the reused runs of a" in capsys.readouterr().out
     assert {line["origin"]["study"] for line in suite.lines("calls", "c", "call")} == {"a", "b"}
 
     suite.write(SUITE).edit("range(4)", "range(3)").edit("right=bool(", "right=not bool(")
@@ -172,21 +176,21 @@ def test_runs_of_another_server_or_of_no_study_are_refused(suite, api, monkeypat
     assert len(api.requests) == 16
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda line, other: line["reply"]["content"][0].update(text="Better"), "a reused line that a does not have"),
-        (lambda line, other: line.update(origin=other["origin"]), "counted twice"),
-        (lambda line, other: line.pop("origin"), "The count of reused runs"),
-    ],
-)
-def test_verify_checks_reused_runs_against_their_origin(suite, capsys, change, message):
+def test_verify_checks_reused_runs_against_their_origin(suite, capsys):
     suite.live(*REUSE)
-    lines = suite.lines("calls", "b")
-    change(*[line for line in lines if line["kind"] == "call"][:2])
-    (suite.folder("b") / "calls.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-    assert not verifies(suite, "b")
-    assert message in capsys.readouterr().out
+    path = suite.folder("b") / "calls.jsonl"
+    recorded = path.read_text().splitlines()
+    forgeries = {
+        "a reused line that a does not have": lambda line, _: line["reply"]["content"][0].update(text="Better"),
+        "counted twice": lambda line, other: line.update(origin=other["origin"]),
+        "The count of reused runs": lambda line, _: line.pop("origin"),
+    }
+    for message, forge in forgeries.items():
+        lines = list(map(json.loads, recorded))
+        forge(*[line for line in lines if line["kind"] == "call"][:2])
+        path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+        assert not verifies(suite, "b")
+        assert message in capsys.readouterr().out
 
 
 def test_a_study_of_format_1_can_be_reused(project, api):
