@@ -184,6 +184,13 @@ def test_a_stop_gets_past_retries_and_kills_no_worker_that_gives_up(log):
             said(anthropic.Anthropic())
 
 
+def test_a_model_id_loses_its_prefix_and_no_other_part(log):
+    with capturing(log):
+        for model in ("openai:gpt-5-mini", "ft:gpt-5-mini:shop"):
+            openai.OpenAI().chat.completions.create(model=model, messages=ASK["messages"])
+    assert [call.raw_request["model"] for call in log.calls] == ["gpt-5-mini", "ft:gpt-5-mini:shop"]
+
+
 def test_a_fake_that_raises_ends_the_run(new_log):
     with capturing(new_log(lambda request, rng: 1 / 0)), pytest.raises(Stop, match="ZeroDivisionError"):
         said(anthropic.Anthropic())
