@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: calibration studies test lint replay install-check firefox apps claude-code-check
+.PHONY: chaos calibration studies test lint replay install-check firefox apps claude-code-check
 
 studies: .venv/installed  ## the three studies, with a fake in place of the model
 	$(BIN)/pytest -m fake
@@ -23,6 +23,10 @@ calibration: .venv/installed-dev  ## the tables in docs/calibration.md; takes ab
 
 install-check: .venv/installed-dev  ## the wheel and a git URL in clean environments; needs the package index
 	FORKLAB_INSTALL_CHECK=1 $(BIN)/pytest tests/packaging/test_clean_install.py --junitxml=junit-install.xml -rP
+
+STUDIES ?= 1
+chaos: .venv/installed-dev  ## live studies with ten interruptions each
+	FORKLAB_CHAOS=$(STUDIES) $(BIN)/pytest tests/plugin/chaos.py --junitxml=junit-chaos.xml
 
 firefox: .venv/installed-dev  ## the report page's main paths in Firefox
 	FORKLAB_FIREFOX=1 $(BIN)/pytest tests/report/test_report_firefox.py --junitxml=junit-firefox.xml
