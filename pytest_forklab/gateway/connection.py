@@ -14,7 +14,7 @@ from ..errors import ForklabError
 from ..providers import Provider
 from ..records.call import Json
 from .credentials import Credentials
-from .faults import Fault, classify
+from .faults import LONGEST_WAIT, Fault, classify
 from .order import Halt
 from .rate_limit import RateLimit
 from .replies import reply_in
@@ -38,7 +38,7 @@ class Connection:
         self, provider: Provider, client: Callable[[], Any], concurrency: int, credentials: Credentials, halt: Halt
     ) -> None:
         self._transport = _transport(provider, client, concurrency, credentials)
-        self._credentials = credentials
+        self._credentials, self._halt = credentials, halt
         self.provider = replace(provider, url=self._transport.url)
         self.address = self.provider.address
         self.has_batches = self._transport.has_batches
@@ -54,7 +54,7 @@ class Connection:
         longest = wire.max_output(request)
         stream = stream or (wire.name == "anthropic" and (longest or 0) > LONGEST_UNSTREAMED)
         seconds = BASE_SECONDS + SECONDS_PER_TOKEN * (128_000 if longest is None else longest)
-        response = await self.request("POST", wire.path, wire.streamed(request) if stream else request, seconds)
+        response = await self._request("POST", wire.path, wire.streamed(request) if stream else request, seconds)
         self._check(response)
         try:
             reply = reply_in(response, wire)
@@ -66,7 +66,7 @@ class Connection:
     async def fetch(self, path: str, body: Json | None = None, *, lines: bool = False) -> list[Json]:
         """GET `path`, or POST `body` to it. Gives the one JSON object of the answer, or with `lines` one a line."""
         method, max_bytes = "POST" if body else "GET", math.inf if lines else MAX_REPLY_BYTES
-        response = await self.request(method, path, body, 6 * BASE_SECONDS if lines else BASE_SECONDS, max_bytes)
+        response = await self._request(method, path, body, 6 * BASE_SECONDS if lines else BASE_SECONDS, max_bytes)
         self._check(response)
         if response.cut:
             raise self._redacted(response.cut)
@@ -76,7 +76,24 @@ class Connection:
         except (ValueError, TypeError):
             raise Fault("broken_reply", "the answer is not JSON") from None
 
-    async def request(
+    async def inquire(self, method: str, path: str, body: Json | None) -> Response:
+        """The response to a request that costs nothing, after waiting out rate limits. Raises Fault or Refusal."""
+        attempt, waited = 0, 0.0
+        while True:
+            response, attempt = None, attempt + 1
+            try:
+                response = await self._request(method, path, body)
+                self._check(response)
+            except Fault as fault:
+                if fault.scope == "retry" and (waited < LONGEST_WAIT if fault.is_congestion else attempt < 3):
+                    waited += (pause := max(0.05, fault.pause(attempt)))
+                    await self._halt.sleep(pause)
+                    continue
+                if response is None:
+                    raise
+            return response
+
+    async def _request(
         self, method: str, path: str, body: Json | None, seconds: float = BASE_SECONDS, max_bytes: float | None = None
     ) -> Response:
         """The response, whatever its status, with no credential in its body. Raises Fault if there is none."""

@@ -152,12 +152,13 @@ class Gateway:
         """Pass on a request that costs nothing, to count tokens or list models, and give its status and body.
 
         `path` is below the provider's base URL, and may have a query. Any other request gets a 404 and is not sent.
+        Raises Refusal if buying stops while it waits for a rate limit.
         """
         error = provider.wire.error_body
         if not _FREE_ENDPOINT.fullmatch(f"{method} {path}"):
             return 404, error("not_found_error", f"forklab cannot record or cap {method} {path}.")
         try:
-            response = await self._connection(provider).request(method, path, body if method == "POST" else None)
+            response = await self._connection(provider).inquire(method, path, body if method == "POST" else None)
             return response.status, json.loads(response.content)
         except ForklabError as failure:
             return 401, error("authentication_error", self._credentials.redact(str(failure)))

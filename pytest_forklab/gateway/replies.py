@@ -30,7 +30,8 @@ def reply_in(response: Response, wire: Wire) -> Json:
         with suppress(*MALFORMED):
             if error := wire.error_in(part):
                 fault = classify(error, error["status"], response.headers)
-                fault.maybe_billed = True
+                # A stream that opens with an overload is a refusal that came after the status had been sent.
+                fault.maybe_billed = not (fault.is_congestion and len(parts) == 1 and "choices" not in part)
                 raise fault
     raise response.cut or Fault("broken_reply", "the reply was cut short, or is not a reply", maybe_billed=True)
 

@@ -1,6 +1,7 @@
 """The most that a call can cost, which is set aside before it is sent."""
 
 import asyncio
+import json
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from .connection import Connection
 from .faults import Fault
 from .order import Order
 from .prices import FREE, HOSTED_ONLY, Listing, Prices, Rates, counts_of, price
+from .replies import MALFORMED
 from .transport import encode
 
 WINDOW = 1_000_000
@@ -167,15 +169,7 @@ async def _count(connection: Connection, request: Json, block: Json) -> int | No
         path, body = "/v1/messages/count_tokens", {"messages": history, **betas}
     else:
         path, body = "/responses/input_tokens", {"input": history}
-    for attempt in range(1, 4):
-        try:
-            [answer] = await connection.fetch(path, {"model": request["model"], **body})
-        except Fault as fault:
-            if not fault.is_congestion:
-                break
-            await asyncio.sleep(min(2.0, fault.pause(attempt)))
-        else:
-            with suppress(KeyError, TypeError):
-                return int(answer["input_tokens"] * COUNT_MARGIN)
-            break
+    with suppress(Fault, *MALFORMED):
+        response = await connection.inquire("POST", path, {"model": request["model"], **body})
+        return int(json.loads(response.content)["input_tokens"] * COUNT_MARGIN)
     return None

@@ -81,12 +81,16 @@ class SdkTransport:
 
     async def _stream(self, post: Callable[..., Any]) -> tuple[httpx2.Response, bytes]:
         """The SDK decodes the events, since Bedrock frames them in its own way. They go on as server-sent events."""
-        if self._threads:
-            stream = await self._do(partial(post, stream=True, stream_cls=anthropic.Stream[object]))
-            events = await self._do(partial(list, stream))
-        else:
-            stream = await post(stream=True, stream_cls=anthropic.AsyncStream[object])
-            events = [event async for event in stream]
+        kind = anthropic.Stream[object] if self._threads else anthropic.AsyncStream[object]
+        stream, events = await self._do(partial(post, stream=True, stream_cls=kind)), list[object]()
+        try:
+            if self._threads:
+                await self._do(partial(events.extend, stream))
+            else:
+                async for event in stream:
+                    events.append(event)
+        except anthropic.APIStatusError as error:
+            events.append(error.body)
         return stream.response, "".join(f"data: {dumps(event)}\n\n" for event in events).encode()
 
     async def _do(self, action: Callable[[], Any]) -> Any:

@@ -9,6 +9,7 @@ from time import time
 import pytest
 
 from pytest_forklab.gateway.faults import LONGEST_WAIT, MAX_ATTEMPTS
+from pytest_forklab.gateway.transport import Response
 
 from ..standin import RequestLimit
 from .support import Buying, SkippingLoop, error, message, now, respond
@@ -97,6 +98,19 @@ def test_two_minutes_of_overload_are_waited_out(provider, status):
     assert len(sent) - 384 < 200
     assert study.seconds < 150
     assert [text[:21] for text in study.told] == ["Waiting for anthropic"]
+
+
+def test_an_overload_that_opens_a_stream_holds_no_money(provider):
+    overloaded = b'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error"}}\n\n'
+    sent = provider(lambda: Response(200, {}, overloaded) if now() - sent[0] < 120 else None)
+    assert Buying().study(6, 1, max_tokens=128_000) == [1] * 6
+
+
+def test_a_token_count_waits_for_a_rate_limit(provider):
+    sent = provider(lambda: error(429) if now() - sent[0] < 60 else respond({"input_tokens": 7}))
+    study = Buying()
+    counting = study.gateway.forward(study.providers["anthropic"], "POST", "/v1/messages/count_tokens", {})
+    assert study.finish(counting, SkippingLoop) == (200, {"input_tokens": 7})
 
 
 def test_an_overload_that_does_not_end_stops_the_study(provider):

@@ -241,6 +241,15 @@ def test_federation_outlasts_an_outage_and_a_revoked_token(api, monkeypatch, sho
     assert (gc.get_freeze_count(), gc.isenabled()) == (frozen, True)
 
 
+@pytest.mark.parametrize("client", [anthropic.Anthropic, anthropic.AsyncAnthropic])
+def test_a_stream_that_breaks_in_the_sdk_is_retried_and_may_be_billed(api, client, short_pauses):
+    api.fault = lambda n, body: ["stream_error", None][n]
+    tried = Buying(client=client())
+    assert tried.once(stream=True)["cost_usd"] == pytest.approx(api.bill_usd)
+    assert tried.gateway.failed_attempts == {"overloaded_error": 1}
+    assert "held for lost replies" in tried.said()
+
+
 def test_the_environment_is_that_of_the_start(api, monkeypatch):
     api.federate(monkeypatch)
     tried = Buying()
