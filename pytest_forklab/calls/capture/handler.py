@@ -152,7 +152,7 @@ class RunHandler(Handler):
         if (request.method, path) == ("POST", provider.wire.path):
             return self._call(provider, request)
         if request.method == "POST" and path in _COUNTS_TOKENS:
-            return partial(self._inquire, provider, request, path, self._body(provider, request))
+            return partial(self._inquire, provider, request, path, self._body(request))
         if request.method == "GET" and _LISTS_MODELS.fullmatch(path):
             return partial(self._inquire, provider, request, path, None)
         reason = f"{request.method} {path} ({provider.name}) can be neither recorded nor capped, so it was not sent."
@@ -168,7 +168,7 @@ class RunHandler(Handler):
         )
 
     def _call(self, provider: Provider, request: HttpRequest) -> Callable[[], HttpResponse]:
-        wire, sent = provider.wire, self._body(provider, request)
+        wire, sent = provider.wire, self._body(request)
         body, stream = wire.unstreamed(sent)
         if body.get("thread"):
             # The SDK's tool runner asks for a thread by itself. On this error it sends the whole history instead.
@@ -194,7 +194,7 @@ class RunHandler(Handler):
             answer = self._log.inquire(provider, f"{path}?{urlsplit(request.url).query}".removesuffix("?"), None)
         return json_response(answer["status"], answer["body"])
 
-    def _body(self, provider: Provider, request: HttpRequest) -> Json:
+    def _body(self, request: HttpRequest) -> Json:
         if len(request.body) > MAX_BODY_BYTES:
             self._log.refuse(f"The app's request is over the limit of {MAX_BODY_BYTES >> 20} MB.")
         try:
@@ -203,10 +203,6 @@ class RunHandler(Handler):
             self._log.refuse(f"The body of the app's request is not JSON: {error}.")
         if not (isinstance(body, dict) and isinstance(body.get("model"), str)):
             self._log.refuse("The app's request names no model.")
-        # An app that was given `model.id` may send it whole, and the API does not know our prefix.
-        prefix, _, name = body["model"].partition(":")
-        if name and (named := self._log.providers.get(prefix)) and named.url == provider.url:
-            body["model"] = name
         return body
 
 
