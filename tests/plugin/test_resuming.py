@@ -128,7 +128,7 @@ def test_an_edited_prompt_stops_before_spending_even_where_the_recorded_runs_are
     project.live()
     before = project.files()
     result = project.edit("repeats=6", "repeats=7").edit("mentioned", "insisted on").live(*args)
-    result.stdout.fnmatch_lines(["-messages*'The buyer mentioned*", "+messages*insisted on*", "*--forklab-study NAME."])
+    result.stdout.fnmatch_lines(["-messages*'The buyer mentioned*", "+messages*insisted on*", "  pytest *-reuse=*"])
     assert (result.ret, len(api.requests), project.files()) == (1, CALLS, before)
 
 
