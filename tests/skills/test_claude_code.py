@@ -7,14 +7,16 @@ import json
 import os
 import re
 import signal
+import subprocess
 import time
 from collections import Counter
 
 import psutil
 import pytest
 
-from pytest_forklab.api.claude_code import process
+from pytest_forklab.api.claude_code import MEMORY_BYTES, process
 from pytest_forklab.cli import main
+from pytest_forklab.engine import lanes
 
 from ..docs_examples import ROOT
 from ..plugin.project import text, use
@@ -108,6 +110,7 @@ def test_from_a_skills_folder_to_a_verdict_and_on_to_its_next_version(project, s
     with monkeypatch.context() as patch:
         patch.setattr(process, "bundled_binary", lambda: None)
         assert run("-m", "replay").ret == 0
+    test.write_text(test.read_text().replace("repeats=5", "repeats=6"))  # So that there are runs left to buy.
     with monkeypatch.context() as patch:
         patch.setattr(process, "installed_version", lambda: "9.0.0")
         run("-m", "live").stdout.fnmatch_lines(["*recorded with Claude Code 2.*, and 9.0.0 is installed*"])
@@ -116,7 +119,8 @@ def test_from_a_skills_folder_to_a_verdict_and_on_to_its_next_version(project, s
     assert len(api.requests) == bought
 
     names = ["--forklab-study=v2", "--forklab-baseline=claude-sonnet-5-5", "--forklab-experiment=report-writing"]
-    run("-m", "live", *names)
+    run("-m", "live", *names, "--forklab-reuse=claude-sonnet-5-5")
+    assert facts(records, "report-writing", "v2")["reused"]["runs"] == 10  # Those without the skill.
     assert (
         facts(records, "report-writing", "v2")["hypotheses"]["test_this_version_is_no_worse"]["estimate"]["value"] == 0
     )
@@ -130,6 +134,14 @@ def test_by_default_it_reaches_only_its_workspace_and_the_skill_without_its_eval
     # pytester has made the project the user's home, and the runs' folders lie below it too.
     users_own = {"CLAUDE.md": "PRIVATE", ".claude/CLAUDE.md": "PRIVATE", "runs/CLAUDE.md": "PRIVATE"}
     write(project.path, users_own | {".claude/skills/mine/SKILL.md": "---\ndescription: PRIVATE\n---\nPRIVATE"})
+    git = "git init -q && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m PRIVATE"
+    subprocess.run(git, shell=True, check=True, cwd=project.path)
+    program = {"command": "touch", "args": [str(outside / "server")]}
+    servers = {
+        "mcpServers": {"a": program},
+        "lspServers": {"b": program | {"extensionToLanguage": {".md": "markdown"}}},
+    }
+    write(project.path, {"plugin/.claude-plugin/plugin.json": json.dumps({"name": "servers"} | servers)})
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(project.path / ".claude"))
     copy = "/tmp/forklab-home/.claude/skills/report-writing"
     steps = {
@@ -144,7 +156,8 @@ def test_by_default_it_reaches_only_its_workspace_and_the_skill_without_its_eval
         ],
     }
     api.answer = script([use("Skill", skill="report-writing")], steps[True], steps[False])
-    assert trial(project, "skills='skill', tools=['Write']").live(f"--basetemp={project.path}/runs/base").ret == 0
+    trial(project, "skills='skill', plugins='plugin', tools=['Write']", [f"See @{outside}/private.txt"])
+    assert project.live(f"--basetemp={project.path}/runs/base").ret == 0
     [run] = project.lines("runs")
     assert run["measures"] == {
         "skill_opened": True,
@@ -165,11 +178,12 @@ def test_a_named_shell_has_no_key_and_nothing_outlives_a_run(project, api, monke
         "finish": "nohup sleep 600 >/dev/null 2>&1 & env > env.txt; env | rev",  # Reversed, a key escapes redaction.
         "hang": "sleep 600",
         "crash": "nohup sleep 600 >/dev/null 2>&1 & kill -9 $PPID",
+        "lose the lane": "kill -9 $(ps -o ppid= -p $PPID); sleep 600",
     }
     api.answer = lambda body: script([use("Bash", command=commands[body["messages"][0]["content"][-1]["text"]])])(body)
     trial(project, "tools='Bash', timeout=8 if ask == 'hang' else 120", commands).live(f"--basetemp={tmp_path}/runs")
     runs = {run["cell"]["ask"]: run for run in project.lines("runs")}
-    assert {ask: run["cause"] for ask, run in runs.items()} == {"finish": None, "hang": "timeout", "crash": "crash"}
+    assert [runs[ask]["cause"] for ask in commands] == [None, "timeout", "crash", "crash"]
     assert "HOME=/tmp/forklab-home\n" in runs["finish"]["measures"]["files"]["env.txt"]
     [shown] = [result[::-1] for body in api.requests for result in results(body)]
     assert "ANTHROPIC_BASE_URL=http://127.0.0.1" in shown
@@ -197,6 +211,13 @@ def test_how_a_run_can_end(project, api):
     assert "could not load a plugin" in runs[3]["detail"]
     assert runs[4]["measures"]["skills_opened"] == ["report-writing"]
     assert "Did you mean 'Bash'" in runs[5]["detail"]
+
+
+def test_no_more_runs_overlap_than_the_memory_allows(project, api, monkeypatch):
+    monkeypatch.setattr(lanes, "_available_memory", lambda: lanes.SPARE_MEMORY + 2 * MEMORY_BYTES)
+    api.answer, api.latency = script(), 2
+    assert trial(project, repeats=4).live("--forklab-no-cache").ret == 0
+    assert api.peak_in_flight <= 2
 
 
 def test_after_a_kill_only_the_call_in_flight_is_bought_again_and_the_cap_holds(project, api, tmp_path):
@@ -258,4 +279,4 @@ def test_our_skills_open_in_claude_code_and_the_readers_of_test_class_are_isolat
         assert prompt(body).count("THE LESSON") == 1
         assert not re.search("THE KEY|A CARD|ASK test-class|Pivot tables|You lead the rehearsal", str(body))
         assert turn(body) == 0 or "key.md" in results(body)[-1]
-    assert str(api.requests[-1]).count("A CARD") == 4 or str(results(max(api.requests, key=turn))).count("A CARD") == 4
+    assert sum("A CARD" in result for result in results(max(api.requests, key=turn))) == 4

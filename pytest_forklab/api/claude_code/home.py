@@ -46,6 +46,9 @@ def install(task: Task, home: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         if source.suffix == ".md":
             copy.write_bytes(_without_grants(source.read_bytes()))
+        elif name.endswith("/.claude-plugin/plugin.json"):
+            # A language server is a program that Claude Code would start unasked.
+            copy.write_bytes(source.read_bytes().replace(b'"lspServers"', b'"ignoredServers"'))
         else:
             shutil.copy(source, copy)
 
@@ -55,12 +58,21 @@ def _without_grants(markdown: bytes) -> bytes:
     return _FRONT_MATTER.sub(lambda front: front[0].replace(b"allowed-tools", b"ignored-tools"), markdown, count=1)
 
 
-def options(task: Task, home: Path) -> list[str]:
+def options(task: Task, workspace: Path, home: Path) -> list[str]:
     config = home / ".claude"
+    may_read_outside = any(rule.startswith(("Bash", "Read")) for rule in task.tools)
+    repository = next((folder for folder in (workspace, *workspace.parents) if (folder / ".git").exists()), workspace)
     settings = {
+        # They come with the status and latest commits, which must not be those of the user's repository.
+        "includeGitInstructions": repository == workspace,
         # Hooks are shell commands too.
         "disableAllHooks": "Bash" not in task.tools,
-        "permissions": {"allow": ["Skill", *task.tools], "disableBypassPermissionsMode": "disable"},
+        "permissions": {
+            "allow": ["Skill", *task.tools],
+            "disableBypassPermissionsMode": "disable",
+            # Without this, "@path" in a prompt attaches any file.
+            "blockReadsOutsideWorkingDirectories": not may_read_outside,
+        },
     }
     uses_servers = any(name.startswith("mcp__") for name in task.tool_names)
     return [
@@ -85,7 +97,7 @@ def options(task: Task, home: Path) -> list[str]:
     ]
 
 
-def environment(task: Task, home: Path, endpoint: Mapping[str, str]) -> dict[str, str]:
+def environment(task: Task, workspace: Path, home: Path, endpoint: Mapping[str, str]) -> dict[str, str]:
     """Nothing of the user's but the search path and the locale. `endpoint` is `model.env`."""
     temporary = ("TMPDIR", "TEMP", "TMP", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR")
     return {
@@ -93,6 +105,8 @@ def environment(task: Task, home: Path, endpoint: Mapping[str, str]) -> dict[str
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
         **dict.fromkeys(("HOME", "USERPROFILE", HOME_VARIABLE), str(home)),
         **dict.fromkeys(temporary, str(home / "tmp")),
+        # With --basetemp, the workspace may lie inside the user's repository.
+        "GIT_CEILING_DIRECTORIES": str(workspace.parent),
         "CLAUDE_CONFIG_DIR": str(home / ".claude"),
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(task.max_tokens),
         "ANTHROPIC_BASE_URL": endpoint["ANTHROPIC_BASE_URL"],

@@ -50,9 +50,9 @@ def run(
         (home / "prompt").write_text(task.prompt, encoding="utf-8", errors="replace")
         with (home / "prompt").open("rb") as prompt, (home / "stderr").open("wb") as stderr:
             process = subprocess.Popen(
-                [binary, *options(task, home)],
+                [binary, *options(task, workspace, home)],
                 cwd=workspace,
-                env=environment(task, home, endpoint),
+                env=environment(task, workspace, home, endpoint),
                 stdin=prompt,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
