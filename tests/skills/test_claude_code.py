@@ -106,6 +106,11 @@ def test_from_a_skills_folder_to_a_verdict_and_on_to_its_next_version(project, s
     assert sum("north,7" in str(body) for body in judged) == 20
     assert not re.search(r"pytest-of|pytest-\d|test.case", str(api.requests))
 
+    bought, evals = len(api.requests), skill_folder / "evals" / "evals.json"
+    evals.write_text(evals.read_text().replace("POLITE", "VERY POLITE"))
+    assert run("-m", "live").ret == 0
+    assert ["VERY POLITE" in prompt(body) for body in api.requests[bought:]] == [True] * 10
+
     bought = len(api.requests)
     with monkeypatch.context() as patch:
         patch.setattr(process, "bundled_binary", lambda: None)
@@ -280,3 +285,13 @@ def test_our_skills_open_in_claude_code_and_the_readers_of_test_class_are_isolat
         assert not re.search("THE KEY|A CARD|ASK test-class|Pivot tables|You lead the rehearsal", str(body))
         assert turn(body) == 0 or "key.md" in results(body)[-1]
     assert sum("A CARD" in result for result in results(max(api.requests, key=turn))) == 4
+
+
+def test_a_pilot_of_our_skills_evals(project, api):
+    finding = [use("submit_finding", evidence="None.", met=False)]
+    api.answer = lambda body: {"content": finding if "submit_finding" in str(body["tools"]) else DONE}
+    project.module.unlink()
+    for skill in (ROOT / "skills").iterdir():
+        assert main(["init", "--skill", str(skill)]) == 0
+    project.live("--forklab-pilot=2").assert_outcomes(passed=12)
+    assert api.rejected == []

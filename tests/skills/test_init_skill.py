@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from pytest_forklab.api.claude_code import process
+from pytest_forklab.api.claude_code.task import Task
 from pytest_forklab.cli import main
 
 from ..docs_examples import ROOT, blocks
@@ -85,6 +86,14 @@ def test_the_docs_example_and_a_live_run_without_the_extra(project, api):
     assert project.write(blocks(PAGE)[0]).run().ret == 0
     project.live().stdout.fnmatch_lines(["*pip install 'pytest-forklab[[]claude-code[]]'*"])
     assert api.attempts == 0
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_an_edit_to_any_input_file_changes_the_step_and_many_files_keep_it_small(count):
+    task = Task("Go.", {}, {}, (), "claude-sonnet-5-5", None, 100, 1)
+    files = {f"{number}.csv": "a" for number in range(count)}
+    assert task.arguments(files) != task.arguments(files | {"2.csv": "b"})
+    assert len(json.dumps(task.arguments(files))) < 300
 
 
 @pytest.mark.parametrize(

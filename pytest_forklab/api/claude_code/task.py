@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from ..skills import Skill, skill_files
 
 WORKSPACE_TOOLS = ("Edit", "Glob", "Grep", "Read", "Skill", "Write")
 """Always on offer. The file tools reach the workspace, and read the skills."""
+MAX_LISTED_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,15 @@ class Task:
         """The arguments of the recorded step: a change in any of them is an edit."""
         settings = {name: getattr(self, name) for name in ("prompt", "model", "effort", "max_tokens", "max_turns")}
         installed = {name: digest(path) for name, path in self.files.items()}
-        return {**settings, "tools": list(self.tools), "installed": installed, "workspace": dict(workspace_files)}
+        files = {"installed": _listed(installed), "workspace": _listed(workspace_files)}
+        return {**settings, "tools": list(self.tools), **files}
+
+
+def _listed(digests: Mapping[str, str]) -> Json:
+    """Each file's digest, so that an edit is named. Every run stores this, so past a limit one covers them all."""
+    if len(digests) <= MAX_LISTED_FILES:
+        return dict(digests)
+    return {f"{len(digests)} files": _digest(json.dumps(sorted(digests.items())).encode())}
 
 
 def skills_by_name(skills: Iterable[Skill]) -> dict[str, Skill]:

@@ -44,7 +44,7 @@ def cost_table(with_skill: Sequence[Run], without: Sequence[Run]) -> Json:
                     "difference": f"{mean_with - mean_without:+{form}}",
                 }
             )
-    return {"table": rows, "note": "The agent's calls, without the judge's."}
+    return {"table": rows, "note": "Without the judge. The seconds include any wait for a rate limit or the processor."}
 
 
 def _findings(runs: Iterable[Run]) -> defaultdict[tuple[object, str], list[bool]]:
