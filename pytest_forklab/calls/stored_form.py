@@ -31,6 +31,10 @@ def _convert(value: Any, blobs: Blobs) -> Any:
         return value
     if value.get("type") == "base64" and isinstance(value.get("data"), str):
         return value | {"data": _reference(value["data"], blobs)}
+    match value:
+        # Claude Code sends a system message as a block while that holds the cache mark, and as a string afterwards.
+        case {"role": "system", "content": [{"type": "text", "text": str(text), "cache_control": _}]}:
+            return value | {"content": text}
     untouched = (*_USER_DATA, "input") if value.get("type") == "tool_use" else _USER_DATA
     kept = ((key, item) for key, item in value.items() if key != "cache_control")
     return {key: item if key in untouched else _convert(item, blobs) for key, item in kept}

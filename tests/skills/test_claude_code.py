@@ -172,6 +172,7 @@ def test_by_default_it_reaches_only_its_workspace_and_the_skill_without_its_eval
         "files": {"out/note.md": "Mine."},
     }
     assert "PRIVATE" not in str(api.requests)
+    assert (project.folder() / "calls.jsonl").read_text().count("Primary working directory") == 1
     assert [path.name for path in outside.iterdir()] == ["private.txt"]
     assert {body["max_tokens"] for body in api.requests} == {4000}
     assert {tool["name"] for tool in api.requests[0]["tools"]} == {"Edit", "Glob", "Grep", "Read", "Skill", "Write"}
