@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from ..engine.jobs import Job
-from ..engine.run import fake_named
+from ..engine.run import fake_named, model_named
 from ..engine.settings import Mode
 from ..errors import ForklabError
 from ..experiment import VERDICTS, Experiment
@@ -120,10 +120,13 @@ class Planner:
         done |= {run.id for run in study.counted() if run.outcome == "not_needed" and experiment.design.looks > 1}
         missing = [slot for slot in experiment.design if slot.id not in done]
         basis, sample = self._sample(collected, recorded)
+        cells = {cell.get("model_id"): cell for cell, _ in experiment.design.cells}
+        named = [model_named(label, experiment.design.objects(cell).get("model_id")) for label, cell in cells.items()]
         return {
             "experiment": experiment.name,
             "folder": str(study.folder),
             "model": study.current_plan["model"],
+            "models": list(dict.fromkeys(name or study.current_plan["model"] for name in named)),
             "runs": len(experiment.design),
             "repeats": min(repeats for _, repeats in experiment.design.cells),
             "recorded": {"runs": len(recorded), "calls": study.journal.kinds["call"], "usd": study.earlier_cost},

@@ -14,7 +14,7 @@ _BASIS = {
 
 
 def describe(plan: Json) -> Iterator[str]:
-    yield f"{plan['experiment']}: {plan['runs']} runs on {plan['model']}, in {os.path.relpath(plan['folder'])}"
+    yield f"{plan['experiment']}: {plan['runs']} runs on {', '.join(plan['models'])}, in {os.path.relpath(plan['folder'])}"
     yield from (f"  {line}" for line in [*_registration(plan), *_cost(plan), *plan["unreachable"]])
     if plan["hypotheses"]:
         yield ""
@@ -42,8 +42,8 @@ def _cost(plan: Json) -> Iterator[str]:
     if buy["unpriced"]:
         yield f"{head}. {buy['unpriced']}"
         return
-    cached = f" (USD {buy['as_paid_usd']:.2f} with caching as so far)" if buy["basis"] != "fake" else ""
-    yield f"{head}: USD {buy['list_usd']:.2f} at list price{cached}, USD {buy['batch_usd']:.2f} with --forklab-batch."
+    cached = f" ({usd(buy['as_paid_usd'])} with caching as so far)" if buy["basis"] != "fake" else ""
+    yield f"{head}: {usd(buy['list_usd'])} at list price{cached}, {usd(buy['batch_usd'])} with --forklab-batch."
     yield f"Estimated {_BASIS[buy['basis']]}."
     if buy["list_usd"] > plan["budget"]:
         yield f"That is over the cap of USD {plan['budget']:g}: raise --forklab-budget, or run it more than once."

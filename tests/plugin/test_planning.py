@@ -109,3 +109,8 @@ def test_it_simulates_a_baseline_labels_and_repeats_of_a_case(project, plan):
     assert [one["fakes"]["anchored"]["supported"] for one in (no_worse, checked, always)] == [1, 1, 1]
     assert ("same fake" in no_worse["notes"][0], "best case" in checked["notes"][0]) == (True, True)
     assert always["fakes"]["anchored"]["power"]["repeats"] == 5
+
+
+def test_it_names_the_models_of_a_factor(project, plan):
+    project.edit("repeats=6", "model_id={'small': 'claude-haiku-4-5', 'large': 'claude-opus-4-5'}, repeats=2")
+    assert "8 runs on claude-haiku-4-5, claude-opus-4-5, in" in plan("--pool=1", "--studies=2")[1]
