@@ -14,7 +14,8 @@ _BASIS = {
 
 
 def describe(plan: Json) -> Iterator[str]:
-    yield f"{plan['experiment']}: {plan['runs']} runs on {', '.join(plan['models'])}, in {os.path.relpath(plan['folder'])}"
+    models = ", ".join(plan["models"])
+    yield f"{plan['experiment']}: {plan['runs']} runs on {models}, in {os.path.relpath(plan['folder'])}"
     yield from (f"  {line}" for line in [*_registration(plan), *_cost(plan), *plan["unreachable"]])
     if plan["hypotheses"]:
         yield ""
