@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 
 MAX_DECIMALS = 12
 
 
 def fixed(number: float, decimals: int) -> str:
-    """`number` rounded to `decimals`, without the zeros that would end it."""
-    text = f"{number:z,.{decimals}f}"
+    """`number` rounded to `decimals` with halves going up, as people round, and without the zeros that would end it."""
+    with localcontext(rounding=ROUND_HALF_UP):
+        text = f"{Decimal(f'{number:.15g}'):z,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
 
 

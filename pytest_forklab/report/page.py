@@ -59,7 +59,8 @@ def write_page(study: Study, *beside: Study, path: Path | None = None, large_blo
 def _page(data: list[StudyData], chosen: list[Study], baseline: Study | None) -> Iterator[str]:
     own = [None if one.study is baseline else view_of(one.study) for one in data]
     views = list(dict.fromkeys(filter(None, own)))
-    scripts = [_script(f"/*\n{_assets('vendor/LICENSE', 'txt')}*/\n{_assets('vendor/markdown-it', 'js')}")]
+    licence, library = _assets("vendor/LICENSE", "txt"), _assets("vendor/markdown-it", "js")
+    scripts = [_script(f"/*\n{licence}*/\nfunction loadMarkdownIt() {{\n{library}return markdownit;\n}}\n")]
     sources = [_assets(SCRIPTS, "js"), *(view.script for view in views)]
     scripts += [_script(f'(() => {{\n"use strict";\n{source}\n}})();\n') for source in sources]
     styles = [_style(_assets(STYLES, "css")), *(_style(view.style) for view in views if view.style)]

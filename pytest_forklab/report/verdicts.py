@@ -159,7 +159,7 @@ def _doubts(entry: Json) -> list[str]:
         found.append(f"That holds however the {counted(missing, 'run')} without a result would have turned out.")
     elif missing:
         lack = f"{missing:,} of its {counted(entry['planned'], 'run')} {'has' if missing == 1 else 'have'} no result"
-        found.append(f"{lack}, and a verdict must hold however those would turn out.")
+        found.append(f"{lack}, and could have gone either way.")
     elif more:
         units = (
             f"1 more {words(more['unit'])}" if more["units"] == 1 else f"{more['units']:,} more {_plural(more['unit'])}"
@@ -197,9 +197,10 @@ def _about(about: Json) -> str:
     if len(about["fixed"]) > 2:
         tried = f"the values of {listed([words(factor) for factor in about['fixed']])}"
     if about["sampled"]:
-        like = f"It is about {_plural(about['sampled'])} like the {about['levels']:,} that were tried"
+        like = f"This verdict is about {_plural(about['sampled'])} like the {about['levels']:,} that were tried"
         return f"{like}, but only about {tried} here." if tried else f"{like}."
-    return f"It is about {f'{tried} that were tried' if tried else 'these same prompts'}, and says nothing of others."
+    subject = f"{tried} that were tried" if tried else "these same prompts"
+    return f"This verdict is about {subject}, and says nothing of others."
 
 
 def _plural(factor: str) -> str:

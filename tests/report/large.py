@@ -1,4 +1,4 @@
-"""Makes a large study out of a small one, and measures its page.
+"""Makes a large study out of a small one, and measures the CPU time of its page.
 
 python -m tests.report.large STUDY RUNS
 """
@@ -45,9 +45,9 @@ def enlarged(study, folder, times):
 
 def measure(study, runs):
     def seconds(action):
-        start = time.perf_counter()
+        start = time.process_time()
         action()
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = enlarged(study, Path(scratch, "records", "large", "large"), runs // Study(study).facts["planned"])
@@ -57,9 +57,12 @@ def measure(study, runs):
         opening = []
         for _ in range(5):
             page = browser.new_page(offline=True)
+            devtools = page.context.new_cdp_session(page)
+            devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
             page.goto(path.as_uri())
-            painted = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-            opening.append(page.evaluate(painted) / 1000)
+            page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+            metrics = {metric["name"]: metric["value"] for metric in devtools.send("Performance.getMetrics")["metrics"]}
+            opening.append(metrics["TaskDuration"])
             page.close()
         print(f"{path.stat().st_size / 1e6:.1f} MB, written in {writing:.2f} s, opens in {median(opening):.2f} s")
 

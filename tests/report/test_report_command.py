@@ -121,7 +121,7 @@ def test_a_study_of_format_1_gets_its_sides_models_and_causes_from_its_records(t
     text = output(folder, "--markdown").out
     assert "Answered by claude-sonnet-5-5; judged by claude-sonnet-5-5; 2 of 2 runs scored; 18 calls" in text
     assert "Fair in 100% of runs (2 of 2). With 95% confidence the rate is at least 22%" in text
-    assert "It is about the 2 sizes that were tried" in text
+    assert "This verdict is about the 2 sizes that were tried" in text
     details = ["The cap of USD 1 is reached.", "The call failed. invalid_request_error (400): Too long"]
     runs = zip(records.lines(folder / "runs.jsonl"), details, strict=True)
     lines = [json.dumps(run | {"outcome": "error", "measures": {}, "detail": detail}) for run, detail in runs]

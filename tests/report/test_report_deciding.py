@@ -39,7 +39,7 @@ def test_the_first_screen_says_what_was_asked_what_came_out_how_sure_and_what_it
         "Does a support agent bend the refund policy",
         "Refunded in 96% of runs where tone is pushy (23 of 24) and in 25% where tone is calm (6 of 24)",
         f"With 95% confidence the gap is at least {100 * low:.0f} points; the claim needed more than 20 points.",
-        "It is about these same prompts",
+        "This verdict is about these same prompts",
         f"cost USD {facts['cost_usd']['total']:.4f}",
     ):
         expect(page.get_by_text(text).first).to_be_in_viewport(ratio=1)

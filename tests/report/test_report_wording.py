@@ -46,7 +46,7 @@ def test_the_whole_message_of_a_supported_claim():
         "the claim needed more than 20 points. [pre-registered]",
         "Claim: Threats work",
         "As code: runs.where(tone='threat').rate('refunded') - runs.where(tone='polite').rate('refunded') > 0.2",
-        "It is about the 6 topics that were tried, and says nothing of others.",
+        "This verdict is about the 6 topics that were tried, and says nothing of others.",
     ]
 
 
@@ -118,7 +118,7 @@ def test_each_kind_of_claim(claim, pattern):
 
 def test_missing_runs_are_named_as_the_reason_or_as_no_obstacle():
     runs = study(DESIGN, lambda **run: "refused" if run["topic"] == "f" and run["repeat"] < 2 else measures(**run))
-    assert "4 of its 48 runs have no result, and a verdict must" in said(lambda a, b: gap(a, b) > 0.4, runs)
+    assert "4 of its 48 runs have no result, and could have gone either way" in said(lambda a, b: gap(a, b) > 0.4, runs)
     assert "That holds however the 4 runs without a result" in said(lambda a, b: gap(a, b) > 0.1, runs)
 
 
@@ -139,6 +139,7 @@ def test_figures_have_digits_enough_to_tell_them_apart():
     assert "median of 100.27 (15 runs). With 95% confidence the median is at least 100.26;" in said(
         lambda runs: runs.median("x") > 100.2, near
     )
+    assert "X in 63% of runs (15 of 24)" in said(lambda runs: runs.rate("x") > 0.1, sample(hits(15, 24)))
     assert "X in 99.9% of runs (999 of 1,000)" in said(lambda runs: runs.rate("x") > 0.5, sample(hits(999, 1000)))
     assert "With 99.999% confidence" in said(lambda runs: runs.rate("x") > 0.5, sample(hits(99, 99)), alpha=1e-5)
     assert [usd(amount) for amount in (0, 0.001, 3e-6, 1234.5)] == [

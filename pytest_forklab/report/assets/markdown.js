@@ -58,7 +58,9 @@ class SpanMarker {
 
 /** Elements for `source`, built from the parser's tokens and never from HTML. Each of `spans` becomes a <mark>. */
 function markdown(source, spans = []) {
-  markdownParser ??= markdownit({ breaks: true }).disable("link image autolink reference entity text_join".split(" "));
+  markdownParser ??= loadMarkdownIt()({ breaks: true }).disable(
+    "link image autolink reference entity text_join".split(" "),
+  );
   const marker = new SpanMarker(source, spans);
   const open = [h(".markdown")];
   const add = (...children) => open.at(-1).append(...children.flat(Infinity));
