@@ -15,7 +15,7 @@ from ..records.study import Study
 from . import wording
 from .calls import CallLines
 from .estimates import capital
-from .format1 import cause_of
+from .format_1 import cause_of
 from .outline import outline_of
 from .runs import listed_runs
 from .verdicts import sentence

@@ -7,7 +7,7 @@ from ..records.study import Study
 from . import wording
 from .calls import CallLines
 from .changes import change_tables
-from .format1 import completed_facts
+from .format_1 import completed_facts
 from .tables import Table, figure_tables
 from .verdicts import Worded, all_worded
 
