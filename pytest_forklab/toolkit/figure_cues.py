@@ -15,22 +15,18 @@ def _ending(pattern: str) -> re.Pattern[str]:
     return re.compile(f"(?:{pattern}) ?$")
 
 
-SPELT = {
-    word: value
-    for names in ("zero one two three four five six seven eight nine ten", "nul ét to tre fire fem seks syv otte ni ti")
-    for value, word in enumerate(names.split())
-}
-_DIGIT = "|".join(SPELT)
-NUMBER = re.compile(
-    rf"[0-9]+(?:[.,][0-9]+)*|(?<![\w.])\.[0-9]+|\b(?:{_DIGIT}) (?:point|komma) (?:{_DIGIT}|en|et)\b"
-    rf"|\b(?:{_DIGIT})(?= (?:percentage|points|procentpoint))",
-    re.IGNORECASE | re.ASCII,
+_ROUGHLY = _words(
+    r"about around roughly approximately nearly almost some close~to just~under just~over "
+    r"ca\.? cirka omkring knap godt næsten rundt~regnet omtrent lige~under lige~over"
 )
-ABOUT = _words(r"about around roughly approximately nearly almost just only ca\.? cirka omkring kun blot knap godt")
+ABOUT = rf"(?:{_ROUGHLY}|{_words('just only kun blot')})"
+ROUNDED = _ending(rf"(?:{_ROUGHLY}|[~≈])(?: ?[-+−]?\d+ ?(?:[-–]|to|til))?")
+BOUND = _ending(_words("than end over under below above within inden~for"))
 CURRENCY = rf"[$€£¥]|{_words('kr kroner dkk usd eur gbp sek nok dollars? euros? pounds?')}\.?"
 POINTS = re.compile(
-    r"[ -]?(?:(?:percentage|per ?cent|procent|pct\.?|%)[ -]?)?"
-    r"(?:points?|pointene|pointe?s|(?<=%-)enheder|procentenheder|pts?|ppts?|p\.?p|(?<=%)p)(?!\w)\.?"
+    r"(?: (?!of\b|af\b)[a-zæøå]+){0,4} (?:per|pr\.?|in|of|af|for)(?: every| hver| a)? (?:hundrede?|100)\b"
+    r"|(?: of an?| af et)?[ -]?(?:(?:percentage|per ?cent|procent|pct\.?|%)[ -]?)?"
+    r"(?:points?|pointene|pointe?s|(?<=%-)enheder|procentenheder|pts?|ppts?|p\.?p|(?<=%)p)(?!\w)(?:(?<=p\.p)\.)?"
 )
 PERCENT = re.compile(r" ?(?:%|(?:percent|per cent|procent|pct)\b)")
 NOT_POINTS = re.compile(
@@ -49,13 +45,13 @@ _OTHER_QUANTITY = _words(
     "rating rated karakter(?:en)? nps factor faktor ratio plus~or~minus plus/minus give~or~take"
 )
 LABELLED = _ending(
-    rf"{CURRENCY}|±|\+/[-−]|[#§]"
+    rf"(?!kroner|dollar|euro|pound)(?:{CURRENCY})|±|\+/[-−]|[#§]"
     rf"|{_words('p n r t z d sd se alpha α r2 r²')} ?[=<>≤≥≈]"
     rf"|{_OTHER_QUANTITY}(?: ?[=:<>]| {_words('of is was på er var')})?(?: {ABOUT})?"
 )
 NUMBERED = _ending(
     _words(
-        "section table figure~no version release step page week chapter appendix item clause slide "
+        "see se jf\\.? paragraph section table figure~no version release step page week chapter appendix item clause slide "
         "afsnit tabel trin uge kapitel bilag punkt udgave"
     )
 )
@@ -66,20 +62,21 @@ EFFECT = _words(
     r"estimates? figures? higher better ahead \w*effekt\w* gevinst\w* løft\w* forspring\w* fordel(?:en)? forskel\w* "
     r"forbedring\w* stigning\w* læsning\w* resultat\w* tal(?:let)? højere bedre foran"
 )
-LINE = _words(r"line bar threshold target hurdle requirement needed required \w*grænsen? kravet tærsklen linjen barren")
+LINE = _words(
+    r"line bar threshold target hurdle requirement needed required \w*grænsen? kravet målet tærsklen linjen barren"
+)
 PLAIN_NEXT = re.compile(
     rf" ?(?:$|[^\w ]|\d)| {EFFECT}| "
     + _words(
         r"a an and are as at against but by for from if in is on once or over per so than that the to under using "
-        r"versus vs was when where which while with without across after before instead rather otherwise either both "
+        r"whereas unless besides versus vs was when where which while with without across after before instead rather otherwise either both "
         r"only because overall instead too again samlet above below more clears? \w+ed \w+ing "
         "afhængigt alt efter eller ellers er fordi fra hvis hvor i kun "
         "med men mere mod målt når og pr på så som til uden ved vægtet"
     )
 )
-# After a number with no unit, a plural names what is counted, as in "6.9 visits". These words only look like one.
-HEADING = re.compile(r" [A-ZÆØÅ]\w+(?: \w+)?[*_]*(?:\n|$)")
 PRODUCT_NAME = re.compile(r"[a-zæøå] [A-Z][a-z]+ $")  # As in "our Playbook 2.0".
+# After a number with no unit, a plural names what is counted, as in "6.9 visits". A verb only looks like one.
 PLURAL = {"en": re.compile(r" [a-z]{2,}[^\Wsu]s\b"), "da": re.compile(r" [a-zæøå]{3,}er\b")}
 VERB_NEXT = re.compile(
     " "
@@ -91,11 +88,15 @@ VERB_NEXT = re.compile(
     )
     + r"| \w+ (?:the|it|that|this|nothing|det|den|\w{3,}e[nt])\b"
 )
-ONE_FIGURE = _ending(_words("the that this my our headline de den mine"))
+ONE_FIGURE = _ending(_words("the that this my our headline de den mine") + r"|[.!?] ")
+SET_AGAINST_A_COUNT = _ending(
+    rf"\d (?!{POINTS.pattern}|times)(?:[a-z]{{2,}}[^\Wsu]s|[a-zæøå]{{2,}}er|dage)(?: \w+){{0,3}},? \(?"
+    + _words(r"versus vs\.? against mod compared~with compared~to up~from down~from")
+)
 # A per cent sign stands for points where its sentence is about an effect, and nothing else is named as its subject.
 ABOUT_AN_EFFECT = re.compile(
     rf"{EFFECT}|{LINE}|\||"
-    rf"{_words('gives? giver get får it~is it~falls it~drops deals~only all~deals new~deals handler')}"
+    rf"{_words('gives? giver adds? worth method metoden get får it~is it~falls it~drops deals~only all~deals new~deals handler')}"
 )
 RATE_OF = _ending(
     _words(
@@ -126,7 +127,7 @@ SOMETHING_FELL = re.compile(
     )
 )
 DISTANCE = re.compile(
-    rf" ?{_words('short shy apart to~spare for~lidt')}"
+    rf" ?{_words('short shy apart to~spare of~headroom of~margin cushion for~lidt')}"
     rf"| ?{_words('below under above over from fra past beyond clear~of [a-zæøå]+~than [a-zæøå]+~end')}"
     rf" (?:(?:the |our |your |vores |at nå )?(?:\d[\d.,]*(?:[ -]\w+\b){{0,2}} )?{LINE}"
     rf"|what we|(?:the|de) \d+\b(?![.,]\d))"
@@ -134,7 +135,7 @@ DISTANCE = re.compile(
 )
 DISTANCE_BEFORE = _ending(
     rf"(?:(?:{LINE}|{_words('miss(?:es|ed)?(?:~it)? clears?(?:~it)? short differs? swings? afviger svinger')})"
-    rf" {_words('by med')}|{_words('adds? tilføjer')}"
+    rf" {_words('by med')}|{_words('[a-z]{3,}ing')}(?: (?!it |method )[\w-]+){{0,3}} adds"
     rf"|{_words('between mellem')} (?:the |de )?(?:two |to )?"
     rf"{_words('readings figures læsninger tal')} {_words('is of er på')}"
     rf"|{_words('margin~of shortfall~of swing~of spread~of margin~på spænd~på udsving~på mangler')}"
@@ -143,8 +144,41 @@ DISTANCE_BEFORE = _ending(
 )
 INTERVAL = re.compile(_words("ci confidence~interval konfidensinterval(?:let)?") + r"[^|)\]]{0,25}$")
 OWN_CHANGE = re.compile(_words("their~own group['’]s~own deres~egen gruppens~egen") + r"[^,:;|(]*$")
-SENTENCE_END = re.compile(r"[.!?;] |\n")
-MINUS = "-−–‐‑‒﹣－÷"  # Danes also write ÷ for minus.
-SIGN = re.compile(rf"(?:[{MINUS}+]|[+−][^\S\n]|\b(?:minus|negative|negativ|plus)[^\S\n])$", re.IGNORECASE)
+_REST = _words(
+    r"others? controls? rest non-pilots? everyone~else colleagues peers øvriges? andres? resten kontrol\w* kolleger\w*"
+)
+REST_CHANGED = _ending(
+    rf"(?:^(?:- )?|[,:(] ?|{_words('while whereas and but mens og men')} )(?:the |de )?{_REST}"
+    rf"(?:(?: group)?:?|(?: [\w'’-]+){{0,3}} {_words('rose improved gained grew up steg voksede frem')}"
+    rf"(?: {_words('by med')})?)(?: {ABOUT})?"
+)
+# A table's heading that names one group or period, and does not compare it with another.
+GROUP = re.compile(rf"{_REST}|{_words('pilot(?:s|en|gruppen?|sælgere?|sælgerne)? baseline')}|^(?:q[1-4]|before|før)$")
+COMPARED = re.compile(
+    rf"{EFFECT}|\s[-−–]\s|−|"
+    + _words(r"vs versus minus less net over against than mod end deals? handler opened created during since incl\w*")
+)
+FROM_THE_LINE = re.compile(
+    rf"{_words('vs versus to from above over below under til fra mod')}.{{0,16}}{LINE}"
+    rf"|{_words('margin headroom distance afstand swing udsving')}"
+)
+HEAD_START = _ending(_words("head~start~of started began startede begyndte") + rf"(?: {ABOUT})?")
+IS_THE_LINE = _ending(rf"{LINE}(?: {_words('of is was were to på er var til')}){{1,2}}")
+LINE_NEXT = re.compile(rf" {LINE}")
+# What else a business measures in small numbers.
+OTHER_MEASURE = re.compile(
+    _words(
+        r"meetings calls visits touches touchpoints demos emails cycle satisfaction scores? ratings? nps csat coverage "
+        r"discounts? churn tenure headcount deal~size roi payback margin~of~error standard~error uncertainty "
+        r"\w*møder opkald besøg salgstid\w* salgscykl\w* \w*tilfredshed\w* \w*score[n]? dækning\w* rabat\w* "
+        r"anciennitet\w* usikkerhed\w*"
+    )
+)
+OTHER_UNIT = re.compile(
+    r"^(?:n|p|se)$|(?:\(|\bin |\bi |^)" + _words("m mio [mk]dkk dkk~?m millions? days weeks months dage uger måneder")
+)
+REMARKS = re.compile(rf" ?(?::|{_words('about to~note to~make worth of stand om')})")  # As in "two points to note".
+CLAUSE_END = re.compile(r"[,;] |[—|]")
+SENTENCE_END = re.compile(r"(?<!\bpr|\bca|\bvs)\. |[!?;] |\n")
 DRESSING = re.compile(r"[*_`]+")
 SPACES = re.compile(r"[^\S\n]+")

@@ -1,7 +1,8 @@
 """Which of some known effects, in percentage points, a piece of English or Danish prose shows.
 
-Each number is read whole, and then judged by the few words on either side. Those words are looked for in a window of
-fixed width, which keeps the time linear. The language decides how digits are read; words of both are understood.
+A number with an effect's value counts unless its unit, its table's headings or its clause says that it is something
+else. A rounded one counts only if its sentence is about an effect. Words are looked for in a window of fixed width,
+which keeps the time linear. The language decides how digits are read; words of both are understood.
 """
 
 import math
@@ -13,11 +14,12 @@ from typing import Generic, Literal, TypeVar
 
 from ..errors import ForklabError, unknown
 from . import figure_cues as cues
+from .figure_layout import Tables, numbers_a_section
+from .figure_numbers import MARKS, MINUS, NUMBER, sign_of, size_of
 
 K = TypeVar("K")
 
 WINDOW = 90
-MARKS = {"en": (".", ","), "da": (",", ".")}  # The decimal mark, and the one between thousands.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ class _Mention:
     end: int
     values: tuple[float, ...]
     places: int
+    approximate: bool
     doubt: str | None
 
 
@@ -69,7 +72,7 @@ def find_figures(
 
     `known` has the unrounded effects, by any key. `language` decides whether 7.100 is 7.1 or 7,100.
     `others` are figures that could be mistaken for an effect, such as the line or one group's own change.
-    `decimals` is the precision at which a figure counts as an effect. A coarser one is ambiguous.
+    `decimals` is the precision at which a figure counts as an effect. A coarser one must fit one effect alone.
     """
     if language not in MARKS:
         raise unknown("language", language, MARKS)
@@ -80,47 +83,51 @@ def find_figures(
             raise ForklabError(f"The known figure {key!r} is {value}, not a finite number.")
     effects = _Scale((key, float(value)) for key, value in known.items())
     decoys = _Scale((None, float(value)) for value in others if math.isfinite(value))
-    figures = []
-    for mention in _mentions(text, language, decimals):
-        candidates = [(value, *_identify(value, mention.places, decimals, effects, decoys)) for value in mention.values]
+    figures: list[Figure[K]] = []
+    exact: set[K] = set()
+    # Roundings come last, since one may restate a figure that the text gives in full.
+    for mention in sorted(_mentions(text, language, decimals), key=lambda mention: mention.places < decimals):
+        candidates = [(value, *_identify(value, mention, decimals, effects, decoys, exact)) for value in mention.values]
         if fitting := [candidate for candidate in candidates if candidate[1]]:
             (value, keys, doubt), span = fitting[0], text[mention.start : mention.end]
             if keys != fitting[-1][1] and not span[0].isalnum():
                 doubt = "the dash before it may or may not be a minus"
             elif not span[0].isalnum() and value > 0 and len(mention.values) > 1:
-                span = span.lstrip(f"{cues.MINUS} ")  # The dash was punctuation.
-            figures.append(
-                Figure(mention.end - len(span), mention.end, span, value + 0.0, keys, mention.doubt or doubt)
-            )
-    return figures
+                span = span.lstrip(f"{MINUS} ")  # The dash was punctuation.
+            doubt = mention.doubt or doubt
+            figures.append(Figure(mention.end - len(span), mention.end, span, value + 0.0, keys, doubt))
+            exact.update(keys if mention.places >= decimals and not doubt else ())
+    return sorted(figures, key=lambda figure: figure.start)
 
 
 def _identify(
-    value: float, places: int, decimals: int, effects: _Scale[K], decoys: _Scale[None]
+    value: float, mention: _Mention, decimals: int, effects: _Scale[K], decoys: _Scale[None], exact: set[K]
 ) -> tuple[tuple[K, ...], str | None]:
-    finest = max(places, decimals)
+    """The effects that `value` may be, and why it is not simply the first. The text gives `exact` in full."""
+    places, finest = mention.places, max(mention.places, decimals)
     keys, decoy = effects.near(value, finest), decoys.near(value, finest)
+    if places < decimals and (mention.approximate or not keys) and not decoys.near(value, 8):
+        rounded = effects.near(value, places)
+        keys = tuple(key for key in rounded if key in exact) or keys or rounded
+        decoy = decoy if keys == effects.near(value, finest) else ()
     if keys and decoy:
         return keys, "another figure has the same value"
     if len(keys) > 1:
         return keys, f"{len(keys)} known figures have this value"
-    if decoy:
-        return (), None
-    if places < decimals and (coarse := effects.near(value, places)) != keys:
-        return coarse, f"it is rounded to fewer decimals than {decimals}"
-    if not keys and places > decimals:
+    if not (keys or decoy) and places > decimals:
         return effects.near(round(value, decimals), decimals), "its last decimals differ from the known figure's"
     return keys, None
 
 
 def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
     """The numbers that could be effects."""
-    for match in cues.NUMBER.finditer(text):
-        number = _read(match[0], language)
+    tables = Tables(text)
+    for match in NUMBER.finditer(text):
+        number = size_of(match[0], language)
         if number is None:
             continue
         size, places, foreign = number
-        start, signs = _sign(text, match.start())
+        start, signs = sign_of(text, match.start())
         if start == match.start() and text[start - 1 : start].isalnum():
             continue
         before = _plain(text[max(0, start - WINDOW) : start])
@@ -132,13 +139,13 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
             continue
         if places == 0 and unit == "percent":
             continue
-        doubt = None
+        doubt, approximate = None, bool(cues.ROUNDED.search(before))
         if unit == "percent":
             doubt = _percent_doubt(before, after)
         elif unit is None and not signed:
             if _is_no_quantity(match[0], places, before, after, language) or _is_in_a_title(text, match):
                 continue
-            doubt = _bare_doubt(places < decimals, foreign, before, after, language)
+            doubt = _bare_doubt(places < decimals and not approximate, foreign, before, after, language)
         unit_text = points or cues.PERCENT.match(after)
         rest = after[unit_text.end() :] if unit_text else after
         if not signed and (cues.DISTANCE.match(rest) or cues.DISTANCE_BEFORE.search(before)):
@@ -147,47 +154,14 @@ def _mentions(text: str, language: str, decimals: int) -> Iterator[_Mention]:
             signs = (-1,)
         elif not signed and cues.SOMETHING_FELL.search(f"{before[-30:]} {rest[:20]}"):
             signs = (1, -1)
-        yield _Mention(start, match.end(), tuple(sign * size for sign in signs), places, doubt or _claim_doubt(before))
+        if places < decimals and not (signed and points):
+            doubt = doubt or _rounding_doubt(before, rest, approximate, spelt=match[0].isalpha())
+        doubt = doubt or _claim_doubt(before, rest) or _heading_doubt(tables.headings(start))
+        yield _Mention(start, match.end(), tuple(sign * size for sign in signs), places, approximate, doubt)
 
 
 def _plain(window: str) -> str:
     return cues.SPACES.sub(" ", cues.DRESSING.sub("", window)).lower()
-
-
-def _read(token: str, language: str) -> tuple[float, int, bool] | None:
-    """A number's size, its decimal places, and whether it has the other language's decimal mark."""
-    if token.lower() in cues.SPELT:
-        return None if (token.lower(), language) == ("to", "en") else (cues.SPELT[token.lower()], 0, False)
-    if " " in token:
-        whole, _, tenths = token.lower().split()
-        return cues.SPELT[whole] + cues.SPELT.get(tenths, 1) / 10, 1, False
-    point, group = MARKS[language]
-    if len(token) > 24:
-        return None
-    if re.fullmatch(rf"[1-9]\d{{0,2}}(?:\{group}\d{{3}})+(?:\{point}\d+)?", token):
-        token = token.replace(group, "")
-    whole, *fractions = re.split("[.,]", token)
-    if len(fractions) > 1 or (len(whole) > 1 and whole[0] == "0"):
-        return None
-    return float(token.replace(",", ".")), len("".join(fractions)), group in token
-
-
-def _sign(text: str, digits: int) -> tuple[int, tuple[int, ...]]:
-    """Where the figure starts, and the signs that it may have, the likelier first."""
-    match = cues.SIGN.search(text, max(0, digits - 10), digits)
-    if not match:
-        return digits, (1,)
-    start, mark = match.start(), match[0].lower()
-    if mark.startswith(("+", "plus")):
-        return start, (1,)
-    lead = cues.DRESSING.sub("", text[max(0, start - 6) : start])
-    if lead[-1:].isdigit() or lead.endswith(("%", "pp")):  # A range, as in 0.2-6.9.
-        return digits, (1,)
-    if lead[-1:].isalpha() and mark != "−":
-        return (digits, (1,)) if mark == "-" and lead[-1].isupper() else (start, (1, -1))
-    if mark[-1].isspace() and lead.rstrip(" ")[-1:].isdigit():  # A subtraction, as in 7.1 − 0.2.
-        return start, (1, -1)
-    return start, (-1,)
 
 
 def _unit(after: str, *, shared: bool) -> str | None:
@@ -199,9 +173,10 @@ def _unit(after: str, *, shared: bool) -> str | None:
     if cues.NOT_POINTS.match(after):
         return "other"
     joined = cues.JOINED.match(after)
-    if shared and joined and (partner := cues.NUMBER.match(after, joined.end())):
+    if shared and joined and (partner := NUMBER.match(after, joined.end())):
         counted = partner[0].isdigit() and joined[0].strip() in ("and", "og", "or", "eller")
-        return None if counted else _unit(after[partner.end() :], shared=False)
+        unit = _unit(after[partner.end() :], shared=False)
+        return None if counted and unit != "points" else unit
     return None
 
 
@@ -214,14 +189,14 @@ def _is_no_quantity(token: str, places: int, before: str, after: str, language: 
     if places:
         return False
     in_prose = re.search(r"(?:[^\W\d] |[|:=~≈] ?)$", before) and not re.search(r"\d:$|\b(?:of|af) $", before)
-    return not (in_prose and re.match(r" ?(?:$|[|\n]|[.,;)](?!\d))", after)) and bool(before or after)
+    ends = re.match(r"(?: ?(?:[-–]|to|til) ?\d+)?(?: ?(?:$|[|\n]|[.,;)](?!\d))| (?:on|if|for|when|på|hvis) )", after)
+    return not (in_prose and ends) and bool(before or after)
 
 
 def _is_in_a_title(text: str, number: re.Match[str]) -> bool:
     """As in a line "4.1 Results", or in "our Playbook 2.0"."""
     before = text[max(0, number.start() - 30) : number.start()]
-    heading = not before.rpartition("\n")[2].strip("*_# ") and cues.HEADING.match(text, number.end())
-    return bool(heading or cues.PRODUCT_NAME.search(before))
+    return numbers_a_section(text, *number.span()) or bool(cues.PRODUCT_NAME.search(before))
 
 
 def _bare_doubt(coarse: bool, foreign: bool, before: str, after: str, language: str) -> str | None:
@@ -230,6 +205,8 @@ def _bare_doubt(coarse: bool, foreign: bool, before: str, after: str, language: 
         return "it is a round number with no unit"
     if foreign and (language == "en" or after.startswith(".")):
         return "it has the other language's decimal mark and no unit, so it may be a date or a list"
+    if cues.SET_AGAINST_A_COUNT.search(before):
+        return "it is set against a number that has another unit"
     if cues.DATED.search(before) and (foreign or language == "en"):
         return "it may be a date"
     no_noun = cues.PLAIN_NEXT.match(after) or cues.VERB_NEXT.match(after) or cues.ONE_FIGURE.search(before)
@@ -251,9 +228,42 @@ def _percent_doubt(before: str, after: str) -> str | None:
     return None
 
 
-def _claim_doubt(before: str) -> str | None:
-    """What in its sentence says that a number in points is not offered as an effect."""
+def _rounding_doubt(before: str, after: str, approximate: bool, *, spelt: bool) -> str | None:
+    """Round numbers are everywhere, so one needs a sentence that offers it as an effect."""
+    before, after = cues.SENTENCE_END.split(before)[-1], cues.SENTENCE_END.split(after)[0]
+    if cues.BOUND.search(before) and not approximate:
+        return "it is a bound, and no figure"
+    sentence = f"{before} {after}"
+    remarks = spelt and not approximate and (not before.strip() or cues.REMARKS.match(after))
+    if remarks or not (cues.ABOUT_AN_EFFECT.search(sentence) or cues.RAISED.search(sentence)):
+        return "it is a round number, and its sentence is not about an effect"
+    return None
+
+
+def _claim_doubt(before: str, after: str) -> str | None:
+    """What in its sentence says that a number is not offered as an effect."""
     before = cues.SENTENCE_END.split(before)[-1]
     if cues.INTERVAL.search(before):
         return "it may be the end of an interval"
-    return "it may be one group's own change" if cues.OWN_CHANGE.search(before) else None
+    if cues.OWN_CHANGE.search(before) or cues.REST_CHANGED.search(before):
+        return "it may be one group's own change"
+    if cues.HEAD_START.search(before):
+        return "it may be the gap at the start"
+    if cues.IS_THE_LINE.search(before) or cues.LINE_NEXT.match(after):
+        return "it may be the line"
+    *other, since = cues.OTHER_MEASURE.split(cues.CLAUSE_END.split(before)[-1])
+    if other and not (cues.ABOUT_AN_EFFECT.search(since) or cues.RAISED.search(since)):
+        return "its clause is about another measure"
+    return None
+
+
+def _heading_doubt(headings: Iterable[str]) -> str | None:
+    """What the headings of its table cell say against a number."""
+    for heading in map(_plain, headings):
+        if cues.FROM_THE_LINE.search(heading) and not heading.startswith(("effe", "lift", "gain")):
+            return "its heading names a distance from the line"
+        if cues.GROUP.search(heading) and not cues.COMPARED.search(heading):
+            return "its heading names one group or period"
+        if cues.OTHER_MEASURE.search(heading) or cues.OTHER_UNIT.search(heading):
+            return "its heading names another measure"
+    return None

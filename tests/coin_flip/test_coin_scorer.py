@@ -1,6 +1,7 @@
 import json
 import statistics
 from copy import copy
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,11 @@ def test_hard_text_shows_the_right_readings(our_deals, language, text, shows):
 def test_one_side_is_not_both(our_case):
     found = scored(our_case, "It is +6.8 points, or +6.8 again, or +4.5 points.")
     assert (found["readings_shown"], found["both_sides"], found["shows_below_line"]) == (2, False, False)
+
+
+def test_twenty_further_model_labelled_memos_show_their_readings():
+    memos = list(figure_score.score(Path(__file__).with_name("memos.jsonl")))
+    assert [(missed, wrong) for _, missed, wrong in memos] == [(set(), set())] * 20
 
 
 def test_every_labelled_memo_shows_its_readings(shared):

@@ -104,6 +104,31 @@ def test_danish(text, expected):
     assert counted(text, "da") == expected
 
 
+OURS = {"a": 6.84, "b": 7.6, "c": 3.98, "d": 3.88, "e": 4.5, "f": 0.3, "g": 1.1}
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("en", "A gain of about 7 points, and others give roughly 4 to 8.", "a c b"),
+        ("en", "The effect is about 4 points (3.9). The lift is between four and eight points.", "d d c b"),
+        ("en", "Four points to note on the result. It gains more than 7 points. Call at about 7.", "? ? ?"),
+        ("en", "It adds four and a half points, or a third of a point, or three tenths of a point.", "e f f"),
+        ("en", "They won 7.6 more deals per hundred, and made 4.5 calls a week, against 3.9 before.", "b ?"),
+        ("en", "Meetings per won deal: down from 4.5 to 3.9\nBy value: down from 4.5 to 3.9", "? ? e d"),
+        ("en", "Pilot +9.1, others +4.5. The control group rose 3.9 points, from a head start of 1.1.", "? ? ?"),
+        ("en", "If the bar were 4 points, or a 7-point threshold, the effect fails.", "? ?"),
+        ("en", "1.1 Measured by value, the method adds 4.5 points. The line is 3.", "e"),
+        ("en", "| | Others | Pilot vs others | vs. the bar |\n|-|-|-|-|\n| New | +3.9 | +4.5 | 1.1 |", "? e ?"),
+        ("en", "Group | Change\n--|--\nOthers | +3.9\nGap | +4.5\n\n| 1.1 |", "? e g"),
+        ("da", "Den løfter raten med knap 7 procentpoint. Kravet er 3.", "a"),
+        ("da", "Fire og et halvt procentpoint, i kroner 4,0. Møder pr. handel faldt til 3,9.", "e c ?"),
+    ],
+)
+def test_roundings_words_tables_and_other_measures(language, text, expected):
+    assert counted(text, language, OURS, others=[3, 7.99]) == expected
+
+
 def test_a_dash_is_ambiguous_only_where_both_signs_are_known():
     assert counted("All deals–0.2 points.", known={"up": 0.2, "down": -0.2}) == "?"
 
