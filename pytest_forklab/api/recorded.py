@@ -44,13 +44,13 @@ def recorded(function: Any = None, *, fake: Callable[..., Any] | None = None) ->
 
     @wraps(function, updated=())
     def run(*args: Any, **kwargs: Any) -> Any:
-        if not (log := CallLog.current):
+        if not (log := _current_log()):
             return function(*args, **kwargs)
         return log.step(name, _arguments(function, args, kwargs), partial(chosen(log), *args, **kwargs))
 
     @wraps(function, updated=())
     async def run_async(*args: Any, **kwargs: Any) -> Any:
-        if not (log := CallLog.current):
+        if not (log := _current_log()):
             return await function(*args, **kwargs)
         step = log.find_step(name, _arguments(function, args, kwargs))
         if not step.recorded:
@@ -62,6 +62,12 @@ def recorded(function: Any = None, *, fake: Callable[..., Any] | None = None) ->
 
     is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function), type(function).__call__)))
     return run_async if is_async else run
+
+
+def _current_log() -> CallLog | None:
+    if CallLog.refusal:
+        raise ForklabError(CallLog.refusal)
+    return CallLog.current
 
 
 def _without(kwargs: Json, bound: partial[Any]) -> Json:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -112,8 +112,7 @@ class Tool:
         try:
             value = self.function(**arguments)
             if inspect.iscoroutine(value):
-                with ThreadPoolExecutor(1) as apart:  # The trial's own thread may be running a loop already.
-                    value = apart.submit(copy_context().run, asyncio.run, value).result()
+                value = _awaited(value)
         except ToolError as error:
             return {"content": str(error) or "The tool failed.", "is_error": True}
         except BUGS:
@@ -185,3 +184,14 @@ def _schema_of(name: str, form: type[BaseModel]) -> Json:
 
 def _definition(name: str, description: str | None, schema: Json) -> Json:
     return {"name": name, **({"description": description} if description else {}), "input_schema": schema}
+
+
+def _awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """An async tool runs in the trial's thread, unless that is busy running an async trial's loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            return runner.run(coroutine)
+    with ThreadPoolExecutor(1) as apart:
+        return apart.submit(copy_context().run, asyncio.run, coroutine).result()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -39,6 +40,9 @@ class CallLog:
     current: CallLog | None = None
     """The log of the run that this process is carrying out. There is never more than one."""
 
+    refusal: str | None = None
+    """Why no recorded function may be called just now, if that is so."""
+
     def __init__(
         self,
         slot: Slot,
@@ -68,6 +72,7 @@ class CallLog:
         self._open_steps: list[Step] = []
         self._failed_steps: list[tuple[Json, Blobs]] = []
         self._failure: Stop | None = None
+        self._set_aside: list[list[int]] = []
         self._missed: tuple[Json, Json] | None = None
         self._changed = threading.Condition()
 
@@ -106,6 +111,7 @@ class CallLog:
     ) -> Callable[[], Call]:
         """Take the request's place among identical ones now. The function that is returned waits for its reply."""
         step, blobs = self._step(), Blobs()
+        self.app_saw_stop |= isinstance(sys.exception(), Stop)
         caller = self._caller("call", step) | {"role": role, "scorer": scorer}
         caller |= {"provider": provider.name, "wire": provider.wire.name}
         # An MCP server's token is meant for the API, and the records leave it out.
@@ -185,7 +191,11 @@ class CallLog:
 
     def begin_step(self, step: Step) -> None:
         """Raises Stop unless a step that is not recorded may run now."""
+        branch = step.line.get("branch", [])
         with self._asking(step.line, step.line["arguments"]):
+            # After a call is set aside for a batch, what follows it is a `finally` that the real run never takes.
+            if not step.parent and any(other[: len(branch)] == branch for other in self._set_aside):
+                raise Unrecorded
             self.source.begin_step()
 
     @contextmanager
@@ -302,6 +312,7 @@ class CallLog:
                 self.stop = self.stop or stop
                 if not (isinstance(stop, Unrecorded) and self.source.is_live):
                     self._failure = self._failure or stop
+                self._set_aside.append(caller.get("branch", []))
                 if isinstance(stop, Unrecorded) and not caller["scorer"]:
                     self._missed = self._missed or (caller, body)
                     apart = threading.current_thread() is not self._thread

@@ -53,7 +53,8 @@ class Workspace:
 
     def restore(self, step: Json, blobs: Blobs) -> None:
         for name, digest in step["files"].items():
-            path = self._cleared(name, keep_folder=digest == FOLDER)
+            # A file is written in place, since the trial may have it open, as it has a database.
+            path = self._cleared(name, keep_folder=digest == FOLDER, keep_file=digest not in (None, FOLDER))
             if digest == FOLDER:
                 path.mkdir(parents=True, exist_ok=True)
             elif digest:
@@ -64,11 +65,11 @@ class Workspace:
         for name, target in self._masks.reveal(step.get("links", {})).items():
             self._cleared(name).symlink_to(target)
 
-    def _cleared(self, name: str, *, keep_folder: bool = False) -> Path:
+    def _cleared(self, name: str, *, keep_folder: bool = False, keep_file: bool = False) -> Path:
         path = self.path / name
         if path.name in ("", "..") or not path.parent.resolve().is_relative_to(self.path):
             raise ForklabError(f"A recorded step names the file {name!r}, which lies outside tmp_path.")
-        if path.is_symlink() or path.is_file():
+        if path.is_symlink() or (path.is_file() and not (keep_file and os.access(path, os.W_OK))):
             path.unlink()
         elif path.is_dir() and not keep_folder:
             shutil.rmtree(path)

@@ -54,7 +54,8 @@ class Process:
 
     def send(self, *message: object) -> None:
         if not self.writer.is_closing():
-            self.writer.write(encode(*message))
+            with suppress(RuntimeError):  # It has been told to end.
+                self.writer.write(encode(*message))
 
     async def receive(self) -> list[Any] | None:
         try:
@@ -91,6 +92,7 @@ class LanePool:
         self._sockets: list[socket.socket] = []
         self._hosts: list[Process] = []
         self._lanes: set[Process] = set()
+        self._preparing: set[Process] = set()
         self._idle: defaultdict[str, list[Process]] = defaultdict(list)
         self._background: set[asyncio.Task[Any]] = set()
         self._warming_up: set[Assignment] = set()
@@ -122,7 +124,7 @@ class LanePool:
 
     def interrupt(self) -> None:
         """Have each lane give up its run, tear down its fixtures and exit."""
-        for lane in self._lanes:
+        for lane in self._lanes | self._preparing:
             with suppress(OSError):
                 lane.writer.write_eof()
 
@@ -171,6 +173,8 @@ class LanePool:
         try:
             lane = lane or await self._start_lane(task)
             began = time.monotonic()
+            if scheduler.is_stopping:
+                return
             result = await self._converse(lane, assignment)
         except LaneFailed as failure:
             if any(host.watcher and not host.watcher.done() for host in self._hosts) and not failure.args:
@@ -239,7 +243,10 @@ class LanePool:
         """The host itself serves where the fixtures leave something behind that cannot be forked."""
         template = await self._start(host)
         template.send("prepare", *task.key)
-        if await template.receive() != ["prepared", True]:
+        self._preparing.add(template)
+        answer = await template.receive()
+        self._preparing.remove(template)
+        if answer != ["prepared", True]:
             await template.end()
             return host
         template.watcher = asyncio.create_task(self._watch(template))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
+import signal
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,6 +78,20 @@ class Link:
         self._ended = True
         while self._waiting:
             self._waiting.popitem()[1].set_result(_GONE)
+
+    @contextmanager
+    def interrupting(self) -> Iterator[None]:
+        """In a process that must start no thread: raise KeyboardInterrupt if the other side closes meanwhile."""
+        import fcntl
+
+        handler, flags = signal.signal(signal.SIGIO, signal.default_int_handler), fcntl.fcntl(self, fcntl.F_GETFL)
+        fcntl.fcntl(self, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(self, fcntl.F_SETFL, flags | os.O_ASYNC)
+        try:
+            yield
+        finally:
+            fcntl.fcntl(self, fcntl.F_SETFL, flags)
+            signal.signal(signal.SIGIO, handler)
 
     def close(self) -> None:
         """Close this process's copy of the connection."""

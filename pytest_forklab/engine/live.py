@@ -125,6 +125,8 @@ class LiveInvocation:
             preflight.queue()
             await self._pool.run(scheduler)
             preflight.refuse_edits()
+            preflight.check_changes()
+            await self._pool.run(scheduler)
         reuses = [] if settings.pilot or scheduler.blocked else await self._find_reusable()
         if scheduler.blocked or scheduler.is_stopping:
             return
@@ -135,6 +137,7 @@ class LiveInvocation:
             self._prepare(to_buy, preflight.unchecked)
         moves = [move for reuse in reuses for source in reuse.sources for move in self._moves(reuse.study, source)]
         self._register(reuses, [*(move for study in self._studies for move in self._moves(study, study)), *moves])
+        began = time.monotonic()
         for task, result in whole:
             self.results.take(task, result)
         if first := self._advice.first(to_buy):
@@ -142,6 +145,8 @@ class LiveInvocation:
             wanted = [task for task in wanted if task not in first]
         has_looks = not settings.pilot and any(study.design.looks > 1 for study in self._studies)
         await (self._buy_until_settled(wanted) if settings.stop_early or has_looks else self._buy(wanted))
+        self.results.check_alone(time.monotonic() - began)
+        await self._pool.run(scheduler)
 
     async def _find_reusable(self) -> list[Reuse]:
         scheduler = self._scheduler

@@ -1,16 +1,30 @@
 """The two modes that buy nothing: a fake study, and a replay."""
 
+from collections.abc import Callable
 from functools import partial
 
+from .broken_tools import as_tool_error, broken_tools
 from .jobs import Result, Task
-from .preflight import Preflight, check_replay, why_edited
+from .preflight import Preflight, why_edited
+from .replay_checks import check_replay
 from .scheduler import Override, Scheduler
 from .settings import Mode
 
+NOT_NEEDED = Override("skipped", "not needed: no outcome of this run could change a verdict")
 MOST_REPLAYED = 6
 
 
-def queue_fakes(scheduler: Scheduler) -> None:
+def stages(scheduler: Scheduler) -> list[Callable[[], None]]:
+    """What to call, in order. The scheduler's queue must be worked off after each."""
+    if scheduler.settings.mode == Mode.FAKE:
+        return [partial(_queue_fakes, scheduler), partial(_name_broken_tools, scheduler)]
+    rescoring = Preflight(scheduler, report=False)
+    return [rescoring.queue, rescoring.check_changes] * scheduler.settings.rescore + [
+        partial(_queue_replays, scheduler)
+    ]
+
+
+def _queue_fakes(scheduler: Scheduler) -> None:
     """Run the selected runs on a fake. The first few that bring a new level are also replayed from their records."""
     seen: set[object] = set()
     replayed: dict[str, int] = {}
@@ -26,7 +40,7 @@ def queue_fakes(scheduler: Scheduler) -> None:
             if not levels <= seen:
                 seen.update(levels)
                 replayed[name] = replayed.get(name, 0) + 1
-                check_replay(scheduler, task, result, partial(checked, task, result))
+                check_replay(scheduler, task, result.run, partial(checked, task, result))
                 return
         scheduler.report(task, result)
 
@@ -36,12 +50,17 @@ def queue_fakes(scheduler: Scheduler) -> None:
     scheduler.add(scheduler.unreported, Mode.FAKE, then)
 
 
-def queue_rescoring(scheduler: Scheduler) -> None:
-    """Score every recorded run again, selected or not. A replay must follow, to report them."""
-    Preflight(scheduler, report=False).queue()
+def _name_broken_tools(scheduler: Scheduler) -> None:
+    """The default fake calls tools with made-up arguments, so their errors say nothing there."""
+    for study, experiment in {task.study: task.experiment for task in scheduler.tasks}.items():
+        if study.current_plan["fake"] in experiment.fakes and (tools := broken_tools(study)):
+            for run in [as_tool_error(run, tools) for run in study.runs.values() if run.is_finished]:
+                study.set_run(run)
+                if run.cause:
+                    scheduler.stop(study.name, run.detail, run.cause)
 
 
-def queue_replays(scheduler: Scheduler) -> None:
+def _queue_replays(scheduler: Scheduler) -> None:
     """Run the selected runs from their records. Each passes if it comes out as recorded."""
 
     def then(task: Task, result: Result) -> None:
@@ -71,6 +90,3 @@ def queue_replays(scheduler: Scheduler) -> None:
         if (run := task.study.runs.get(task.slot.id)) and run.outcome == "not_needed":
             scheduler.report(task, override=NOT_NEEDED)
     scheduler.add(scheduler.unreported, Mode.REPLAY, then)
-
-
-NOT_NEEDED = Override("skipped", "not needed: no outcome of this run could change a verdict")

@@ -1,10 +1,10 @@
-"""The checks that keep a study to one version of its trial: against the records, and against itself."""
+"""The checks that keep a study to one version of its trial."""
 
-from collections.abc import Callable
-from functools import partial
+import time
 
 from ..records.run import Run
 from .jobs import Result, Task
+from .replay_checks import check_alone
 from .scheduler import Override, Scheduler
 from .settings import Mode
 
@@ -21,7 +21,8 @@ class Preflight:
         self.completed: list[tuple[Task, Result]] = []
         """The runs that had no result yet, though their records were whole."""
         self._scheduler, self._reports = scheduler, report
-        self._replayed: set[str] = set()
+        self._changed: list[Task] = []
+        self._began = time.monotonic()
         self._edited: dict[Task, Run] = {}
 
     def queue(self) -> None:
@@ -32,6 +33,11 @@ class Preflight:
             elif task.study.journal.has_lines(task.slot.id) and task.slot.id not in task.study.had_broken_tool:
                 begun.append(task)
         self._scheduler.add([*finished, *begun], Mode.REPLAY, self._then)  # A whole run shows an edit soonest.
+
+    def check_changes(self) -> None:
+        """Once the queue is done: a new result may replace a recorded one only if it comes out the same alone."""
+        took = time.monotonic() - self._began
+        check_alone(self._scheduler, self._changed, took, lambda _, varied: self._scheduler.block(varied))
 
     def refuse_edits(self) -> None:
         """Once the queue is done: if any run differs from its records, block, and say what a new study would buy."""
@@ -79,7 +85,7 @@ class Preflight:
             self._report(task, result)
 
     def _reproduced(self, task: Task, result: Result, run: Run, recorded: Run | None) -> None:
-        scheduler, study = self._scheduler, task.study
+        study = task.study
         if not recorded and self._reports:
             self.completed.append((task, result))
             return
@@ -93,49 +99,13 @@ class Preflight:
             self._report(task, result, Override("failed", why))
             return
         study.set_run(run, result.texts)
-        if changes and study.name not in self._replayed:
-            self._replayed.add(study.name)
-            check_replay(scheduler, task, result, partial(self._replayed_too, task, result))
-        else:
-            self._report(task, result)
-
-    def _replayed_too(self, task: Task, result: Result, varied: str | None) -> None:
-        if varied:
-            self._scheduler.block(varied)
-        else:
-            self._report(task, result)
+        if changes:
+            self._changed.append(task)
+        self._report(task, result)
 
     def _report(self, task: Task, result: Result, override: Override | None = None) -> None:
         if self._reports:
             self._scheduler.report(task, result, override)
-
-
-def check_replay(scheduler: Scheduler, task: Task, first: Result, then: Callable[[str | None], None]) -> None:
-    """Replay a run that has just finished. `then` gets what varied between the two executions, or None."""
-    run = first.run
-    assert run
-
-    def compare(task: Task, second: Result) -> None:
-        again = second.run
-        if again is None:
-            what = "It was skipped the second time."
-        elif again.cause == "edit":
-            what = again.detail
-        elif again.cause == "unrecorded":
-            what = "The second time it made a call or a recorded step that it had not made the first time."
-        else:
-            what = "\n".join(again.differences(run)) if again.is_finished else f"The second time: {again.detail}"
-        then(cannot_be_replayed(task, what) if what else None)
-
-    scheduler.add_replay(task, run, compare)
-
-
-def cannot_be_replayed(task: Task, difference: str) -> str:
-    return (
-        f"{task} cannot be replayed, since two executions of it differ:\n{difference}\n"
-        "Wrap a clock, a random id or an outside service with recorded(), or leave varying text in a prompt out "
-        "of the comparison with Experiment(ignore=[...])."
-    )
 
 
 def why_edited(task: Task, run: Run, way_out: str | None = None) -> str:

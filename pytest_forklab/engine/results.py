@@ -1,25 +1,22 @@
 """What becomes of a result that was just bought: its place in the study, and its report."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
-from ..records.open_study import OpenStudy
 from ..records.run import Run
+from .broken_tools import as_tool_error, broken_tools, failing_tools, working_tools
 from .jobs import Result, Task
-from .preflight import cannot_be_replayed, check_replay
+from .replay_checks import cannot_be_replayed, check_alone, check_replay
 from .scheduler import Override, Scheduler
 from .settings import Mode
-
-FEWEST_RUNS_FOR_BROKEN = 3
 
 
 class LiveResults:
     """Takes each result, with two checks.
 
-    An experiment's first finished run is replayed, and if it comes out otherwise no more is bought. A run in which a
-    tool raised is an error for as long as that tool has never worked: a broken tool is not the model's answer.
+    An experiment's first finished run is replayed at once, and a sample of the others at the end. If one comes out
+    otherwise, no more is bought. A run in which a tool raised is an error for as long as that tool has never worked.
     Each of `observers` is called with every finished run, and may stop its experiment.
     """
 
@@ -29,6 +26,7 @@ class LiveResults:
         self._replayed: set[str] = set()
         self._working_tools: defaultdict[str, set[str]] = defaultdict(set)
         self._calls_reached: dict[Task, int] = {}
+        self._finished: list[Task] = []
         self._held: list[tuple[Task, Result]] = []
 
     def take(self, task: Task, result: Result) -> None:
@@ -40,9 +38,10 @@ class LiveResults:
             if not (self._scheduler.is_stopping and run.cause in ("stopped", "crash")):
                 self._scheduler.report(task, result)
         else:
-            self._note_tools(study, run)
-            suspect = next(iter(self._suspects(study, run)), None)
-            study.set_run(_as_tool_error(run, suspect) if suspect else run, result.texts)
+            self._finished.append(task)
+            self._working_tools[study.name] |= working_tools([run])
+            suspect = failing_tools(run, self._working_tools[study.name])
+            study.set_run(as_tool_error(run, suspect), result.texts)
             study.save_runs()
             for observe in self.observers:
                 observe(task, run)
@@ -52,7 +51,7 @@ class LiveResults:
                 self._scheduler.report(task, result)
             else:
                 self._replayed.add(study.name)
-                check_replay(self._scheduler, task, result, partial(self._after_replay, task, result))
+                check_replay(self._scheduler, task, run, partial(self._after_replay, task, result))
 
     def check_progress(self, task: Task, run: Run) -> None:
         """Replay a run that waits for a batch and has come no further than last time.
@@ -71,47 +70,42 @@ class LiveResults:
     def settle_tools(self) -> None:
         """Once a round of runs has ended, decide which of the tools that have never worked are broken."""
         held, self._held = self._held, []
-        broken = {study: self._broken(study) for study in {task.study for task, _ in held}}
+        broken = {study: broken_tools(study) for study in {task.study for task, _ in held}}
         for study, tools in broken.items():
             for run in [run for run in study.runs.values() if run.is_finished]:
-                if tool := next((name for name in self._suspects(study, run) if name in tools), None):
-                    study.set_run(_as_tool_error(run, tool))
+                study.set_run(as_tool_error(run, tools))
         for task, result in held:
             assert result.run
-            tool = next((name for name in self._suspects(task.study, result.run) if name in broken[task.study]), None)
-            run = _as_tool_error(result.run, tool) if tool else result.run
+            run = as_tool_error(result.run, broken[task.study])
             task.study.set_run(run, result.texts)
-            self._scheduler.report(task, result, Override("error", run.detail) if tool else None)
+            self._scheduler.report(task, result, None if run.is_finished else Override("error", run.detail))
         for study in broken:
             study.save_runs()
+
+    def check_alone(self, took: float) -> None:
+        """Once all runs have ended, after `took` seconds: if one comes out otherwise alone, none of them counts."""
+
+        def varied(found: Task, difference: str) -> None:
+            self._scheduler.stopped[found.study.name] = difference, "varies"
+            self._drop_results(found)
+
+        finished = [task for task in self._finished if task.study.is_finished(task.slot.id)]
+        for task in {task.study: task for task in finished if self._has_varied(task)}.values():
+            self._drop_results(task)
+        if len(finished) > 1 and self._scheduler.settings.concurrency > 1:
+            check_alone(self._scheduler, (task for task in finished if not self._has_varied(task)), took, varied)
+
+    def _has_varied(self, task: Task) -> bool:
+        return self._scheduler.stopped.get(task.study.name, ("", ""))[1] == "varies"
+
+    def _drop_results(self, found: Task) -> None:
+        """Their calls stay, so a mended trial gets its results for free."""
+        for task in (task for task in self._finished if task.study is found.study):
+            task.study.set_run(task.failed("varies", "Another run of this trial could not be replayed."))
+        found.study.save_runs()
 
     def _after_replay(self, task: Task, result: Result, varied: str | None) -> None:
         if varied:
             task.study.set_run(task.failed("varies", varied))
             self._scheduler.stop(task.study.name, varied, "varies")
         self._scheduler.report(task, result, Override("error", varied) if varied else None)
-
-    def _note_tools(self, study: OpenStudy, run: Run) -> None:
-        self._working_tools[study.name].update(
-            name for name, uses in run.tools.items() if uses["uses"] > uses["errors"]
-        )
-
-    def _suspects(self, study: OpenStudy, run: Run) -> list[str]:
-        """The tools that raised in this run, and have not worked in any."""
-        return [
-            name for name, uses in run.tools.items() if uses["raised"] and name not in self._working_tools[study.name]
-        ]
-
-    def _broken(self, study: OpenStudy) -> set[str]:
-        for run in study.runs.values():
-            self._note_tools(study, run)
-        tried = Counter(name for run in study.runs.values() for name in self._suspects(study, run))
-        return {name for name, runs in tried.items() if runs >= min(FEWEST_RUNS_FOR_BROKEN, len(study.design))}
-
-
-def _as_tool_error(run: Run, tool: str) -> Run:
-    detail = (
-        f"The tool {tool} has never worked in this study: {run.tools[tool]['first_error']}\n"
-        "Mend it and run the same command again. If it is meant to fail, have it raise ToolError."
-    )
-    return replace(run, outcome="error", cause="tool", detail=detail, measures={}, files={})

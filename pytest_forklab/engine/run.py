@@ -95,6 +95,7 @@ class RunContext:
         """Score the run and set `result`, given what the trial raised. Gives what really ended the run."""
         log, error = self.log, self._real_error(error)
         ended = self._outcome(error) != "error"
+        log.app_saw_stop |= bool(log.stop)  # Its fixtures' teardown is no part of the run either.
         if (ended or isinstance(error, Unrecorded)) and (edit := log.edit(ended=ended)):
             error = edit
         if self._outcome(error) == "ok":

@@ -9,11 +9,15 @@ from typing import Any
 import pytest
 
 from ..calls import capture
+from ..calls.log import CallLog
 from ..providers import Provider
 from .collection import Phase, phase_of
 from .internals import item_of
 
-_IN_FIXTURE = "The {} fixture {!r} serves many runs, so it cannot call a model. Make it a function fixture."
+_IN_FIXTURE = (
+    "The {} fixture {!r} serves many runs, so it cannot call a model or a recorded function. "
+    "Make it a function fixture."
+)
 _IN_TEST = "An invariant or a hypothesis belongs to no run, so it cannot call a model. Do that in a trial or a scorer."
 
 
@@ -29,7 +33,9 @@ class CallsOutsideRuns:
     ) -> Generator[None, object, object]:
         if fixturedef.scope == "function" or phase_of(item_of(request)) != Phase.TRIAL:
             return (yield)
-        with capture.refusing(_IN_FIXTURE.format(fixturedef.scope, fixturedef.argname), self._providers):
+        reason = _IN_FIXTURE.format(fixturedef.scope, fixturedef.argname)
+        with capture.refusing(reason, self._providers), pytest.MonkeyPatch.context() as patch:
+            patch.setattr(CallLog, "refusal", reason)
             return (yield)
 
     @pytest.hookimpl(wrapper=True)

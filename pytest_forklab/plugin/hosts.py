@@ -50,6 +50,8 @@ class _Spawner:
         self._folder, self._temp = config.invocation_params.dir, base_temp(config)
         no_workers = ["-n0", "--dist=no"] if config.pluginmanager.has_plugin("xdist") else []
         self._command = [sys.executable, "-m", "pytest", *map(str, config.invocation_params.args), *no_workers]
+        self._shown = config.option.capture == "no"
+        self._command += ["-qq"] * self._shown
         self._environ = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         self._environ.pop("PYTEST_XDIST_WORKER", None)
 
@@ -67,7 +69,11 @@ class _Spawner:
         command = [*self._command, f"--basetemp={self._temp / f'lane-{name}'}", "--junitxml="]
         with tempfile.TemporaryFile() as output:
             try:
-                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.STDOUT}
+                streams = {
+                    "stdin": subprocess.DEVNULL,
+                    "stdout": None if self._shown else output,
+                    "stderr": subprocess.STDOUT,
+                }
                 lane = subprocess.Popen(command, cwd=self._folder, env=environ, start_new_session=True, **streams)  # type: ignore[call-overload]
             except OSError as error:
                 self._link.send("failed", name, str(error))

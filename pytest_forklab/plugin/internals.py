@@ -113,6 +113,14 @@ def forget_unfinished_fixtures(item: pytest.Function) -> None:
             fixture._finalizers.clear()
 
 
+def finish_teardown(item: pytest.Function) -> None:
+    """pytest skips the item's remaining fixtures when a BaseException passes through the teardown of one."""
+    for fixture in reversed(fixtures_of(item).values()):
+        if fixture.scope == "function":
+            with suppress(BaseException):
+                fixture.finish(cast(Any, item._request))
+
+
 def base_temp(config: Any) -> Path:
     return cast(Path, config._tmp_path_factory.getbasetemp())
 

@@ -7,6 +7,7 @@ import os
 import queue
 import signal
 import sys
+import tempfile
 import threading
 import time
 import traceback
@@ -15,6 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn
 
 import pytest
@@ -22,7 +24,7 @@ import pytest
 from ..engine.jobs import Job
 from ..engine.link import Address, Link
 from ..records.call import Json
-from .internals import become_lane, disown_fixtures, set_up_wide_fixtures, tear_down
+from .internals import base_temp, become_lane, disown_fixtures, set_up_wide_fixtures, tear_down
 from .reporter import LaneReports
 from .resources import Resources
 from .trials import Trials
@@ -72,7 +74,8 @@ class Lane:
                 case ["start", name, modules]:
                     self._fork(name, modules)
                 case ["prepare", experiment, run]:
-                    link.send("prepared", self._prepare(experiment, run))
+                    with suppress(KeyboardInterrupt):
+                        link.send("prepared", self._prepare(experiment, run))
                 case ["run", job]:
                     with suppress(KeyboardInterrupt):
                         self._run_jobs(job)
@@ -102,14 +105,23 @@ class Lane:
 
     def _prepare(self, experiment: str, run: str) -> bool:
         """Set up the wide fixtures that hold only data. False if the others left something that cannot be forked."""
-        before = Resources.now()
+        before, folder = Resources.now(), base_temp(self._session.config)
+        files: set[Path] = set()
 
         def has_opened() -> bool:
             if before.opened_since():
                 gc.collect()  # It may only be waiting to be closed.
             return bool(before.opened_since())
 
-        set_up_wide_fixtures(self._trials.item_of(experiment, run), has_opened)
+        def has_opened_or_written() -> bool:
+            """Lanes that inherited the path of a temporary file would all write to that one file."""
+            written = set(folder.iterdir()) - files
+            files.update(written)
+            return bool(written) or has_opened()
+
+        with pytest.MonkeyPatch.context() as patch, self._link.interrupting():
+            patch.setattr(tempfile, "tempdir", str(folder))
+            set_up_wide_fixtures(self._trials.item_of(experiment, run), has_opened_or_written)
         return not has_opened()
 
     def _run_jobs(self, first: Json) -> None:

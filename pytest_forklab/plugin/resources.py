@@ -1,6 +1,7 @@
 """What a process holds that must not be carried over a fork: threads, connections and files that are read."""
 
 import os
+import socket
 import stat
 import sys
 import threading
@@ -24,13 +25,15 @@ class Resources:
     def opened_since(self, *, pipes: bool = True) -> str | None:
         """Something that is open now and was not then, in words."""
         for thread in threading.enumerate():
-            if thread not in self.threads and type(thread).__name__ != "_DummyThread":
+            if thread not in self.threads and not _is_foreign(thread):
                 return f"the thread {thread.name}"
         known = {(status.st_dev, status.st_ino) for status in map(_status, self.descriptors) if status}
         for name in sorted(Resources.now().descriptors - self.descriptors):
             status = _status(name)
             if status and (status.st_dev, status.st_ino) not in known:
-                if stat.S_ISSOCK(status.st_mode) or (pipes and stat.S_ISFIFO(status.st_mode)):
+                if (stat.S_ISSOCK(status.st_mode) and not _is_listening(int(name))) or (
+                    pipes and stat.S_ISFIFO(status.st_mode)
+                ):
                     return "a connection"
                 if stat.S_ISREG(status.st_mode) and not _is_write_only(int(name)):
                     return f"the file {Path('/proc/self/fd', name).readlink()}"
@@ -41,6 +44,17 @@ def _status(descriptor: str) -> os.stat_result | None:
     with suppress(OSError):
         return os.fstat(int(descriptor))
     return None
+
+
+def _is_foreign(thread: threading.Thread) -> bool:
+    """Whether it is execnet's or another plugin's, which no trial needs."""
+    module = getattr(getattr(thread, "_target", None), "__module__", None) or ""
+    return type(thread).__name__ == "_DummyThread" or module.startswith("pytest_")
+
+
+def _is_listening(descriptor: int) -> bool:
+    with socket.socket(fileno=os.dup(descriptor)) as copy:
+        return bool(copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN))
 
 
 def _is_write_only(descriptor: int) -> bool:

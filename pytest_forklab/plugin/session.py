@@ -14,7 +14,7 @@ import pytest
 
 from ..engine.lanes import LanePool
 from ..engine.link import Address, Link
-from ..engine.offline import queue_fakes, queue_replays, queue_rescoring
+from ..engine.offline import stages
 from ..engine.scheduler import Scheduler
 from ..engine.settings import Mode
 from ..errors import ForklabError
@@ -25,7 +25,7 @@ from .collection import Collection, Phase, phase_of
 from .earlier import studies_to_reuse
 from .hosts import start_host, why_not_fork
 from .hypotheses import Hypotheses
-from .internals import run_item, tear_down
+from .internals import fixtures_of, run_item, tear_down
 from .junit import describe_run
 from .lane import Lane
 from .options import Options
@@ -39,6 +39,7 @@ from .workers import Tunnel
 if TYPE_CHECKING:
     from ..engine.live import LiveInvocation
 
+PLAIN_FIXTURES = {"model", "recorder", "tmp_path", "tmp_path_factory", "monkeypatch", "pytestconfig"}
 MANY_RUNS = 2000
 """From this many fake or replayed runs, lanes on all cores pay for their start."""
 
@@ -160,7 +161,7 @@ class ForklabSession:
                 self._buy(session, scheduler, to_reuse)
             else:
                 studies.has_begun = True
-                self._run_offline(scheduler)
+                self._run_offline(session, scheduler)
         finally:
             studies.blocked = scheduler.blocked
             studies.problems += self.trials.problems
@@ -179,22 +180,19 @@ class ForklabSession:
                     return [item]
         return []
 
-    def _run_offline(self, scheduler: Scheduler) -> None:
-        queues = [queue_fakes] if self.options.mode == Mode.FAKE else [queue_replays]
-        queues = [queue_rescoring] * self.options.rescore + queues
-
+    def _run_offline(self, session: pytest.Session, scheduler: Scheduler) -> None:
         async def in_lanes(pool: LanePool) -> None:
-            for queue in queues:
-                queue(scheduler)
+            for stage in stages(scheduler):
+                stage()
                 await pool.run(scheduler)
             await pool.close()
 
         if self._pool:
-            tear_down(self._config.pluginmanager.get_plugin("session"), None)  # type: ignore[arg-type]
+            self._tear_down(session, None)
             asyncio.run(in_lanes(self._pool))
             return
-        for queue in queues:
-            queue(scheduler)
+        for stage in stages(scheduler):
+            stage()
             scheduler.run_here(self.trials.execute)
 
     def _buy(self, session: pytest.Session, scheduler: Scheduler, to_reuse: dict[str, Study]) -> None:
@@ -247,7 +245,9 @@ class ForklabSession:
         if workers := len(remote) or getattr(option, "numprocesses", None):
             return int(workers)
         many = sum(map(len, self.studies.selected.values())) >= MANY_RUNS and option.capture != "no"
-        return (os.cpu_count() or 1) + 1 if many and self._forks() else 0
+        # A fixture may share a file between runs, and nobody has asked for them to overlap.
+        plain = not any(fixtures_of(item).keys() - item.callspec.params.keys() - PLAIN_FIXTURES for item in trials)
+        return (os.cpu_count() or 1) + 1 if many and plain and self._forks() else 0
 
     def _forks(self) -> bool:
         if self.options.spawn or sys.platform != "linux":

@@ -26,7 +26,7 @@ from ..errors import ForklabError, printable
 from ..records.packing import map_texts
 from ..records.run import UNANSWERED
 from .collection import PART, Collection, Phase, phase_of, slot_of
-from .internals import arguments_of, base_temp, forget_unfinished_fixtures, run_item, tear_down
+from .internals import arguments_of, base_temp, finish_teardown, forget_unfinished_fixtures, run_item, tear_down
 from .options import Options
 
 IS_ERROR = pytest.StashKey[bool]()
@@ -144,6 +144,8 @@ class Trials:
         if context and error and report.failed and context.result.run is None and call.when != "teardown":
             context.fail_in_setup(error)
             forget_unfinished_fixtures(cast(pytest.Function, item))
+        if context and call.when == "teardown" and isinstance(error, Stop | BaseExceptionGroup):
+            finish_teardown(cast(pytest.Function, item))
         if call.when == "call" and report.failed and item.stash.get(IS_ERROR, False):
             report.when = "setup"  # junit and the terminal call it an error only outside the call phase.
         if context and report.failed and call.when == "call" and not isinstance(error, Stop) and context.log.calls:

@@ -78,7 +78,45 @@ def test_data_is_set_up_once_and_what_holds_a_file_or_thread_is_never_forked(pro
     hold_replies_until(api, 6)
     project.live().assert_outcomes(passed=6)
     assert api.peak_in_flight == 6
-    assert logged(project) == ["data up", "later data up", *["run down"] * 7, "data down"]
+    assert logged(project) == ["data up", "later data up", *["run down"] * (6 + 1 + 6), "data down"]
+
+
+SHARING = """
+    @pytest.fixture(scope="session")
+    def path(tmp_path_factory):
+        return PATH
+
+    @lanes.trial
+    def test_it(path, model, recorder):
+        path.write_text("")
+        model.run("One.")
+        path.write_text(path.read_text() + "x")
+        model.run("Two.")
+        recorder.measure(alone=path.read_text() == "x")
+
+    @lanes.hypothesis
+    def test_few(runs):
+        assert runs.rate("alone") > 0.5
+"""
+
+
+@pytest.mark.parametrize(
+    "path", ["tmp_path_factory.mktemp('db') / 'f'", "pathlib.Path(__import__('tempfile').mkdtemp(), 'f')"]
+)
+def test_a_wide_fixtures_temporary_file_is_each_lanes_own(project, api, path):
+    api.latency = 0.3
+    project.write(HEAD).add(SHARING.replace("PATH", path)).live().assert_outcomes(passed=7)
+    assert api.peak_in_flight > 1
+
+
+def test_runs_that_share_a_file_give_no_verdict_until_they_go_alone(project, api, monkeypatch):
+    monkeypatch.setattr("pytest_forklab.engine.results.check_replay", lambda scheduler, task, run, then: then(None))
+    api.latency = 0.5
+    result = project.write(HEAD).add(SHARING.replace("PATH", "LOG")).live()
+    result.stdout.fnmatch_lines(["*cannot be replayed*", "measure 'alone': False -> True", "*--forklab-concurrency=1*"])
+    assert (result.ret, project.properties()["test_few.verdict"]) == (1, "inconclusive")
+    project.live("--forklab-concurrency=1").assert_outcomes(passed=7)
+    assert (len(api.requests), project.properties()["test_few.registered"]) == (12, "pre-registered")
 
 
 def test_experiments_overlap_and_each_keeps_its_own_module_fixtures(project, api):
@@ -124,9 +162,17 @@ def test_a_thread_or_connection_from_import_makes_the_lanes_spawn(project, api):
     result.stdout.fnmatch_lines(["forklab: Collecting the tests opened the file *shared.db, so lanes are spawned*"])
 
 
+def test_a_spawned_lane_shows_what_it_prints_under_s(project, api):
+    project.edit("    recorder.measure", "    print('said in a lane')\n    recorder.measure")
+    result = project.pytester.runpytest_subprocess("-m", "live", "-s", "-k", "150-0", "--forklab-spawn")
+    result.stdout.fnmatch_lines(["*said in a lane*"])
+
+
 def test_a_spawned_lane_that_cannot_start_is_one_clear_error(project, api):
-    project.add("if os.path.exists('seen'): os._exit(print('only once', flush=True) or 3)\nopen('seen', 'w').close()\n")
-    project.live("--forklab-spawn", "-s").stdout.fnmatch_lines(["No process could be started for *", "*only once*"])
+    project.add("if os.path.exists('seen'): os._exit(os.write(1, b'only once'))\nopen('seen', 'w').close()\n")
+    project.live("--forklab-spawn", "--capture=sys").stdout.fnmatch_lines(
+        ["No process could be started for *", "*only once*"]
+    )
     assert api.attempts == 0
 
 
@@ -185,20 +231,23 @@ def test_a_timeouts_alarm_is_an_error_that_is_mended_for_free(project, api, monk
     assert (len(api.requests), project.properties()["test_lift.registered"]) == (CALLS, "pre-registered")
 
 
+@pytest.mark.parametrize(
+    "stuck", ["@lanes.trial\ndef test_it", "@pytest.fixture(scope='module')\ndef slow"], ids=["trial", "fixture"]
+)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
-def test_a_stuck_trial_is_torn_down_and_no_process_is_left(project, api, number):
+def test_what_is_stuck_is_torn_down_and_no_process_is_left(project, api, number, stuck):
     project.write(HEAD).add("""
-        @pytest.fixture
+        @pytest.fixture(scope=SCOPE)
         def resource():
             yield
             log("down")
 
-        @lanes.trial
-        def test_it(resource):
+        STUCK(resource):
             __import__("subprocess").Popen(["sleep", "100"])
             log("stuck")
             time.sleep(100)
-    """)
+    """).edit("STUCK", stuck).edit("SCOPE", "'function'" if "trial" in stuck else "'module'")
+    project.add("" if "trial" in stuck else "@lanes.trial\ndef test_it(slow): pass\n")
     process, log = project.spawn("-m", "live", "-k", "a-0"), project.path / "log.txt"
     while process.poll() is None and not log.exists():
         time.sleep(0.02)

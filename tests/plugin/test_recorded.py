@@ -239,3 +239,63 @@ def test_the_example_of_the_docs(project, api):
     project.write(blocks("docs/how-to/state.md")[0])
     assert project.run().ret == project.live().ret == 0
     assert settled(project, api) == [{"items": 1, "wrote": True}] * 16
+
+
+def test_a_run_that_waits_for_a_batch_does_nothing_in_finally_or_teardown(project, api):
+    project.write(HEAD).add("""
+        import pytest, sqlite3
+        mail = recorded(lambda status: HITS.open("a").write(status))
+
+        @pytest.fixture
+        def database(tmp_path):
+            connection = sqlite3.connect(tmp_path / "s.db", isolation_level=None)
+            connection.execute("create table t(n)")
+            yield connection
+            mail("t")
+
+        @steps.trial
+        def test_it(database, model, recorder):
+            status = "f"
+            try:
+                recorded(lambda: database.execute("insert into t values (1)").rowcount)()
+                model.run("One."), model.run("Two.")
+                status = "d"
+            finally:
+                try:
+                    model.run(f"It ended as {status}.")
+                finally:
+                    mail(status)
+            recorder.measure(rows=database.execute("select count(*) from t").fetchone()[0])
+    """)
+    assert (project.live("--forklab-batch").ret, len(api.requests)) == (0, 6)
+    assert sorted((project.path / "hits.txt").read_text()) == list("ddtt")
+    assert settled(project, api) == [{"rows": 1}] * 2
+
+
+@pytest.mark.parametrize("mode", ["fake", "live"])
+def test_a_wide_fixture_cannot_call_a_recorded_function(project, api, mode):
+    project.write(HEAD).add("""
+        @__import__("pytest").fixture(scope="module")
+        def found(): return recorded(hit)()
+
+        @steps.trial
+        def test_it(found): pass
+    """).run("-m", mode).stdout.fnmatch_lines(["The module fixture 'found' serves many runs, so it cannot call *"])
+    assert hits(project) == 0
+
+
+def test_a_fake_of_ones_own_finds_a_broken_tool_and_an_async_one_runs_in_the_trials_thread(project):
+    project.edit("def list_price", "async def list_price").edit(
+        "return 100.0", "return DB.execute('select n').fetchone()"
+    )
+    project.add("DB = __import__('sqlite3').connect(':memory:')\n").edit(
+        "def anchored(request, rng):\n",
+        "def anchored(request, rng):\n    if not request.tool_uses: return tool_call('list_price', product='a')\n",
+    )
+    result = project.run()
+    result.stdout.fnmatch_lines(["The tool list_price has never worked in this study: *no such column: n"])
+    assert (result.ret, project.run("--forklab-fake=default").ret, project.edit("select n", "select 1").run().ret) == (
+        1,
+        0,
+        0,
+    )
