@@ -23,6 +23,7 @@ from typing import Any
 from ..records.call import Json
 from .jobs import Result, Task
 from .link import Address, encode
+from .memory import available_memory
 from .scheduler import Assignment, Scheduler
 
 Answer = Callable[[Task, str, Json], Awaitable[Json]]
@@ -165,7 +166,7 @@ class LanePool:
     def _lanes_with(self, memory: int) -> int:
         """How many lanes fit if each starts a program. It starts after its lane does, so what is free now misleads."""
         if self._memory_at_first is None:
-            self._memory_at_first = _available_memory()
+            self._memory_at_first = available_memory()
         return max(1, (self._memory_at_first - SPARE_MEMORY) // memory)
 
     async def _carry_out(self, scheduler: Scheduler, assignment: Assignment, lane: Process | None) -> None:
@@ -301,10 +302,4 @@ class LanePool:
 
 
 def _has_memory(working: int) -> bool:
-    return working < FEWEST_LANES or _available_memory() > SPARE_MEMORY
-
-
-def _available_memory() -> int:
-    import psutil
-
-    return int(psutil.virtual_memory().available)
+    return working < FEWEST_LANES or available_memory() > SPARE_MEMORY
