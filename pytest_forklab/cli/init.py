@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder: Path = args.folder
-    settings = _settings_file(folder.resolve())
+    settings = settings_file(folder.resolve())
     notes: list[str] = []
     if args.skill and args.example:
         raise ForklabError("Give --skill or --example, not both.")
@@ -110,7 +110,7 @@ def _template(name: str) -> bytes:
     return (_PACKAGE / "cli" / "templates" / f"{name}.txt").read_bytes()
 
 
-def _settings_file(folder: Path) -> Path | None:
+def settings_file(folder: Path) -> Path | None:
     """The file from which pytest, started in `folder`, takes its settings."""
     paths = (place / name for place in (folder, *folder.parents) for name in _SETTINGS)
     return next((path for path in paths if path.is_file() and _SETTINGS[path.name].encode() in path.read_bytes()), None)

@@ -1,9 +1,12 @@
 """A study as it is named on the command line."""
 
+import os
+import re
 from pathlib import Path
 
 from ..errors import ForklabError
 from ..records.study import Study, find_studies
+from .init import settings_file
 
 HELP = "a study's folder, records/<experiment>/<study>, or its name if only one study under records/ has it"
 
@@ -11,10 +14,21 @@ HELP = "a study's folder, records/<experiment>/<study>, or its name if only one 
 def study_named(name: str) -> Study:
     if Path(name).exists():
         return Study(name)
-    known = find_studies("records")
+    known = find_studies(records_folder())
     found = [study for study in known if study.folder.parts[-len(Path(name).parts) :] == Path(name).parts]
     if len(found) == 1:
         return found[0]
     folders = ", ".join(str(study.folder) for study in found or known[:20])
     problem = f"{len(found)} studies are named {name}." if found else f"There is no study {name}."
     raise ForklabError(problem + (f" Name one of: {folders}" if folders else " Name its folder."))
+
+
+def records_folder() -> Path:
+    """`records` if it is here, or else where pytest's settings for this folder keep the studies."""
+    settings = settings_file(Path.cwd())
+    if Path("records").is_dir() or not settings:
+        return Path("records")
+    named = re.search(
+        r"""^forklab_records *[=:] *["']?([^"'\n]+)""", settings.read_text(errors="replace"), re.MULTILINE
+    )
+    return Path(os.path.relpath(settings.parent / (named[1].strip() if named else "records")))
