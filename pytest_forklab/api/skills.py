@@ -14,6 +14,7 @@ from ..errors import ForklabError, ToolError
 from ..toolkit.text import read_text
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_PLAIN_VALUE_WITH_COLON = re.compile(r"""^([\w-]+:)[ \t]+(?=[^\s"'|>\[{].*:(?: |$))""", re.MULTILINE)
 _TEST_FILES = ("records", "junit*.xml", "pytest.ini", "conftest.py", "test_*.py", "snapshots")
 _PLUGIN_FILES = (".claude-plugin", ".mcp.json")
 MAX_FILES, MAX_BYTES = 10_000, 200_000_000
@@ -58,6 +59,11 @@ class Skill:
         if not description:
             raise ForklabError(f"{self.path} has no description, which is all that the model sees of it on demand.")
         return description
+
+    @property
+    def needs_command(self) -> bool:
+        """Whether Claude Code hides the skill from the model, so that only `/name` opens it."""
+        return _fields(self._front, self.path).get("disable-model-invocation", "").lower() == "true"
 
     @cached_property
     def other_texts(self) -> dict[str, Path]:
@@ -189,7 +195,10 @@ def _fields(front: str, path: Path) -> dict[str, str]:
     try:
         fields = yaml.load(front, yaml.BaseLoader)
     except yaml.YAMLError as error:
-        raise ForklabError(f"The head of {path} is not YAML. Quote a value that holds a colon.\n{error}") from None
+        # Claude Code takes "description: Use when: asked", which YAML allows only as a block.
+        if (as_blocks := _PLAIN_VALUE_WITH_COLON.sub(r"\1 >-\n  ", front)) != front:
+            return _fields(as_blocks, path)
+        raise ForklabError(f"The head of {path} is not YAML.\n{error}") from None
     if not isinstance(fields, dict):
         raise ForklabError(f"The head of {path} must hold `name:` and `description:`.")
     return {key: value.strip() for key, value in fields.items() if isinstance(value, str)}

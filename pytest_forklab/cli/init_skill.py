@@ -37,8 +37,15 @@ def skill_test(path: Path, folder: Path) -> SkillTest:
     """The test of the skill at `path`, to be written into `folder`."""
     skill = Skill(path)
     _ = skill.description  # Without one, Claude Code could not choose the skill.
-    contents = read_evals(skill.folder)
+    contents = read_evals(skill)
     notes = [f"Case {case_id} is left out: {why}." for case_id, why in contents.unusable.items()]
+    notes += [f"Case {case_id} should not trigger the skill, and is only a query." for case_id in contents.only_queries]
+    if skill.needs_command:
+        contents.triggers.clear()
+        notes.append(
+            f"The skill has disable-model-invocation, so each case opens it with /{skill.slug}, "
+            "and no trigger query is tested."
+        )
     if not (contents.cases or contents.triggers):
         raise ForklabError("\n  ".join([f"No case of {skill.name} can be tested.", *notes]))
 
@@ -56,6 +63,7 @@ def skill_test(path: Path, folder: Path) -> SkillTest:
         path="Path(__file__).parents[1]" if inside else f"Path(__file__).parent / {_literal(relative)}",
         leave_out=_leave_out(contents.unusable),
         tools='["Agent"]' if has_agents else "[]",
+        chosen=", case=EVALS.without_command" * any(case.has_command for case in contents.cases.values()),
         case_repeats=_repeats(len(contents.cases)),
         trigger_design=_trigger_design(contents),
     )
@@ -67,9 +75,12 @@ def _template(contents: Contents) -> str:
     needed = {
         "head": True,
         "cases": contents.cases,
+        "gets_opened": not all(case.has_command for case in contents.cases.values()),
+        "baseline_and_tables": contents.cases,
         "triggers": contents.triggers,
         "opens": True in contents.triggers.values(),
         "stays_closed": False in contents.triggers.values(),
+        "trigger_table": contents.triggers,
     }
     return "\n".join((_TEMPLATES / f"{part}.py.txt").read_text(encoding="utf-8") for part in needed if needed[part])
 

@@ -112,7 +112,7 @@ def test_a_skill_as_people_save_it(tmp_path, encoding, newline):
         ("Just words.\n---\nMore.\n---\nAnd more.", "is not a skill"),
         ("---\nname: a\n---\n", "has no instructions"),
         ("---\nname: a\n---\nDo it.", "has no description"),
-        ("---\ndescription: Use it: always\n---\nDo it.", "Quote a value that holds a colon"),
+        ("---\ndescription: 'Use it\n---\nDo it.", "is not YAML"),
     ],
 )
 def test_a_broken_skill(tmp_path, text, message):

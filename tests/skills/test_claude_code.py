@@ -14,6 +14,7 @@ from collections import Counter
 import psutil
 import pytest
 
+from pytest_forklab import Skill
 from pytest_forklab.api.claude_code import MEMORY_BYTES, process
 from pytest_forklab.cli import main
 from pytest_forklab.engine import lanes
@@ -85,7 +86,8 @@ def writer(body):
         return script([use("Write", file_path="report.md", content="Much has happened.")])(body)
     # The skill is opened after another tool, and still counts.
     writing = use("Write", file_path="/tmp/forklab-workspace/report.md", content="Decide now.")
-    return script([use("Glob", pattern="*")], [use("Skill", skill="report-writing"), writing])(body)
+    reading = use("Read", file_path="/tmp/forklab-home/.claude/skills/report-writing/tone.md")
+    return script([use("Glob", pattern="*")], [use("Skill", skill="report-writing"), reading, writing])(body)
 
 
 def test_from_a_skills_folder_to_a_verdict_and_on_to_its_next_version(project, skill_folder, api, monkeypatch):
@@ -219,8 +221,20 @@ def test_how_a_run_can_end(project, api):
     assert "Did you mean 'Bash'" in runs[5]["detail"]
 
 
+def test_it_reads_a_skills_head_as_we_do(project, api):
+    heads = {"colon": "description: Use when: asked", "hidden": "description: Mine.\ndisable-model-invocation: true"}
+    write(project.path, {f"{name}/SKILL.md": f"---\n{head}\n---\nBODY OF {name}" for name, head in heads.items()})
+    api.answer = script()
+    assert trial(project, "skills=['colon', 'hidden']", ["/hidden now"]).live().ret == 0
+    [sent] = map(str, api.requests)
+    assert f"- colon: {Skill(project.path / 'colon').description}\\n" in sent
+    assert Skill(project.path / "hidden").needs_command
+    assert "- hidden" not in sent
+    assert "BODY OF hidden" in sent
+
+
 def test_no_more_runs_overlap_than_the_memory_allows(project, api, monkeypatch):
-    monkeypatch.setattr(lanes, "_available_memory", lambda: lanes.SPARE_MEMORY + 2 * MEMORY_BYTES)
+    monkeypatch.setattr(lanes, "available_memory", lambda: lanes.SPARE_MEMORY + 2 * MEMORY_BYTES)
     api.answer, api.latency = script(), 2
     assert trial(project, repeats=4).live("--forklab-no-cache").ret == 0
     assert api.peak_in_flight <= 2

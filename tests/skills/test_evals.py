@@ -160,6 +160,70 @@ def test_the_judge_sees_the_work_but_not_the_skill_being_opened(skill, tmp_path,
     assert not re.search("skill|report-writing|mine", text + judge.INSTRUCTIONS, re.IGNORECASE)
 
 
+def test_the_judge_sees_a_skills_files_used_but_not_that_they_are_a_skills(skill, tmp_path):
+    [case] = read(skill, CASE).cases.values()
+    masks, copy = Masks(), "/scratch/.claude/skills/report-writing"
+    masks.add("/scratch", "/tmp/forklab-home")
+    uses = [
+        {"name": "Read", "input": {"file_path": f"{copy}/SKILL.md"}},
+        {"name": "Read", "input": {"file_path": f"{copy}/references/tone.md"}},
+        {"name": "Bash", "input": {"command": f"cd {copy} && ~/.claude/skills/report-writing/scripts/sum.py"}},
+        {"name": "Read", "input": {"file_path": "SKILL.md"}},
+        {"name": "Write", "input": {"file_path": ".claude/skills/new/SKILL.md"}},
+    ]
+    [text] = judge.material(case, f"See {copy}/references/tone.md.", uses, [], tmp_path, masks)
+    assert text.partition("<tool_uses>\n")[2].splitlines()[:4] == [
+        'Read {"file_path": "references/tone.md"}',
+        'Bash {"command": "cd . && scripts/sum.py"}',
+        'Read {"file_path": "SKILL.md"}',
+        'Write {"file_path": ".claude/skills/new/SKILL.md"}',
+    ]
+    assert "See references/tone.md." in text
+
+
+@pytest.mark.parametrize(
+    ("written", "sentence"),
+    [
+        ({"type": "not_contains", "text": "TODO"}, 'TODO {"type": "not_contains"}'),
+        ({"description": "Has the total", "value": 0, "weight": 2}, 'Has the total {"value": 0}'),
+        ({"name": "plain", "check": "No emoji.", "passed": None}, "No emoji."),
+        ({"text": "short", "description": "Under 50 words."}, 'short {"description": "Under 50 words."}'),
+    ],
+)
+def test_an_expectation_keeps_the_fields_that_give_its_meaning(skill, written, sentence):
+    assert read(skill, CASE | {"expectations": [written]}).cases["1"].expectations == (sentence,)
+
+
+@pytest.mark.parametrize(
+    ("written", "without", "with_skill"),
+    [
+        ("/report-writing on sales", "on sales", "/report-writing on sales"),
+        ("/office:writer on sales", "on sales", "/report-writing on sales"),
+        ("/report-writing", "report writing", "/report-writing"),
+        ("/report-writing/a.md is long", "/report-writing/a.md is long", "/report-writing/a.md is long"),
+    ],
+)
+def test_only_the_agent_with_the_skill_gets_its_command(skill, written, without, with_skill):
+    evals = read(skill, CASE | {"prompt": written})
+    assert (evals.cases["1"].prompt, evals.cases["1"].prompt_with_skill) == (without, with_skill)
+    assert evals.without_command == ["1"] * (without == with_skill)
+
+
+def test_each_query_has_a_row_and_the_wrong_ones_come_first(skill):
+    opened = {("a", True): [True, True], ("b", True): [True, False], ("c", False): [True, True, False]}
+    runs = [
+        Run({"query": query, "wanted": wanted}, 0, "ok", {"skill_opened": each})
+        for (query, wanted), found in opened.items()
+        for each in found
+    ]
+    table = read(skill, CASE).trigger_table([*runs, Run({"query": "a", "wanted": True}, 3, "error", {})])
+    assert [list(row.values()) for row in table["Each query"]["table"]] == [
+        ["c", "no", "2 of 3", "mostly wrong"],
+        ["b", "yes", "1 of 2", ""],
+        ["a", "yes", "2 of 2", ""],
+    ]
+
+
 def test_the_tables(skill):
     expectations = ["always", "with the skill", "never"]
 

@@ -10,6 +10,7 @@ import pytest
 from pytest_forklab.api.claude_code import process
 from pytest_forklab.api.claude_code.task import Task
 from pytest_forklab.cli import main
+from pytest_forklab.records.study import Study
 
 from ..docs_examples import ROOT, blocks
 from .conftest import SKILL_MD, facts, verdicts, write
@@ -25,13 +26,15 @@ def without_the_extra(monkeypatch):
 def test_from_a_skills_folder_to_fake_verdicts_and_a_plan(project, skill_folder, capsys):
     assert main(["init", "--skill", "."]) == 0
     test = skill_folder / "evals" / "test_report_writing.py"
-    assert len(test.read_text().splitlines()) < 80
+    assert len(test.read_text().splitlines()) < 85
     for check in (["format", "--check"], ["check", "--select=E,F"]):
         subprocess.run([sys.executable, "-m", "ruff", *check, "--isolated", "--line-length=120", test], check=True)
 
     result = project.pytester.runpytest("-m", "fake")
     assert result.ret == 0
     result.stdout.fnmatch_lines(["*Each expectation*", "*POLITE*of 12*of 12*", "*What the skill costs*"])
+    result.stdout.fnmatch_lines(["*Each query*", "*A poem.*no*of 24*"])
+    assert main(["show", "report-writing/fake"]) == 0  # Found in evals/records.
     records = skill_folder / "evals" / "records"
     found = verdicts(facts(records, "report-writing", "fake")) | verdicts(
         facts(records, "report-writing-triggers", "fake")
@@ -71,6 +74,36 @@ def test_unusable_cases_are_named_and_left_out_in_the_file(project, capsys):
     write(project.path / "my skills" / "søren's", {"evals/evals.json": json.dumps(cases[1:])})
     assert main(["init", "--skill", "my skills/søren's"]) == 2
     assert "No case of report-writing can be tested" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("needs_command", [False, True])
+def test_a_skill_that_a_command_opens_does_not_count_as_chosen(project, skill_folder, capsys, needs_command):
+    cases = [
+        {"id": 1, "prompt": "/report-writing on sales", "expectations": ["LEADS"]},
+        {"id": 2, "prompt": "Report on hiring.", "expectations": ["LEADS"]},
+        {"id": 3, "prompt": "A song.", "should_trigger": False, "expectations": ["RHYMES"]},
+    ]
+    head = f"report: any kind.\ndisable-model-invocation: {json.dumps(needs_command)}"
+    write(skill_folder, {"evals/evals.json": json.dumps(cases), "SKILL.md": SKILL_MD.replace("report.", head)})
+    assert main(["init", "--skill", "."]) == 0
+    said = capsys.readouterr().out
+    assert "Case 3 should not trigger the skill" in said
+    assert ("each case opens it with /report-writing" in said) == needs_command
+    result = project.pytester.runpytest("-m", "fake")
+    assert result.ret == 0
+    if needs_command:
+        result.stdout.no_re_match_line(".*(gets_opened|triggers)")
+    else:
+        result.stdout.fnmatch_lines(["*Skill opened in * of 12)*"])
+    study = Study(skill_folder / "evals/records/report-writing/fake")
+    assert {(run.cell["skill"], run.calls[0].request.prompt) for run in study.runs} == {
+        ("with", "/report-writing on sales"),
+        ("with", "/report-writing " * needs_command + "Report on hiring."),
+        ("without", "on sales"),
+        ("without", "Report on hiring."),
+    }
+    on_sales = [run for run in study.runs if run.cell["case"] == "1"]
+    assert all(("follows the skill" in run.measures["reply"]) == (run.cell["skill"] == "with") for run in on_sales)
 
 
 def test_our_own_skills_have_evals_with_no_case_left_out(project, capsys):

@@ -18,6 +18,7 @@ _OWN_TEXT = "These dots take the place of Claude Code's own instructions and too
 def imitate(task: Task, workspace: Path, ask: Callable[[Json], Call]) -> tuple[Call, list[Json]]:
     """The tool loop, with Skill, Read and Write. Returns the last call and the tool uses."""
     skills = {name: Skill(task.files[place]) for name, place in task.skill_places.items()}
+    skills = {name: skill for name, skill in skills.items() if not skill.needs_command}
     listed = [f"- {name}: {skill.description}" for name, skill in skills.items()]
     system = "\n".join([_OWN_TEXT, f"Working directory: {workspace}", "Skills:", *listed])
     text = {"type": "string"}

@@ -12,7 +12,7 @@ from ...errors import ForklabError, unknown
 from ..skills import Skill
 from .cases import read_evals
 from .judge import INSTRUCTIONS, Finding, material
-from .tables import cost_table, expectation_table
+from .tables import cost_table, expectation_table, query_table
 
 if TYPE_CHECKING:
     from ...experiment import Fake
@@ -32,15 +32,16 @@ class Evals:
         leave_out: The ids of cases to skip. Any other case that cannot be run or graded is an error.
 
     Attributes:
-        cases: The cases by id, as the levels of a factor named `case`. Each has `prompt`, `expectations` and
-            `copy_files(folder)`.
+        cases: The cases by id, as the levels of a factor named `case`. Each has `prompt`, `prompt_with_skill`,
+            `expectations` and `copy_files(folder)`.
+        without_command: The ids of the cases in which the agent, and no `/name` command, decides to open the skill.
         should_open: The trigger queries on which the skill should be opened.
         should_not_open: Those on which it should not.
     """
 
     def __init__(self, skill: str | PathLike[str], *, leave_out: Iterable[str | int] = ()) -> None:
         self._skill = Skill(skill)
-        contents = read_evals(self._skill.folder)
+        contents = read_evals(self._skill)
         skipped = {str(case_id) for case_id in leave_out}
         for case_id in sorted(skipped - {*contents.cases, *contents.unusable}):
             raise unknown("case", case_id, [*contents.cases, *contents.unusable])
@@ -49,6 +50,7 @@ class Evals:
                 "\n  ".join([f"Mend these cases of {self._skill.name}, or list their ids in leave_out=:", *faults])
             )
         self.cases = {case_id: case for case_id, case in contents.cases.items() if case_id not in skipped}
+        self.without_command = [case_id for case_id, case in self.cases.items() if not case.has_command]
         self.should_open = [query for query, wanted in contents.triggers.items() if wanted]
         self.should_not_open = [query for query, wanted in contents.triggers.items() if not wanted]
 
@@ -96,6 +98,14 @@ class Evals:
             "What the skill costs": cost_table(*sides),
         }
 
+    def trigger_table(self, runs: Iterable[Run]) -> Json:
+        """For `@experiment.figures`: how often each trigger query opened the skill, the most often wrong first.
+
+        Args:
+            runs: Runs with the factors `query` and `wanted`.
+        """
+        return {"Each query": query_table(runs)}
+
     def fake(self, *, opens: float = 0.3, met_with: float = 0.5, met_without: float = 0.5) -> Fake:
         """A fake agent and judge for `pytest -m fake` and `forklab plan`. By default the skill is of no use.
 
@@ -115,7 +125,7 @@ class Evals:
                 draw = Random(request.prompt.rpartition("<expectation>")[0]) if rng.random() < 0.7 else rng
                 met = draw.random() < (met_with if _FOLLOWED in request.prompt else met_without)
                 return Finding(evidence="A fake finding.", met=met)
-            if request.tool_uses:
+            if request.tool_uses or request.prompt.split()[:1] == [f"/{skill}"]:
                 return f"{_FOLLOWED} {rng.getrandbits(32)}"
             if f"- {skill}:" in request.text and rng.random() < (1 - opens if request.prompt in unwanted else opens):
                 return tool_call("Skill", skill=skill)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -12,20 +13,35 @@ from typing import Any
 
 from ...errors import ForklabError
 from ...toolkit.text import read_text
+from ..skills import Skill
 
 EXAMPLE = '{"evals": [{"id": 1, "prompt": "...", "files": [], "expectations": ["The reply ..."]}]}'
 MAX_BYTES = 20_000_000
+_SENTENCE_KEYS = ("text", "description", "check", "assertion", "expectation", "criterion")
+_LABEL_KEYS = ("id", "name", "category", "tags", "weight", "priority", "severity", "passed", "evidence")
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One task of a skill's evals. `files` maps each input's name in the workspace to its source."""
+    """One task of a skill's evals.
+
+    Attributes:
+        prompt: The task, for the judge and for an agent without the skill, which would report `/name` as unknown.
+        prompt_with_skill: The same, but with the `/name` command if the case has it or the skill needs it.
+        files: Each input's name in the workspace, with its source.
+    """
 
     id: str
     prompt: str
+    prompt_with_skill: str
     expectations: tuple[str, ...]
     expected_output: str
     files: dict[str, Path]
+
+    @property
+    def has_command(self) -> bool:
+        """Whether the prompt opens the skill, so that the agent has no choice."""
+        return self.prompt_with_skill != self.prompt
 
     def copy_files(self, folder: Path) -> None:
         """Put the case's input files into `folder`, under the names that the prompt uses."""
@@ -39,20 +55,25 @@ class Case:
 
 @dataclass(slots=True)
 class Contents:
-    """What an `evals` folder holds. `unusable` gives the reason for each case that cannot be run or graded."""
+    """What an `evals` folder holds.
+
+    `unusable` gives the reason for each case that cannot be run or graded. `only_queries` are the ids of entries that
+    have expectations but should not trigger the skill.
+    """
 
     cases: dict[str, Case] = field(default_factory=dict)
     unusable: dict[str, str] = field(default_factory=dict)
     triggers: dict[str, bool] = field(default_factory=dict)
+    only_queries: list[str] = field(default_factory=list)
 
 
 class _UnusableCaseError(Exception):
     """Why one case cannot be run or graded."""
 
 
-def read_evals(skill_folder: Path) -> Contents:
+def read_evals(skill: Skill) -> Contents:
     """The cases of `evals/evals.json`, and the queries of that file and of any other trigger set in `evals/`."""
-    main = skill_folder / "evals" / "evals.json"
+    main = skill.folder / "evals" / "evals.json"
     contents = Contents()
     for path in sorted(main.parent.glob("*.json")):
         if path != main and not _is_trigger_set(path):
@@ -64,7 +85,9 @@ def read_evals(skill_folder: Path) -> Contents:
             elif path != main:
                 raise ForklabError(f"{path}, entry {number} has no should_trigger.")
             if path == main and (wanted is None or (wanted and _expected(entry))):
-                _add_case(contents, entry, path)
+                _add_case(contents, entry, path, skill)
+            elif path == main and _expected(entry):
+                contents.only_queries.append(_id(entry))
     if not (contents.cases or contents.unusable or contents.triggers):
         raise ForklabError(f"There are no cases in {main}. Write them like this: {EXAMPLE}")
     return contents
@@ -123,12 +146,15 @@ def _add_trigger(contents: Contents, entry: dict[str, Any], wanted: bool, where:
         raise ForklabError(f"{where}: the query {query!r} is listed both to trigger the skill and not to.")
 
 
-def _add_case(contents: Contents, entry: dict[str, Any], path: Path) -> None:
-    prompt = _prompt(entry)
+def _id(entry: dict[str, Any]) -> str:
     given = _first(entry, "id", "name", "eval_name")
     # Never the position: adding a case must not move the records of the others.
-    digest = hashlib.sha256((prompt or repr(entry)).encode(errors="replace")).hexdigest()[:8]
-    case_id = digest if given is None else str(given).strip()
+    digest = hashlib.sha256((_prompt(entry) or repr(entry)).encode(errors="replace")).hexdigest()[:8]
+    return digest if given is None else str(given).strip()
+
+
+def _add_case(contents: Contents, entry: dict[str, Any], path: Path, skill: Skill) -> None:
+    prompt, case_id = _prompt(entry), _id(entry)
     if case_id in contents.cases or case_id in contents.unusable:
         raise ForklabError(f"{path} has two cases with the id {case_id!r}. Give each case an id of its own.")
     try:
@@ -140,7 +166,19 @@ def _add_case(contents: Contents, entry: dict[str, Any], path: Path) -> None:
         contents.unusable[case_id] = str(error)
         return
     output = entry.get("expected_output")
-    contents.cases[case_id] = Case(case_id, prompt, expectations, output if isinstance(output, str) else "", files)
+    output = output if isinstance(output, str) else ""
+    contents.cases[case_id] = Case(case_id, *_without_and_with_command(prompt, skill), expectations, output, files)
+
+
+def _without_and_with_command(prompt: str, skill: Skill) -> tuple[str, str]:
+    """A command may have the skill's name, its folder's or a plugin's prefix. Its copy answers to `skill.slug`."""
+    names = "|".join(map(re.escape, (skill.slug, skill.name, skill.folder.name)))
+    if command := re.match(rf"/(?:[\w-]+:)?(?:{names})(?!\S)", prompt):
+        arguments = prompt[command.end() :]
+        in_words = skill.slug.replace("-", " ")
+        plain = arguments.strip() if arguments.partition("\n")[0].strip() else in_words + arguments
+        return plain, f"/{skill.slug}{arguments}"
+    return prompt, f"/{skill.slug} {prompt}" if skill.needs_command else prompt
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -150,15 +188,20 @@ def _as_list(value: Any) -> list[Any]:
 def _expectations(entry: dict[str, Any]) -> tuple[str, ...]:
     """The listed expectations. A case that lists none has its `expected_output` as the only one."""
     listed = [item for key in ("expectations", "assertions") for item in _as_list(entry.get(key))]
-    texts = []
-    for item in listed or _as_list(_expected(entry)):
-        text = _first(item, "text", "description") if isinstance(item, dict) else item
-        if not (isinstance(text, str) and text.strip()):
-            raise _UnusableCaseError(f"a judge needs a sentence, and one expectation is {json.dumps(item)[:200]}")
-        texts.append(text.strip())
+    texts = [_sentence(item) for item in listed or _as_list(_expected(entry))]
     if not texts:
         raise _UnusableCaseError("it has no expectations, assertions or expected_output to grade by")
     return tuple(dict.fromkeys(texts))
+
+
+def _sentence(item: Any) -> str:
+    """An object's other fields follow its sentence: without "type": "not_contains", it could mean the opposite."""
+    fields = item if isinstance(item, dict) else {"text": item}
+    text = _first({key: value for key, value in fields.items() if isinstance(value, str)}, *_SENTENCE_KEYS)
+    if not (text and text.strip()):
+        raise _UnusableCaseError(f"a judge needs a sentence, and one expectation is {json.dumps(item)[:200]}")
+    rest = {key: value for key, value in fields.items() if key not in _LABEL_KEYS and value not in (text, None, "")}
+    return f"{text.strip()} {json.dumps(rest, ensure_ascii=False, sort_keys=True)}" if rest else str(text.strip())
 
 
 def _with_files(prompt: str, listed: list[Any], evals: Path) -> tuple[str, dict[str, Path]]:

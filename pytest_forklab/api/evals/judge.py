@@ -15,6 +15,7 @@ from ...calls.masks import Masks
 from ...errors import ForklabError
 from ...providers.neutral import Json
 from ...toolkit.text import read_text
+from ..claude_code import FIXED_HOME
 from ..skills import is_text
 from .cases import Case
 
@@ -29,6 +30,7 @@ MAX_INPUT_CHARACTERS, MAX_FILE_CHARACTERS, MAX_FILES_CHARACTERS = 2_000, 60_000,
 MAX_FILES, MAX_ATTACHMENTS, MAX_ATTACHMENT_BYTES, MAX_XML_BYTES = 200, 5, 3_000_000, 20_000_000
 _ATTACHED = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp")
 _OFFICE_TEXT = re.compile(r"word/document\.xml|ppt/slides/slide\d+\.xml")
+_SKILL_FOLDER = re.compile(rf"(?:{FIXED_HOME}|~|\$HOME|\$\{{HOME\}})/\.claude/skills(?:/[\w-]+)?(/)?")
 
 
 class Finding(BaseModel):
@@ -45,7 +47,8 @@ def material(
     parts = [_tagged("task", case.prompt)]
     if case.expected_output and case.expectations != (case.expected_output.strip(),):
         parts.append(_tagged("description_of_a_good_result", case.expected_output))
-    parts.append(_tagged("tool_uses", "\n".join(_use(use) for use in tool_uses if use["name"] != "Skill") or "none"))
+    uses = [_use(use) for use in masks.hide(list(tool_uses)) if not _opens_a_skill(use)]
+    parts.append(_tagged("tool_uses", "\n".join(uses) or "none"))
 
     given = [path for name in case.files for path in (workspace / name, *sorted((workspace / name).rglob("*")))]
     origins = {workspace / name: "written by the agent" for name in written}
@@ -65,7 +68,7 @@ def material(
         parts.append(_tagged("file", text, f' name="{name}" origin="{origins[path]}"'))
     if len(files) > MAX_FILES:
         parts.append(f"[{len(files) - MAX_FILES} more files are not shown]")
-    return ["\n\n".join([*parts, _tagged("reply", reply)]), *attached]
+    return ["\n\n".join([*parts, _tagged("reply", _without_skill_folder(masks.hide(reply)))]), *attached]
 
 
 def _tagged(tag: str, text: str, attributes: str = "") -> str:
@@ -73,8 +76,19 @@ def _tagged(tag: str, text: str, attributes: str = "") -> str:
     return f"<{tag}{attributes}>\n{text.replace(f'</{tag}', f'&lt;/{tag}')}\n</{tag}>"
 
 
+def _opens_a_skill(use: Json) -> bool:
+    path = str(use["input"].get("file_path"))
+    reads_it = use["name"] == "Read" and _SKILL_FOLDER.match(path) and _without_skill_folder(path) == "SKILL.md"
+    return bool(use["name"] == "Skill" or reads_it)
+
+
+def _without_skill_folder(text: str) -> str:
+    """An expectation may ask that a reference was read or a script was run, so only their folder is left out."""
+    return _SKILL_FOLDER.sub(lambda found: "" if found[1] else ".", text)
+
+
 def _use(use: Json) -> str:
-    arguments = _cut(json.dumps(use["input"], ensure_ascii=False), MAX_INPUT_CHARACTERS)
+    arguments = _cut(_without_skill_folder(json.dumps(use["input"], ensure_ascii=False)), MAX_INPUT_CHARACTERS)
     return f"{use['name']} {arguments}{' [failed]' if use.get('is_error') else ''}"
 
 

@@ -1,4 +1,4 @@
-"""A skill's result as two tables of figures: each expectation, and what the skill costs."""
+"""A skill's result as tables of figures: each expectation, what the skill costs, and each trigger query."""
 
 from __future__ import annotations
 
@@ -45,6 +45,24 @@ def cost_table(with_skill: Sequence[Run], without: Sequence[Run]) -> Json:
                 }
             )
     return {"table": rows, "note": "Without the judge. The seconds include any wait for a rate limit or the processor."}
+
+
+def query_table(runs: Iterable[Run]) -> Json:
+    opened = defaultdict(list)
+    for run in runs:
+        if "skill_opened" in run.measures:
+            opened[str(run.cell["query"]), bool(run.cell["wanted"])].append(run.measures["skill_opened"])
+    wrong = {(query, wanted): fmean(each != wanted for each in found) for (query, wanted), found in opened.items()}
+    rows = [
+        {
+            "query": query,
+            "should open": "yes" if wanted else "no",
+            "opened": f"{sum(opened[query, wanted])} of {len(opened[query, wanted])}",
+            "note": "mostly wrong" if wrong[query, wanted] > 0.5 else "",
+        }
+        for query, wanted in sorted(wrong, key=lambda key: (-wrong[key], key))
+    ]
+    return {"table": rows, "note": "Counts of runs, with no verdict. The queries that most often go wrong come first."}
 
 
 def _findings(runs: Iterable[Run]) -> defaultdict[tuple[object, str], list[bool]]:
