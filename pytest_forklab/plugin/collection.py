@@ -92,8 +92,9 @@ class Collection:
                 raise ForklabError(f"pytest would not run {name}. Name it test_{name}.")
             known = self.experiments.get(experiment.name)
             if known is None:
-                self.experiments[experiment.name] = known = Collected(experiment, module)
-                self._configure(known)
+                known = Collected(experiment, module)
+                self._configure(known)  # First, since a module that fails here may be collected a second time.
+                self.experiments[experiment.name] = known
             if known.experiment is not experiment:
                 places = " and ".join(dict.fromkeys([known.module.nodeid, module.nodeid]))
                 raise ForklabError(f"Two experiments are named {experiment.name!r}, in {places}. Rename one.")
