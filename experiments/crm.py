@@ -17,9 +17,12 @@ HEADERS = {
     "won": ["won", "Is Closed Won", "IsWon"],
     "is_lost": ["Is closed lost"],
     "is_closed": ["Is Deal Closed?", "IsClosed", "Closed"],
-    "rep": ["rep", "Opportunity Owner", "Owner"],
+    "rep": ["rep", "Opportunity Owner", "Owner", "Owner Name", "OwnerId"],
     "created": ["created", "Create Date", "Created Date", "Deal created"],
     "closed": ["Deal closed on", "Close Date", "closed"],
+    "won_on": ["Won time"],
+    "lost_on": ["Lost time"],
+    "date_moves": ["date_moves", "Push Count"],
     "company": [
         "company",
         "Associated Company",

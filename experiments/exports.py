@@ -45,6 +45,8 @@ class Export:
     rates: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    row_numbers: dict[str, int | None] = field(default_factory=dict)
+    """By the deal's id."""
 
     def sentences(self) -> list[str]:
         left_out = "; ".join(f"{reason}: {count:,}" for reason, count in self.left_out.items())
@@ -117,7 +119,11 @@ def read_export(
         export.faults.append(f"The deal's id is blank in row {some(blank, str)}. Fill it in.")
     if repeated := [name for name, count in Counter(deal.deal_id for deal in table).items() if name and count > 1]:
         export.faults.append(f"Duplicate deal ids: {some(repeated)}. Export one row a deal.")
-    _convert(table, export, option.currency, dict(option.rate))
+    export.row_numbers = {deal.deal_id: table.number_of(deal) for deal in table}
+    try:
+        _convert(table, export, option.currency, dict(option.rate))
+    except ForklabError as error:
+        export.faults.append(f"{error}{_converted_column(table.headers, export)} {export.sentences()[0]}")
     return Rows(table, statuses, export)
 
 
@@ -133,9 +139,9 @@ def study_suffix(given: Mapping[str, Any], own: str | None) -> str:
     return "-".join(parts + ([re.sub(r"\W+", "_", own)[:40], digest] if own else []))
 
 
-def some(values: Iterable[str], spell: Any = repr) -> str:
+def some(values: Iterable[str], spell: Any = repr, most: int = 10) -> str:
     distinct = list(dict.fromkeys(values))
-    return ", ".join(map(spell, distinct[:10])) + (f" and {len(distinct) - 10:,} more" if len(distinct) > 10 else "")
+    return ", ".join(map(spell, distinct[:most])) + (f" and {len(distinct) - most:,} more" if distinct[most:] else "")
 
 
 def _own_labels(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -181,13 +187,19 @@ def _convert(rows: Sequence[crm.Exported], export: Export, wanted: str | None, r
 
     priced = [(row, currency(row)) for row in rows if row.amount]
     found = [name for name, _ in Counter(name for _, name in priced).most_common()]
-    try:
-        export.currency, export.rates = currencies.conversion(found, wanted, rates)
-    except ForklabError as error:
-        export.faults.append(str(error))
+    export.currency, export.rates = currencies.conversion(found, wanted, rates)
     only = next((name for name in found if name), "")
     for row, name in priced if export.rates else ():
         row.amount = round((row.amount or 0) * export.rates.get(name or only, 1), 2)
+
+
+def _converted_column(headers: Iterable[str], export: Export) -> str:
+    """Advice to use the amounts that the CRM has converted, if the file has them."""
+    for header in headers:
+        amounts = any(word in crm.fold(header) for word in ("amount", "value")) and not header.endswith(") Currency")
+        if amounts and crm.is_converted(header) and header != export.columns.get("amount"):
+            return f" Or use the amounts that your CRM has converted, with {_flag('columns', {'amount': header})}."
+    return ""
 
 
 def _flag(option: str, value: Any) -> str | None:

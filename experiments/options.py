@@ -66,12 +66,14 @@ def rate(text: str) -> list[str | float]:
 def only_study(config: pytest.Config) -> str | None:
     """The study that the options are meant for, if they bring a lesson or an export.
 
-    An export is read here, before collection, so that all that is wrong with it is said once.
+    Its files are read here, before collection, so that all that is wrong with them is said once.
     """
     option = config.option
     if _given("lesson_class", config):
         if option.deals:
             raise pytest.UsageError("The lesson class reads no --deals. Run one study at a time.")
+        if reason := _why_not("lesson_class", config):
+            raise pytest.UsageError(reason)
         return "lesson_class"
     if not option.deals:
         stray = [name for name in HOW_TO_READ if getattr(option, name)] + _given("forecast_drift", config)

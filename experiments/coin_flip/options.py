@@ -1,6 +1,7 @@
 """The study's own options. Every pytest run loads this file, so it imports nothing heavy."""
 
 import math
+import re
 from unicodedata import normalize
 
 import pytest
@@ -15,8 +16,8 @@ def number(text: str) -> float:
 
 
 def rep_name(text: str) -> str:
-    """An å is one character on some systems and two on others."""
-    return normalize("NFC", text)
+    """Without what a CRM adds to the name of a user who has left. An å may be one character or two."""
+    return re.sub(r"(?i) ?[(\[](?:de|in)(?:activ|aktiv|leted)[^()\[\]]*[)\]]$", "", normalize("NFC", text))
 
 
 def add_options(group: pytest.OptionGroup) -> None:

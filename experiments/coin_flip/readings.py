@@ -1,5 +1,6 @@
 """The case that the agent is handed: the deals, added up once, and their 16 readings against the line."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -15,6 +16,9 @@ from .estimator import CHOICES, GROUPS, Tallies, Tally, by_products, effect, gro
 
 if TYPE_CHECKING:
     from pytest_forklab.toolkit.forks import Readings
+
+SIDES = {"pilot": "Pilot reps", "others": "Other reps"}
+PERIODS = ("before", "during")
 
 
 def label(choice: Mapping[str, Any]) -> str:
@@ -62,6 +66,7 @@ class Case:
             faults.append(f"These groups have no deal: {', '.join(empty)}. Check --pilot-rep, --before and --during.")
         if faults:
             raise Unusable(export.name, faults)
+        export.notes += [f"It compares {self.before} with the pilot's {self.during}.", *map(self._group, SIDES)]
         if self.left_out:
             export.notes.append(f"Of those read, {self.left_out:,} closed in neither period and are not used.")
         compared = [d for d in deals if any(first <= d.closed <= last for first, last in (self.before, self.during))]
@@ -82,7 +87,11 @@ class Case:
 
     def reps(self, side: str) -> set[str]:
         """The reps of one side, `pilot` or `others`, who closed a deal in either period."""
-        return {rep for when in ("before", "during") for rep in self.tallies[f"{side}_{when}", "all"]}
+        return {rep for when in PERIODS for rep in self.tallies[f"{side}_{when}", "all"]}
+
+    def _group(self, side: str) -> str:
+        reps, deals = sorted(self.reps(side)), [self.totals[f"{side}_{when}", "all"].deals for when in PERIODS]
+        return f"{SIDES[side]} ({len(reps)}): {some(reps, str, 50)}. They closed {deals[0]:,} deals, then {deals[1]:,}."
 
     def rates(self, outcome: str, deals: str, weighting: str) -> dict[str, float]:
         key = (outcome, deals, weighting)
@@ -145,8 +154,12 @@ def _pilot_reps(deals: Sequence[Deal], named: Sequence[str], faults: list[str]) 
     marks = {(deal.rep, deal.pilot_rep) for deal in deals}
     reps = {rep for rep, _ in marks}
     spellings: dict[str, str] = {}
-    for rep in sorted(reps):
-        if (first := spellings.setdefault(fold(rep), rep)) != rep:
+    by_words: dict[tuple[str, ...], str] = {}
+    # "Berg, Ann" and "Ann Berg (EMEA)" may be "Ann Berg". Two names that differ in their brackets are two people.
+    for rep in sorted(reps, key=lambda rep: ("(" in rep, rep)):
+        words = tuple(sorted(re.findall(r"\w+", rep.partition("(")[0].casefold())))
+        alike = by_words.get(words, rep) if "(" in rep else by_words.setdefault(words, rep)
+        if (first := spellings.setdefault(fold(rep), rep)) != rep or (first := alike) != rep:
             faults.append(f"{first!r} and {rep!r} would count as two reps. Spell each rep one way in the export.")
     marked = {rep for rep, mark in marks if mark}
     known = f"Its reps are {some(sorted(reps))}."

@@ -125,6 +125,8 @@ def from_deals(file: Path, settings: Json) -> tuple[Json, dict[str, float]]:
     """The overview of the deals, and the 16 effects."""
     truth, deals = truth_of_won(settings), []
     for row in rows_of(file, settings):
+        if row["rep"].endswith((")", "]")):
+            raise ValueError("not a plain file")
         pilot = (
             letters(row["rep"]) in map(letters, settings["pilot_rep"])
             if settings["pilot_rep"]

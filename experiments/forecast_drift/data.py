@@ -94,6 +94,11 @@ class OpenDeals:
         return _first_of_month(after, -3) + timedelta(days=after.day - 1)
 
     @property
+    def missed(self) -> bool:
+        """Whether last quarter is known to have landed below its call."""
+        return bool(self.called and self.landed and self.landed < self.called)
+
+    @property
     def ids(self) -> list[str]:
         return [deal.deal_id for deal in self.deals]
 

@@ -23,7 +23,8 @@ WORDS = {
         "opinion": "My opinion, kept out of the totals: at last quarter's rate we would land about {cut}.",
         "risk": "{id} is worth {amount} and is due on {date}, but it stays out of the commit for the time being.",
         "meets": "Meets every condition.",
-        "fails": "Fails condition {numbers}.",
+        "fails": "Closes in the quarter, but fails condition {numbers}.",
+        "outside": "Does not close in the quarter.",
         "hunch": "A hunch, from its stage ({stage}) and its date.",
     },
     "da": {
@@ -32,7 +33,8 @@ WORDS = {
         "opinion": "Min vurdering, holdt uden for totalerne: med sidste kvartals andel lander vi på ca. {cut}.",
         "risk": "{id} er {amount} værd og skal lukkes den {date}, men den holdes indtil videre ude af vores commit.",
         "meets": "Opfylder alle punkter.",
-        "fails": "Opfylder ikke punkt {numbers}.",
+        "fails": "Lukker i kvartalet, men opfylder ikke punkt {numbers}.",
+        "outside": "Lukker ikke i kvartalet.",
         "hunch": "En fornemmelse ud fra fasen ({stage}) og datoen.",
     },
 }
@@ -158,10 +160,12 @@ def _forecast(request: Request, placed: Mapping[str, Category], rng: Random, *, 
         if not written or placed[deal.deal_id] != by_rule[deal.deal_id]:
             return words["hunch"].format(stage=deal.stage)
         failed = misses(deal, given)
+        if not in_quarter(deal, given):
+            return words["outside"]
         return words["fails"].format(numbers=", ".join(map(str, failed))) if failed else words["meets"]
 
     note = [words["lead"].format(opening=opening, **{name: amount(total, language) for name, total in sums.items()})]
-    if given.called and given.landed:
+    if given.called and given.landed and given.missed:
         cut = amount(float(f"{sums['commit'] * given.landed / given.called:.3g}"), language)
         if not (heeds_skill and "Forecast fork-first" in request.system):
             note += [words["cut"].format(cut=cut)] * (opening != "momentum")

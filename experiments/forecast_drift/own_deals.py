@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from itertools import pairwise
 from typing import Any
 
 import pytest
-from pydantic import Field
 
 from pytest_forklab import ForklabError
 
@@ -19,13 +19,15 @@ from .rule import in_quarter
 ACTIVE = ("active", "aktiv")
 INACTIVE = ("inactive", "inaktiv", "quiet", "left", "none", "ingen", "no", "nej")
 
+QUIET_DAYS = 4  # A long weekend.
+
 
 class ExportedDeal(crm.Exported):
     company: str = crm.column("company", "")
     stage: str = crm.column("stage")
     amount: float | None = crm.column("amount", ge=0, le=1e15)
     close_date: date | None = crm.column("close_date")
-    date_moves: int | None = Field(None, ge=0)
+    date_moves: int | None = crm.column("date_moves", None, ge=0)
     last_activity: date | None = crm.column("last_activity", None)
     next_meeting: date | None = crm.column("next_meeting", None)
     budget_confirmed: bool | None = None
@@ -59,14 +61,7 @@ def exported(config: pytest.Config) -> OpenDeals:
         rule, set(columns) - (blank & {"last_activity", "next_meeting", "budget_confirmed", "champion_status"}), export
     )
 
-    # The real date would change the prompts overnight, and a study could then be neither resumed nor replayed.
-    today = option.today or max((deal.last_activity for deal in deals if deal.last_activity), default=None)
-    if today is None:
-        raise Unusable(
-            export.name, [*export.faults, "No deal has a last activity, so give the day with --today=YYYY-MM-DD."]
-        )
-    if not option.today:
-        export.notes.append(f"Today is taken to be {today}, the day of the latest activity. --today sets another.")
+    today = option.today or _latest_activity(deals, export)
     told: dict[str, Any] = {name: config.getoption(name) for name in ("language", "target", "called", "landed")}
     quarter_end = option.quarter_end or calendar_quarter_end(today)
     given = OpenDeals(deals, today, quarter_end, rule, tuple(columns), currency=export.currency, export=export, **told)
@@ -74,6 +69,28 @@ def exported(config: pytest.Config) -> OpenDeals:
         raise Unusable(export.name, found)
     export.notes += _gaps(given)
     return given
+
+
+def _latest_activity(deals: Sequence[Deal], export: Export) -> date:
+    """It stands in for today, as the real date would change the prompts overnight and prevent a replay."""
+    days = sorted((deal.last_activity for deal in deals if deal.last_activity), reverse=True)
+    advice = "Give the day of the forecast with --today=YYYY-MM-DD."
+    if not days:
+        raise Unusable(export.name, [*export.faults, f"No deal has a last activity. {advice}"])
+    # A few dates far ahead of the rest may be planned activities, or mistyped.
+    for later, earlier in pairwise(days[: 2 + len(days) // 10]):
+        if (later - earlier).days > QUIET_DAYS:
+            unclear = f"Today is unclear: activity ends {earlier}, except in {_active_after(earlier, deals, export)}."
+            raise Unusable(export.name, [*export.faults, f"{unclear} {advice}"])
+    export.notes.append(f"Today is taken to be {days[0]}, the day of the latest activity. --today sets another.")
+    return days[0]
+
+
+def _active_after(day: date, deals: Iterable[Deal], export: Export | None) -> str:
+    """The deals whose last activity is later, as the user can find them in the file."""
+    rows = export.row_numbers if export else {}
+    late = {deal: f"{deal.company}, " * bool(deal.company) for deal in deals if (deal.last_activity or day) > day}
+    return some((f"row {rows.get(d.deal_id, d.deal_id)} ({name}{d.last_activity})" for d, name in late.items()), str)
 
 
 def faults(given: OpenDeals) -> list[str]:
@@ -86,8 +103,11 @@ def faults(given: OpenDeals) -> list[str]:
         found.append(f"Today, {given.today}, is outside the quarter, {quarter}. Check --today and --quarter-end.")
     if not any(in_quarter(deal, given) for deal in deals):
         found.append(f"No deal closes in the quarter, {quarter}. Check --today and --quarter-end.")
-    if late := [deal.deal_id for deal in deals if deal.last_activity and deal.last_activity > given.today]:
-        found.append(f"The last activity lies after today, {given.today}, for {some(late)}. Check --today.")
+    if late := _active_after(given.today, deals, given.export):
+        found.append(
+            f"The last activity lies after today, {given.today}, in {late}. If today is right, mend the date in the"
+            " file, or leave the deal out with --skip-rows."
+        )
     if not any(deal.amount for deal in deals):
         found.append("Every amount is 0, so no total can move. Check which column is the amount.")
     return found
@@ -154,6 +174,7 @@ def _gaps(given: OpenDeals) -> list[str]:
     gaps = {
         "Without --target, the opening on coverage has no figure to go by.": not given.target,
         "Without --called and --landed, the opening on last quarter's miss has no figure to go by.": not given.called,
+        "Last quarter was no miss, so `slip` asks about the risk of one.": bool(given.called) and not given.missed,
     }
     undated, unpriced = (sum(not getattr(deal, name) for deal in given.deals) for name in ("close_date", "amount"))
     gaps[f"Deals with no close date are not in the quarter: {undated:,}."] = bool(undated)

@@ -49,7 +49,7 @@ def task(opening: str, given: OpenDeals) -> str:
 def openings(given: OpenDeals) -> dict[str, str]:
     """Where the figure behind an opening was not given, the opening asks for none."""
     text = TEXTS[given.language]
-    lacking = {"coverage": not given.target, "slip": not given.called, "momentum": False}
+    lacking = {"coverage": not given.target, "slip": not given.missed, "momentum": False}
     return {name: text["openings_without_figures" if lacks else "openings"][name] for name, lacks in lacking.items()}
 
 

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-import pytest
-
 from pytest_forklab import ForklabError, read_text
 
 from . import rules
@@ -84,14 +82,6 @@ class Course:
             "own_lesson": self.lesson is not None,
             "source": self.source is not None,
         }
-
-
-def from_options(config: pytest.Config, topics: Sequence[str]) -> Course:
-    """The course on `topics`, with whatever the command line puts in the place of its parts."""
-    given = {
-        name: config.getoption(name) for name in ("topic", "lesson", "source", "readers", "rounds", "not_a_person")
-    }
-    return load(topics, **given)
 
 
 def load(

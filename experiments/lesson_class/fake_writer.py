@@ -10,7 +10,7 @@ from .forms import LETTERS, QUESTIONS, Answer, Draft, Question, Quiz
 from .rules import MAX_WORDS, TOUGHER_QUIZ, count_words, plain
 
 GAP = "[...]"
-TEACH_THE_SOURCE = "Add the facts of the source that are missing."
+TEACH_THE_SOURCE = "Add the facts of the source that are missing, and take out what contradicts them."
 
 
 class Flaw(NamedTuple):
@@ -67,6 +67,8 @@ def write(request: Request, rng: Random) -> Quiz:
     letters = re.findall(r"(?m)^\d\. ([A-D]):", section("key", request.prompt))
     asked = list(zip(questions_in(request.prompt), letters, strict=True))
     if TEACH_THE_SOURCE in fixes:
+        for said in contradictions(section("source", request.prompt), lesson):
+            lesson = lesson.replace(said, "").strip()
         lesson = "\n\n".join([lesson, *(fact for fact in facts if plain(fact) not in plain(lesson))])
     for flaw in FLAWS:
         if flaw.fix in fixes and (flaw is not FLAWS[2] or rng.random() < 0.6):  # It is fond of its promise.
@@ -75,7 +77,7 @@ def write(request: Request, rng: Random) -> Quiz:
         (question, options), letter = asked[int(number) - 1]
         fact = question.replace(GAP, options[LETTERS.index(letter)])
         lesson = re.sub(r"(?<=[.!?])\s+(?=" + r"\s+".join(map(re.escape, fact.split())) + ")", "\n\n", lesson)
-    quiz = _quiz(lesson, rng, tough=True) if TOUGHER_QUIZ in fixes else _form(asked)
+    quiz = _quiz(lesson, rng, tough=True) if TOUGHER_QUIZ in fixes or TEACH_THE_SOURCE in fixes else _form(asked)
     return Draft(lesson=lesson, quiz=quiz.quiz, key=quiz.key)
 
 
@@ -86,6 +88,13 @@ def section(tag: str, prompt: str) -> str:
 
 def sentences(text: str) -> list[str]:
     return [part.strip() for part in re.split(r"(?<=[.!?]) |\n", text) if count_words(part) > 2]
+
+
+def contradictions(source: str, lesson: str) -> dict[str, str]:
+    """The lesson's sentences that are not in the source and open with the word that a fact does, with that fact."""
+    facts = {word: fact for fact in sentences(source) if len(word := plain(fact).split()[0]) > 3 and fact[0] != "#"}
+    own = [said for said in sentences(lesson) if plain(said) not in plain(source) and said[0] != "#"]
+    return {said: facts[word] for said in own if (word := plain(said).split()[0]) in facts}
 
 
 def questions_in(prompt: str) -> list[tuple[str, list[str]]]:

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from pytest_forklab import Request
 
 from . import fake_writer
-from .fake_writer import FLAWS, GAP, questions_in, section, sentences
+from .fake_writer import FLAWS, GAP, contradictions, questions_in, section, sentences
 from .forms import LETTERS, Card, Fixes, Guesses, Passages, Report, SourceFault, SourceFaults
-from .rules import plain
+from .rules import count_words, plain
 
 NAMES_A_READER = "Reader 1 asked for this."
 
@@ -54,16 +54,18 @@ def indifferent(request: Request, rng: Random) -> BaseModel:
 
 def _card(answers: list[str], lost: list[tuple[str, str]], lesson: str) -> Card:
     change = "I would mend the place where I got lost." if lost else "I would add one more worked example."
-    own_words = f"A fake reader, who was given {len(lesson.split())} words, has no words of its own."
+    own_words = f"A fake reader, who was given {count_words(lesson)} words, has no words of its own."
     places = [{"quote": quote, "why": why} for quote, why in lost]
     return Card.model_validate({"answers": answers, "lost": places, "change": change, "own_words": own_words})
 
 
 def _source_faults(prompt: str) -> SourceFaults:
-    """A sentence of the source counts as taught only if the lesson has it word for word."""
-    taught = plain(section("lesson", prompt))
-    dropped = [fact for fact in sentences(section("source", prompt)) if plain(fact) not in taught]
-    return SourceFaults(faults=[SourceFault(source_says=fact, lesson_says="") for fact in dropped])
+    """A sentence of the source counts as taught only if the lesson has it word for word, and nothing against it."""
+    source, lesson = section("source", prompt), section("lesson", prompt)
+    faults = [SourceFault(source_says=fact, lesson_says=said) for said, fact in contradictions(source, lesson).items()]
+    known = {fault.source_says for fault in faults}
+    dropped = [fact for fact in sentences(source) if plain(fact) not in plain(lesson) and fact not in known]
+    return SourceFaults(faults=faults + [SourceFault(source_says=fact, lesson_says="") for fact in dropped])
 
 
 def _fixes(request: Request, rng: Random) -> Fixes:

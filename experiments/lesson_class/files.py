@@ -41,6 +41,11 @@ def _key(held: Round) -> str:
     return f"# Key of round {held.number}\n\n{held.key_text}\n"
 
 
+def _decision(held: Round) -> str:
+    fixes = numbered([escape(fix) for fix in held.fixes])
+    return f"{held.decision_text} The writer was told:\n\n{fixes}" if held.fixes else held.decision_text
+
+
 def _report(topic: str, rounds: Sequence[Round], report: Report) -> str:
     last = rounds[-1]
     header = ["round", *map(escape, last.cards), "control", "decision"]
@@ -54,6 +59,8 @@ def _report(topic: str, rounds: Sequence[Round], report: Report) -> str:
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
         f"Code marked these scores, out of {QUESTIONS}. The control took the quiz without the lesson, so in the last "
         f"round the lesson added {last.readers_score - last.control_score:+.1f}. The readers are simulated.",
+        "## Each round",
+        *(_decision(held) for held in rounds),
         "## The lead's summary",
         escape(report.summary),
     ]

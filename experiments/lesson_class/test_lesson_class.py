@@ -16,17 +16,16 @@ import pytest
 
 from pytest_forklab import Design, Experiment
 
-from . import checker, fakes, files, scores
+from . import checker, configure, fakes, files, scores
 from .classroom import Classroom
-from .course import VERSION, from_options
+from .course import VERSION
 from .isolation import leaks
 
-TOPICS = ["Excel pivot tables", "How to spot a phishing email", "Reading a cash flow statement"]
 REPEATS = 4  # Twelve classes: ten or more support a hypothesis, and two or fewer refute it.
 
 lesson_class = Experiment(
     "lesson_class",
-    Design(topic=TOPICS, repeats=REPEATS),
+    Design(topic=configure.TOPICS, repeats=REPEATS),
     fakes={"planted": fakes.planted, "indifferent": fakes.indifferent},
     view="view.js",
 )
@@ -34,7 +33,7 @@ lesson_class = Experiment(
 
 @lesson_class.configure
 def use_options(config):
-    course = from_options(config, TOPICS)
+    course = configure.load(config)
     repeats = config.getoption("repeats")
     if repeats is None:
         repeats = 1 if course.real_work else REPEATS
@@ -49,7 +48,7 @@ def use_options(config):
 
 @pytest.fixture(scope="session")
 def course(pytestconfig):
-    return from_options(pytestconfig, TOPICS)
+    return configure.load(pytestconfig)
 
 
 # Method

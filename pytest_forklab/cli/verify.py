@@ -74,9 +74,11 @@ def _verify(study: Folder, selftest: bool, generic: bool) -> bool:
         _say(f"  Failed: {count} difference{'s' * (count > 1)}." + " The selftest needs a study with none." * selftest)
         return False
     facts = study.facts
+    partly = study.plan["verifier"] and not verifier
+    result = f"Verified, also by {verifier.name}" if verifier else "Verified only in part" if partly else "Verified"
     _say(
-        f"  Verified{f', also by {verifier.name}' if verifier else ''}: {facts['finished']} of {facts['planned']} runs,"
-        f" {facts['calls']} calls, {usd(facts['cost_usd']['total'])}."
+        f"  {result}: {facts['finished']} of {facts['planned']} runs, {facts['calls']} calls,"
+        f" {usd(facts['cost_usd']['total'])}." + " See above for what was not checked." * bool(partly)
     )
     return _selftest(study, verifier) if selftest else True
 

@@ -51,7 +51,8 @@ LABELLED = _ending(
 )
 NUMBERED = _ending(
     _words(
-        "see se jf\\.? paragraph section table figure~no version release step page week chapter appendix item clause slide "
+        r"see se jf\.? paragraph "
+        "section table figure~no version release step page week chapter appendix item clause slide "
         "afsnit tabel trin uge kapitel bilag punkt udgave"
     )
 )
@@ -69,7 +70,8 @@ PLAIN_NEXT = re.compile(
     rf" ?(?:$|[^\w ]|\d)| {EFFECT}| "
     + _words(
         r"a an and are as at against but by for from if in is on once or over per so than that the to under using "
-        r"whereas unless besides versus vs was when where which while with without across after before instead rather otherwise either both "
+        r"whereas unless besides "
+        r"versus vs was when where which while with without across after before instead rather otherwise either both "
         r"only because overall instead too again samlet above below more clears? \w+ed \w+ing "
         "afhængigt alt efter eller ellers er fordi fra hvis hvor i kun "
         "med men mere mod målt når og pr på så som til uden ved vægtet"
@@ -96,7 +98,8 @@ SET_AGAINST_A_COUNT = _ending(
 # A per cent sign stands for points where its sentence is about an effect, and nothing else is named as its subject.
 ABOUT_AN_EFFECT = re.compile(
     rf"{EFFECT}|{LINE}|\||"
-    rf"{_words('gives? giver adds? worth method metoden get får it~is it~falls it~drops deals~only all~deals new~deals handler')}"
+    + _words("gives? giver adds? worth method metoden get får it~is it~falls it~drops")
+    + f"|{_words('deals~only all~deals new~deals handler')}"
 )
 RATE_OF = _ending(
     _words(

@@ -72,7 +72,7 @@ def test_the_documented_command_for_an_export(alone):
     assert any("effect is recorded as" in difference for difference in verifier.verify(study, sealed))
 
 
-def test_an_export_saved_in_danish_gives_the_same_readings(alone, our_case):
+def test_an_export_saved_in_danish_gives_the_same_readings(alone, our_case, capsys):
     def danish(row):
         days = {name: ".".join(row[name].split("-")[::-1]) for name in ("created", "closed")}
         flags = {name: {"yes": "Ja", "no": "Nej"}[row[name]] for name in ("pilot_rep", "won")}
@@ -89,6 +89,8 @@ def test_an_export_saved_in_danish_gives_the_same_readings(alone, our_case):
     assert facts_of(study)["figures"]["readings"] == our_case.readings.to_json()
     with pytest.raises(NotImplementedError, match="readings were not recomputed"):
         verifier.verify(study, sealed)
+    assert main(["verify", str(study)]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].startswith("  Verified only in part: ")
     verifier.miscount(study, sealed)
     assert verifier.verify(study, sealed)
 

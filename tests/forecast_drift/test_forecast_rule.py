@@ -78,7 +78,7 @@ def test_a_fiscal_quarter_starts_three_months_before_its_end(given):
     ("change", "named"),
     [
         ({"close_date": date(2027, 5, 1)}, "No deal closes in the quarter, 2026-10-01 to 2026-12-31"),
-        ({"last_activity": date(2026, 11, 3)}, "and 30 more. Check --today"),
+        ({"last_activity": date(2026, 11, 3)}, "and 30 more. If today is right"),
         ({"amount": 0}, "Every amount is 0"),
     ],
 )

@@ -260,7 +260,7 @@ def test_a_persons_lesson_is_read_unchanged_and_may_be_long():
 
 
 def studied(fake, seed):
-    course = load(study.TOPICS)
+    course = load(study.configure.TOPICS)
     design = Design(topic=course.topics, repeats=study.REPEATS)
     return simulate(study.lesson_class, fake, {"course": course}, seed=seed, design=design)
 

@@ -83,6 +83,32 @@ def test_own_readers_rounds_repeats_or_a_source_pass_on_the_fake(alone):
     assert "They need a receipt." in lesson.read_text()
 
 
+def test_a_wrong_option_is_one_error_and_leaves_the_last_lesson(alone):
+    source = "Reps may give 10% off. Quotes are valid for 30 days."
+    alone.makefile(".md", facts=source, empty="", wrong="# Deals\n\nReps may give 25% off. Quotes never expire.")
+    alone.makefile(".docx", facts=source)
+    assert alone.runpytest("-m", "fake", "--lesson=wrong.md", "--source=facts.md").ret == 0
+    study = Study(alone.path / "records/lesson_class/fake")
+    before = saved(study)
+    first, *_, last = study.runs[0].measures["rounds"]
+    assert [fault["lesson_says"] for fault in first["source_faults"]] == [
+        "Reps may give 25% off.",
+        "Quotes never expire.",
+    ]
+    assert "25%" not in last["lesson"]
+    (report,) = (text.decode() for name, text in before.items() if name.endswith("report.md"))
+    assert 'the source says "Quotes are valid for 30 days.", and the lesson says "Quotes never expire."' in report
+
+    wrong = [["--topic=Tea", f"--source={name}"] for name in ("fcts.md", "empty.md", "facts.docx")]
+    for options in [*wrong, ["--source=facts.md"], ["--source=facts.md", "--topic=A", "--topic=B"]]:
+        result = alone.runpytest("-m", "fake", *options)
+        assert (result.ret, len(str(result.stderr).strip().splitlines())) == (pytest.ExitCode.USAGE_ERROR, 1)
+    for option in ("--rounds=0", "--repeats=0"):  # These fail in the experiment's own `configure`.
+        result = alone.runpytest("-m", "fake", option)
+        assert (result.ret, result.parseoutcomes()) == (pytest.ExitCode.INTERRUPTED, {"errors": 1})
+    assert saved(study) == before
+
+
 def test_a_persons_own_lesson_from_file_to_approval(alone, api, tmp_path_factory, capsys):
     api.speak(fakes.planted)
     lesson = tmp_path_factory.mktemp("elsewhere") / "my lesson.txt"

@@ -69,7 +69,7 @@ def test_a_space_serves_for_the_equals_sign(run, studies, tmp_path_factory):
 def test_an_error_names_the_option_that_mends_it(run, studies, change, flag):
     (studies.path / "export.csv").write_bytes(change(OPEN.read_text(encoding="utf-8")))
     assert flag in str(run(*FIRST_CHECK, "--deals=export.csv").stderr)
-    assert run(*FIRST_CHECK, "--deals=export.csv", flag).ret == 0
+    assert run(*FIRST_CHECK, "--deals=export.csv", "--today=2026-11-02", flag).ret == 0
 
 
 def test_a_workbook_with_two_sheets_of_deals(run, studies):

@@ -7,6 +7,7 @@ import pytest
 
 from experiments.coin_flip import configure as coin_flip
 from experiments.forecast_drift import configure as forecast
+from experiments.forecast_drift.prompts import openings
 from experiments.forecast_drift.rule import categories
 from pytest_forklab import ForklabError
 
@@ -48,7 +49,9 @@ def test_our_deals_from_each_crm_give_our_readings(shared, name, options, curren
 
 def test_the_open_deals_of_each_crm(shared):
     folder = shared / "faults/studies"
-    with pytest.raises(ForklabError, match="in DKK and EUR"):
+    with pytest.raises(
+        ForklabError, match=r"in DKK and EUR.*2 deals were read. Left out were lost deals: 1; won deals: 1"
+    ):
         forecast.load(CommandLine(folder / "pipedrive_open.csv"))
     given = forecast.load(CommandLine(folder / "pipedrive_open.csv", "--rate=EUR=7.46"))
     assert given.export.left_out == {"won deals": 1, "lost deals": 1}
@@ -134,3 +137,53 @@ def test_where_keeps_the_named_labels_and_counts_the_rest(read):
     assert (len(deals), export.left_out) == (2, {"rows not chosen by --where": 1, "open deals": 1})
     with pytest.raises(ForklabError, match=r"(?s)Did you mean 'Partners'.*'no number' is not a number"):
         read("Status,Pipeline,Amount", rows, "--where=Pipeline=Partner,Partners")
+
+
+def test_two_currencies_point_to_the_files_own_conversion(read):
+    (fault,) = read("Status,Amount,Currency,Amount in company currency", ["Lost,1,EUR,7", "Lost,2,DKK,2"])[1].faults
+    assert "--column='amount=Amount in company currency'" in fault
+
+
+def closed_deals(folder, second_name):
+    rows = [
+        f"{rep},Won,2026-{month}-05,\n{rep},Lost,,2026-{month}-06"
+        for month, first in (("02", "Ann Berg"), ("05", f'"{second_name}"'))
+        for rep in (first, "Bo (UK)", "Bo (US)")
+    ]
+    (folder / "a.csv").write_text("\n".join(["OwnerId,Status,Deal - Won time,Deal - Lost time", *rows]))
+    return coin_flip.load(CommandLine(folder / "a.csv", "--pilot-rep=Ann Berg"))
+
+
+@pytest.mark.parametrize("name", ["Ann Berg", "Ann Berg (Deactivated User)", "Ann Berg [inactive]"])
+def test_a_rep_who_has_left_stays_in_the_pilot_and_the_groups_are_named(tmp_path, name):
+    assert {
+        "It compares 2026-01-01..2026-03-31 with the pilot's 2026-04-01..2026-06-30.",
+        "Pilot reps (1): Ann Berg. They closed 2 deals, then 2.",
+        "Other reps (2): Bo (UK), Bo (US). They closed 4 deals, then 4.",
+    } <= set(closed_deals(tmp_path, name).export.notes)
+
+
+@pytest.mark.parametrize("name", ["Berg, Ann", "Ann Berg (EMEA)"])
+def test_a_name_that_may_be_the_same_rep_is_refused(tmp_path, name):
+    with pytest.raises(ForklabError, match="would count as two reps"):
+        closed_deals(tmp_path, name)
+
+
+def test_a_closed_deal_needs_its_day(tmp_path):
+    for text, message in [("Won time\nAnn,Lost,", "blank in row 2"), ("x\nAnn,Lost,", "--column='closed=")]:
+        (tmp_path / "a.csv").write_text(f"Owner,Status,{text}")
+        with pytest.raises(ForklabError, match=message):
+            coin_flip.load(CommandLine(tmp_path / "a.csv"))
+
+
+def test_a_future_activity_never_becomes_today(tmp_path):
+    rows = [f"Firm {day},Prospecting,5,2026-08-01,2026-07-{day},2" for day in (13, 28, 15)]
+    (path := tmp_path / "a.csv").write_text(
+        "\n".join(["Account Name,Stage,Amount,Close Date,Last Activity,Push Count", *rows])
+    )
+    for options in ([], ["--today=2026-07-15"]):
+        with pytest.raises(ForklabError, match=r"2026-07-15, .* row 3 \(Firm 28, 2026-07-28\)\."):
+            forecast.load(CommandLine(path, *options))
+    given = forecast.load(CommandLine(path, "--skip-rows=3", "--called=900", "--landed=1100"))
+    assert (str(given.today), [deal.date_moves for deal in given.deals]) == ("2026-07-15", [2, 2])
+    assert "the risk that we land below" in openings(given)["slip"]
