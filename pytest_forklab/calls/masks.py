@@ -79,7 +79,7 @@ def _secrets_of(name: str, value: str) -> list[str]:
 
 
 def _replace(value: T, pairs: Mapping[str, str]) -> T:
-    if not pairs:
+    if not (pairs and value):
         return value
     text = dumps(value)
     if not (found := [old for old in pairs if _escaped(old) in text]):

@@ -103,8 +103,11 @@ class LanePool:
         self._changed = asyncio.Event()
         self._server: asyncio.Server | None = None
 
-    async def run(self, scheduler: Scheduler) -> None:
-        """Return when the scheduler has no more jobs, and none is under way."""
+    async def run(self, scheduler: Scheduler, *, last: bool = False) -> None:
+        """Return when the scheduler has no more jobs, and none is under way.
+
+        With `last`, few jobs will follow, so all but one of the idle lanes end while the others are still at work.
+        """
         if not self._server:
             await self._connect_hosts()
         working: set[asyncio.Task[None]] = set()
@@ -115,6 +118,9 @@ class LanePool:
                     self._warming_up.add(job)
                 working.add(work := asyncio.create_task(self._carry_out(scheduler, job, lane)))
                 work.add_done_callback(lambda _: self._changed.set())
+            for idle in self._idle.values() if last and not scheduler.peek() else ():
+                while len(idle) > 1:
+                    self._retire(idle.pop())
             if not working:
                 return
             await self._changed.wait()

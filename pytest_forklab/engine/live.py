@@ -86,8 +86,6 @@ class LiveInvocation:
         self.has_begun = False
         """Whether the checks are passed, so that the studies are to be written."""
         self.has_bought = False
-        self.halted: str | None = None
-        """Why the gateway stopped before the end."""
         self._open_steps: list[Task] = []
         self._set_aside: dict[object, Task] = {}
         self._spare: SpareRoom | None = None
@@ -101,7 +99,6 @@ class LiveInvocation:
                     await self._run()
                 except (ForklabError, OSError) as error:
                     self._scheduler.block(str(error))
-                self.halted = self.gateway.halted
                 self.gateway.halt(STOPPED)
                 await self.gateway.close()
                 await self._pool.close()
@@ -144,7 +141,7 @@ class LiveInvocation:
             await self._buy(first)
             wanted = [task for task in wanted if task not in first]
         has_looks = not settings.pilot and any(study.design.looks > 1 for study in self._studies)
-        await (self._buy_until_settled(wanted) if settings.stop_early or has_looks else self._buy(wanted))
+        await (self._buy_until_settled(wanted) if settings.stop_early or has_looks else self._buy(wanted, last=True))
         self.results.check_alone(time.monotonic() - began)
         await self._pool.run(scheduler)
 
@@ -223,12 +220,12 @@ class LiveInvocation:
             study.save_runs()
         self.has_begun = True
 
-    async def _buy(self, tasks: Iterable[Task]) -> None:
+    async def _buy(self, tasks: Iterable[Task], *, last: bool = False) -> None:
         """See these runs through. In a batch each is set aside at its first new call, until that is in."""
         while True:
             self._scheduler.secrets = sorted(self.gateway.secrets)
             self._scheduler.add(tasks, Mode.LIVE, self._ended)
-            await self._pool.run(self._scheduler)
+            await self._pool.run(self._scheduler, last=last and not self._settings.batch)
             for key in [key for key, task in self._set_aside.items() if task.study.name in self._scheduler.stopped]:
                 self.gateway.withdraw(self._set_aside.pop(key).key)
             if not self._set_aside or self.gateway.halted or self._scheduler.is_stopping:

@@ -9,7 +9,8 @@ from .jobs import Result, Task
 from .scheduler import Scheduler
 
 FEWEST_ALONE = 8
-SHARE_OF_TIME, SHORTEST_SECONDS, LONGEST_FOR_FEWEST = 0.05, 0.1, 10.0
+LONGEST_FOR_FEWEST = 10.0
+SHARE_OF_TIME, SHARE_WITH_WIDE_FIXTURES = 0.01, 0.05
 
 
 def check_replay(scheduler: Scheduler, task: Task, run: Run, then: Callable[[str | None], None]) -> None:
@@ -39,13 +40,14 @@ def check_alone(scheduler: Scheduler, tasks: Iterable[Task], took: float, varied
     waiting, began, done = list(tasks), time.monotonic(), 0
     random.Random(0).shuffle(waiting)
     waiting.sort(key=lambda task: bool(task.group))  # Those with wide fixtures go first.
+    share = SHARE_WITH_WIDE_FIXTURES if waiting and waiting[-1].group else SHARE_OF_TIME
 
     def check_next(last: Task | None, difference: str | None) -> None:
         nonlocal done
         if last and difference:
             varied(last, difference)
             waiting[:] = [task for task in waiting if task.study is not last.study]
-        allowed = max(SHORTEST_SECONDS, SHARE_OF_TIME * took, LONGEST_FOR_FEWEST * (done < FEWEST_ALONE))
+        allowed = max(share * took, LONGEST_FOR_FEWEST * (done < FEWEST_ALONE))
         if waiting and time.monotonic() - began < allowed:
             task, done = waiting.pop(), done + 1
             check_replay(scheduler, task, task.study.runs[task.slot.id], lambda found: check_next(task, found))

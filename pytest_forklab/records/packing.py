@@ -68,6 +68,7 @@ class StoredHistory:
     def __init__(self) -> None:
         self._call_by_chain: dict[str, str] = {}
         self._said: set[str] = set()
+        self._unread: list[Json] = []
         self._step_results: set[str] = set()
 
     def new_part(self, packed: Packed) -> Json:
@@ -75,6 +76,8 @@ class StoredHistory:
         kept = next((n for n in range(len(packed.items), 0, -1) if packed.chains[n] in self._call_by_chain), 0)
         items = packed.items[kept:]
         # An agent may send an earlier turn back in another shape, and a step's result is in the step's line already.
+        while len(items) > 1 and self._unread:
+            self._said.update(_long_texts(self._unread.pop()))
         messages = [_with_references(item, self._said) for item in items[:-1]]
         messages += [_with_references(item, self._step_results) for item in items[-1:]]
         return {"after": self._call_by_chain.get(packed.chains[kept]), "kept": kept, "messages": messages}
@@ -84,7 +87,7 @@ class StoredHistory:
         for item in packed.wire.turn(line["reply"]):
             chains.append(short_hash(chains[-1] + canonical(item)))
         self._call_by_chain.update((chain, line["id"]) for chain in chains if chain)
-        self._said.update(_long_texts(line))
+        self._unread.append(line)
 
     def add_step(self, line: Json) -> None:
         texts = list(_long_texts(line))
