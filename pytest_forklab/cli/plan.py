@@ -44,6 +44,7 @@ def run(args: argparse.Namespace) -> int:
         quiet = ["--collect-only", "-qqq", "--junitxml=", "--capture=no", "-p", "no:cacheprovider"]
         # This process has imported the package already, which pytest would warn of.
         quiet += ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
+        quiet += ["-p", "no:unraisableexception"]  # At the end it would search all simulated studies for garbage.
         code = pytest.main([*args.pytest_args, *quiet, "-m", "live"], plugins=[planner])
     if planner.error:
         raise planner.error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Callable
 from functools import partial
@@ -45,11 +46,14 @@ class Planner:
             return None
         self._forklab = session.config.stash[SESSION]
         self._studies, self._hypotheses = self._forklab.studies, self._forklab.hypotheses
+        thresholds = gc.get_threshold()
+        gc.set_threshold(200_000)  # The simulated studies are all kept, and each collection would walk them again.
         try:
             self._plan(session)
         except (ForklabError, OSError) as error:
             self.error = error
         finally:
+            gc.set_threshold(*thresholds)
             tear_down(session, None)
             self._studies.close()
             self._studies.opened.clear()

@@ -40,6 +40,7 @@ class Pools:
         self._runs: defaultdict[tuple[str, str], defaultdict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
         self._studies: dict[tuple[object, ...], Runs] = {}
         self._designs: dict[tuple[object, ...], tuple[Design, list[tuple[str, int]]]] = {}
+        self._numbered: dict[tuple[int, int], Run] = {}
         self.depth = 0
 
     def add(self, experiment: Experiment, fake: str, run: Run) -> None:
@@ -64,7 +65,7 @@ class Pools:
             drawn = [rng.sample(pool[cell], min(self.copies * repeats, len(pool[cell]))) for cell, repeats in cells]
             found = None
             for copy in range(self.copies):
-                runs = [replace(run, repeat=n) for own in drawn for n, run in enumerate(own[copy :: self.copies])]
+                runs = [self._as_repeat(run, n) for own in drawn for n, run in enumerate(own[copy :: self.copies])]
                 found = self._studies[key, looks] = Runs(
                     design,
                     runs,
@@ -74,6 +75,13 @@ class Pools:
                     labels={measure: _agreeing(runs, measure) for measure in self._checked},
                 )
         return self._studies[key, looks]
+
+    def _as_repeat(self, run: Run, repeat: int) -> Run:
+        """Hundreds of studies draw the same run for the same repeat, and share one copy."""
+        key = id(run), repeat
+        if key not in self._numbered:
+            self._numbered[key] = replace(run, repeat=repeat)
+        return self._numbered[key]
 
 
 def verdicts(claim: Claim, draw: Draw, studies: int) -> Counter[str]:
