@@ -10,14 +10,18 @@ from functools import partial
 import pytest
 
 from ..engine.jobs import Job
+from ..engine.reuse import Reuse
 from ..engine.run import fake_named, model_named
+from ..engine.scheduler import Scheduler
 from ..engine.settings import Mode
 from ..errors import ForklabError
 from ..experiment import VERDICTS, Experiment
 from ..gateway.prices import Prices
 from ..plugin import SESSION
 from ..plugin.collection import Collected
+from ..plugin.earlier import studies_to_reuse
 from ..plugin.internals import tear_down
+from ..plugin.reporter import PytestReporter
 from ..records.call import Call, Json
 from ..records.labels import SAMPLE
 from ..records.open_study import register_all
@@ -66,6 +70,8 @@ class Planner:
             raise ForklabError(f"The invariant {broken[0].nodeid} fails. Run it with pytest -m fake to see why.")
         self._studies.open(writes=self._register)
         self._hypotheses.capture_claims()
+        self._to_reuse = studies_to_reuse([collected.experiment for collected in selected], self._forklab.options)
+        self._reusable = self._find_reusable(session)
         self._pools = Pools(self._hypotheses.claims.values())
         # A hypothesis may read the runs of another experiment of its module.
         modules = {collected.module for collected in selected}
@@ -87,6 +93,25 @@ class Planner:
                 "looks": self._looks(collected),
             }
             self.plans.append(plan | {"studies": self._draws, "hypotheses": list(filter(None, powers[collected]))})
+
+    def _find_reusable(self, session: pytest.Session) -> set[tuple[str, str]]:
+        """The runs that a live invocation would take over whole. They are replayed here, and nothing is written."""
+        trials = self._forklab.trials
+        tasks = [task for task in self._studies.tasks() if not task.study.is_finished(task.slot.id)]
+        scheduler = Scheduler(self._forklab.options, tasks, PytestReporter(session, trials, lambda _: None))
+        reuses = [Reuse(scheduler, study, self._to_reuse.get(name)) for name, study in self._studies.opened.items()]
+        try:
+            for reuse in reuses:
+                reuse.queue_probes(task for task in tasks if task.study is reuse.study)
+                scheduler.run_here(trials.execute)
+                reuse.queue_replays()
+                scheduler.run_here(trials.execute)
+        finally:
+            for study in self._to_reuse.values():
+                study.journal.close()
+        if scheduler.blocked:
+            raise ForklabError(scheduler.blocked)
+        return {task.key for reuse in reuses for task, _ in reuse.completed}
 
     def _fakes(self, collected: Collected) -> list[str]:
         fakes = list(collected.experiment.fakes)
@@ -122,7 +147,8 @@ class Planner:
         recorded = [run for run in study.counted() if run.outcome in FINISHED]
         done = {run.id for run in recorded}
         done |= {run.id for run in study.counted() if run.outcome == "not_needed" and experiment.design.looks > 1}
-        missing = [slot for slot in experiment.design if slot.id not in done]
+        reused = {run for name, run in self._reusable if name == experiment.name}
+        missing = [slot for slot in experiment.design if slot.id not in done and slot.id not in reused]
         basis, sample = self._sample(collected, recorded)
         cells = {cell.get("model_id"): cell for cell, _ in experiment.design.cells}
         named = [model_named(label, experiment.design.objects(cell).get("model_id")) for label, cell in cells.items()]
@@ -134,6 +160,7 @@ class Planner:
             "runs": len(experiment.design),
             "repeats": min(repeats for _, repeats in experiment.design.cells),
             "recorded": {"runs": len(recorded), "calls": study.journal.kinds["call"], "usd": study.earlier_cost},
+            "reused": len(reused),
             "registered": study.plan and {key: study.plan[key] for key in ("registered_at", "git")},
             "sealed": study.is_sealed,
             "post_hoc": study.post_hoc() if study.is_sealed else list(filter(None, [study.current_plan["post_hoc"]])),
@@ -146,11 +173,16 @@ class Planner:
         study = self._studies.opened[collected.experiment.name]
         if recorded:
             return "records", recorded
-        if (study.folder.parent / "pilot" / "plan.json").exists():
-            pilot = Study(study.folder.parent / "pilot")
-            runs = [run for run in pilot.runs if run.outcome in FINISHED]
-            if runs and pilot.plan["model"] == study.current_plan["model"]:
-                return "pilot", runs
+        pilot = study.folder.parent / "pilot"
+        others = {
+            "reused": self._to_reuse.get(study.name),
+            "pilot": Study(pilot) if (pilot / "plan.json").exists() else None,
+            "baseline": study.baseline.study if study.baseline else None,
+        }
+        for basis, other in others.items():
+            same_model = other and other.plan["model"] == study.current_plan["model"]
+            if other and same_model and (runs := [run for run in other.runs if run.outcome in FINISHED]):
+                return basis, runs
         return "fake", self._pools.runs(collected.experiment, self._fakes(collected)[0])
 
     def _power(self, collected: Collected, item: pytest.Function) -> Json | None:

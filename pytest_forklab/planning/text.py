@@ -8,7 +8,9 @@ from ..records.call import Json
 
 _BASIS = {
     "records": "from the runs already recorded",
+    "reused": "from the study that is reused",
     "pilot": "from the pilot",
+    "baseline": "from the baseline",
     "fake": "from the length of the fake's replies. A real model also thinks: price it with --forklab-pilot N",
 }
 
@@ -36,6 +38,8 @@ def _registration(plan: Json) -> Iterator[str]:
 
 def _cost(plan: Json) -> Iterator[str]:
     buy = plan["to_buy"]
+    if plan["reused"]:
+        yield f"To reuse: {plan['reused']} runs."
     if not buy["runs"]:
         yield "Nothing is left to buy."
         return
