@@ -8,14 +8,16 @@ import json
 import keyword
 import math
 import random
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -77,7 +79,8 @@ class Design:
     """The full cross of the factors' levels, `repeats` times. `a + b` joins unequal arms.
 
     :param factors: Each factor's levels: a list of JSON scalars, a list of rows (dicts or pydantic models), or a
-        mapping from label to any object. A row's label is its `id`, or else a digest of its content.
+        mapping from label to any object. A row's label is its `id` (for `ticket=`, also its `ticket_id`), or else
+        a few of its words and a digest.
     :param repeats: Runs of each cell.
     :param exclude: Takes a cell of labels, and says whether to drop it.
     :param unit: A factor whose levels are a sample of a larger population, about which the claims then are.
@@ -120,6 +123,7 @@ class Design:
         design = cls.__new__(cls)
         design.unit, design.looks = described["unit"], described.get("looks", 1)
         design._arms = [_Arm(levels, [entry["cell"] for entry in entries], repeats) for repeats, entries in arms]
+        design.row_digests = described.get("rows", {})
         return design
 
     def __add__(self, other: Design) -> Design:
@@ -155,6 +159,17 @@ class Design:
         """Each factor's labels, with `None` where some cell lacks the factor."""
         names = dict.fromkeys(name for arm in self._arms for name in arm.levels)
         return {name: list(dict.fromkeys(cell.get(name) for arm in self._arms for cell in arm.cells)) for name in names}
+
+    @cached_property
+    def row_digests(self) -> dict[str, dict[str, str]]:
+        """For each factor of rows, by label, what shows that a row was edited. A row that is not JSON has none."""
+        digests: dict[str, dict[str, str]] = {}
+        for name, levels in (pair for arm in self._arms for pair in arm.levels.items()):
+            for label, level in levels.items():
+                if isinstance(level, _Row):
+                    with suppress(TypeError, ValueError, RecursionError):
+                        digests.setdefault(name, {})[str(label)] = _digest(level.row)
+        return digests
 
     @cached_property
     def cells(self) -> list[tuple[Cell, int]]:
@@ -268,9 +283,9 @@ def _by_label(name: str, rows: list[Any], number_of: Callable[[Any], int | None]
     levels: dict[Level, Any] = {}
     for index, row in enumerate(rows):
         fields = row if isinstance(row, Mapping) else dict(row)
-        key = next((key for key in ("id", "ID", "Id") if key in fields), None)
+        key = _id_field(name, tuple(fields))
         try:
-            label = fields[key] if key else _digest(row)
+            label = fields[key] if key else _first_words(fields) + _digest(row)
         except (TypeError, ValueError, RecursionError) as error:
             raise ForklabError(f"In {name!r}, {place(index)} is not JSON ({error}). Give each row an id.") from None
         if label is None or not str(label).strip():
@@ -281,6 +296,21 @@ def _by_label(name: str, rows: list[Any], number_of: Callable[[Any], int | None]
             raise ForklabError(f"In {name!r}, {place(first)} and {place(index)} {alike}.")
         levels[label] = _Row(row)
     return levels
+
+
+@lru_cache(maxsize=64)
+def _id_field(factor: str, fields: tuple[Any, ...]) -> str | None:
+    """`id`, or else the factor's name and `id`, in any case and spacing."""
+    plain = {re.sub(r"[\W_]", "", field).lower(): field for field in fields if isinstance(field, str)}
+    return "id" if "id" in fields else plain.get("id") or plain.get(f"{factor.replace('_', '').lower()}id")
+
+
+def _first_words(fields: Mapping[Any, Any]) -> str:
+    """The start of the longest text, so that a person can tell which row a label stands for."""
+    texts = (value for value in fields.values() if isinstance(value, str))
+    longest = max(texts, key=lambda text: (len(text), text), default="")
+    words = "_".join(re.findall(r"[^\W_]+", longest[:200]))[:26].rstrip("_")
+    return words and f"{words}_"
 
 
 def _digest(row: Any) -> str:

@@ -12,7 +12,8 @@ _SEALED = {"seal": "a sealed file", "settings": "a setting"}
 def describe(design: Design) -> Json:
     cells = [{"cell": cell, "repeats": repeats} for cell, repeats in design.cells]
     looks = {"looks": design.looks} if design.looks > 1 else {}
-    return {"factors": design.levels, "unit": design.unit, "cells": cells, "runs": len(design), **looks}
+    rows = {"rows": design.row_digests} if design.row_digests else {}
+    return {"factors": design.levels, "unit": design.unit, "cells": cells, "runs": len(design), **looks, **rows}
 
 
 def git_state(root: Path, records: Path) -> Json | None:

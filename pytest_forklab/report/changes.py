@@ -50,12 +50,18 @@ def _notes(change: Json, most: int) -> list[str]:
     notes, changed = [], change["worse"] + change["better_cases"]
     if changed and all(case["before_runs"] + case["after_runs"] < 8 for case in changed):
         notes.append("It takes about 5 repeats to tell a case that changed from noise.")
-    if unmeasured := [one_line(case["label"], 60) for case in change["unmeasured"]]:
-        names = ", ".join(unmeasured[:most]) + (", ..." if unmeasured[most:] else ".")
-        notes.append(f"No run has the measure any more in {_cases(len(unmeasured))}: {names}")
+    if change["unmeasured"]:
+        notes.append(f"No run has the measure any more in {_named(change['unmeasured'], most)}")
+    if edited := change["edited"]:
+        notes.append(f"The row itself was edited, so the two sides may not be alike, in {_named(edited, most)}")
     if change["only_before"] or change["only_after"]:
         notes.append(f"Left out: {_cases(change['only_after'])} added and {change['only_before']:,} removed.")
     return notes
+
+
+def _named(cases: list[Json], most: int) -> str:
+    names = ", ".join(one_line(case["label"], 60) for case in cases[:most])
+    return f"{_cases(len(cases))}: {names}{', ...' if cases[most:] else '.'}"
 
 
 def _cases(count: int) -> str:

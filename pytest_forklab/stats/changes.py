@@ -69,6 +69,13 @@ def changed_cases(
                 found.append(case(key) | figures | counts | {"p": float(f"{p:.6g}"), "beyond_noise": p <= alpha})
         return sorted(found, key=lambda entry: (entry["p"], -abs(entry["after"] - entry["before"])))
 
+    def is_edited(key: tuple[Level, ...]) -> bool:
+        rows = before.design.row_digests, after.design.row_digests
+        digests = (
+            [side.get(name, {}).get(str(level)) for side in rows] for name, level in zip(shared, key, strict=False)
+        )
+        return any(one and other and one != other for one, other in digests)
+
     is_rate = all(isinstance(value, bool) for value in after.values(measure, missing) if value is not None)
     return {
         "measure": measure,
@@ -80,6 +87,7 @@ def changed_cases(
         "worse": fallen(list(pairs.values()), swapped=False),
         "better_cases": fallen([(later, earlier) for earlier, later in pairs.values()], swapped=True),
         "unmeasured": [case(key) for key, (earlier, later) in both.items() if earlier and not later],
+        "edited": [case(key) for key in both if is_edited(key)],
     }
 
 

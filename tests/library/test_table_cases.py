@@ -124,6 +124,14 @@ def test_reordering_or_adding_rows_changes_no_other_case(rows):
     assert all(every[run] == row for run, row in fewer.items())
 
 
+def test_a_label_tells_a_person_which_row_it_is(read):
+    rows = read("Customer ID;Ticket ID;Text\n7;T-1;Charged twice!\n7;T-2;Hvor er min pakke? Den er væk\n")
+    assert Design(ticket=rows).levels["ticket"] == ["T-1", "T-2"]
+    labels = Design(case=rows).levels["case"]
+    assert [label[:-12] for label in labels] == ["Charged_twice_", "Hvor_er_min_pakke_Den_er_v_"]
+    assert Design(case=[dict(reversed(row.items())) for row in rows]).levels["case"] == labels
+
+
 def test_a_trial_gets_its_own_copy_of_a_row():
     design = Design(case=[{"id": "a", "history": []}], repeats=2)
     design.objects({"case": "a"})["case"]["history"].append("hello")
