@@ -11,13 +11,13 @@ import gc
 import math
 import sys
 
-from ..design import Design
+from ..design import Design, run_id
 from ..errors import ForklabError, printable, unknown
+from ..records.run import BUILT_IN, Run
 from ..records.study import Study
 from ..report.changes import change_lines
 from ..report.columns import figure, in_columns
 from ..stats.differences import Difference, differences
-from ..stats.selection import BUILT_IN
 from .studies import HELP, study_named
 
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lines(before: Study, after: Study, args: argparse.Namespace) -> list[str]:
-    found, others = differences(*((Design.from_record(one.facts["design"]), one.runs) for one in (before, after)))
+    found, others = differences(_until_stopped(before), _until_stopped(after))
     if not found:
         raise ForklabError("The two studies share no measure that is a number, or yes or no.")
     names = [one.measure for one in found]
@@ -57,10 +57,24 @@ def _lines(before: Study, after: Study, args: argparse.Namespace) -> list[str]:
     return [*lines, "", "Exploratory: nothing here was registered, and among many measures some differ by chance."]
 
 
+def _until_stopped(study: Study) -> tuple[Design, list[Run]]:
+    """The design and its runs, less the looks that the study did not need: their runs are not missing."""
+    described, design = study.facts["design"], Design.from_record(study.facts["design"])
+    spared = [run for run in study.runs if run.outcome == "not_needed" and design.looks > 1]
+    first_spared = min((design.first_look[run.id] for run in spared), default=1)
+    if first_spared == 1:
+        return design, study.runs
+    kept = {run for run, look in design.first_look.items() if look < first_spared}
+    repeats = ((cell, sum(run_id(cell, repeat) in kept for repeat in range(count))) for cell, count in design.cells)
+    cells = [{"cell": cell, "repeats": count} for cell, count in repeats if count]
+    return Design.from_record(described | {"cells": cells, "looks": 1}), [run for run in study.runs if run.id in kept]
+
+
 def _title(letter: str, study: Study) -> str:
     facts = study.facts
     fake = " A fake gave the replies, so they say nothing about any model." * (facts["mode"] == "fake")
-    return f"{letter}: {study.folder}, {facts['finished']:,} of {facts['planned']:,} runs finished.{fake}"
+    spared = f", and {count:,} were not needed" if (count := facts["outcomes"].get("not_needed")) else ""
+    return f"{letter}: {study.folder}, {facts['finished']:,} of {facts['planned']:,} runs finished{spared}.{fake}"
 
 
 def _row(one: Difference) -> list[str]:

@@ -161,5 +161,6 @@ def _report(study: Study, judged: list[Run], measure: str) -> None:
     print(f"{'':14}{'label yes':>11}{'label no':>11}{'unsure':>11}")
     for answer, name in ((True, "judge says yes"), (False, "judge says no")):
         print(f"{name:14}" + "".join(f"{counts[answer, label]:11}" for label in (True, False, None)))
-    again = "pytest -m fake" if study.plan["mode"] == "fake" else "pytest -m replay --forklab-rescore"
+    replay = f"pytest -m replay --forklab-rescore --forklab-study={study.folder.resolve().name}"
+    again = "pytest -m fake" if study.plan["mode"] == "fake" else replay
     print(f"To bring the verdicts up to date, at no cost: {again}")

@@ -17,11 +17,12 @@ from ..report.markdown import as_markdown
 from ..report.runs import check_quotes
 from ..report.spreadsheet import as_csv
 from ..report.views import view_of
+from .studies import HELP, study_named
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("study", type=Path, metavar="STUDY", help="a study's folder: records/<experiment>/<study>")
-    parser.add_argument("other", type=Path, nargs="?", metavar="OTHER", help="a second study, to set beside it")
+    parser.add_argument("study", metavar="STUDY", help=HELP)
+    parser.add_argument("other", nargs="?", metavar="OTHER", help="a second study, to set beside it")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--markdown", action="store_true", help="print the verdicts as Markdown")
     form.add_argument("--csv", action="store_true", help="print the runs as CSV")
@@ -29,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    studies = [Study(folder) for folder in (args.study, args.other) if folder]
-    if args.other and args.study.samefile(args.other):
+    studies = [study_named(name) for name in (args.study, args.other) if name]
+    if args.other and studies[0].folder.samefile(studies[1].folder):
         raise ForklabError(f"{args.study} is named twice. Name two different studies, or one.")
     if args.output:
         _check_output(args.output, studies)

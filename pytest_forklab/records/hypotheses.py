@@ -53,8 +53,8 @@ def standing(study: OpenStudy, name: str, judgement: Json, post_hoc: list[str]) 
     changes = hypothesis_changes(registered and _as_last_accepted(study, name, registered), now)
     measures = judgement.get("measures", {})
     post_hoc = post_hoc + _changed(study.changed_measures(), measures.get(study.name, ()))
-    if f"{study.name}@baseline" in measures:
-        post_hoc += baseline_changes(*(plan.get("baseline") for plan in (study.plan, study.current_plan)))
+    if read := measures.get(f"{study.name}@baseline"):
+        post_hoc += baseline_changes(study.plan.get("baseline"), study.current_plan.get("baseline"), read)
     if judgement.get("reused_runs"):
         noted = (line["post_hoc"].get(registered_as, ()) for line in study.journal.reuses)
         post_hoc += dict.fromkeys(reason for reasons in noted for reason in reasons)

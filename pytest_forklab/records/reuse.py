@@ -81,14 +81,17 @@ class Source:
     def reuse_line(self, design: Design, hypotheses: Json) -> Json:
         """The `reuse` line: for each hypothesis, what was decided after this study's runs were seen."""
         general = [*self.facts["post_hoc"], *self._design_changes(design)]
-        reasons = {}
+        reasons, when = {}, f"after the reused runs of {self.folder.name} were seen"
         for name, entry in hypotheses.items():
             earlier = self.plan["hypotheses"]
             renamed = (old for old, registered in earlier.items() if not hypothesis_changes(registered, entry))
             old = name if name in earlier or not entry["claim"] else next(renamed, name)
             own = [*hypothesis_changes(earlier.get(old), entry), *general]
             inherited = [reason for line in self.journal.reuses for reason in line["post_hoc"].get(old, ())]
-            reasons[name] = [*inherited, *(f"since the reused runs of {self.folder.name}: {reason}" for reason in own)]
+            reasons[name] = [
+                *inherited,
+                *(f"{when}, {reason}" for reason in own),
+            ]
         return {"kind": "reuse", "study": self.folder.name, "at": now(), "post_hoc": reasons}
 
     def _design_changes(self, design: Design) -> Iterator[str]:
@@ -100,7 +103,7 @@ class Source:
             repeats[key] = max(count, repeats.get(key, 0))
         pairs = [(count, repeats.get(run_id(renamed(cell, names), 0), 0)) for cell, count in self.design.cells]
         if dropped := sum(not after for _, after in pairs):
-            yield f"{dropped} of its cells {'was' if dropped == 1 else 'were'} dropped"
+            yield f"{dropped} {'cell was' if dropped == 1 else 'cells were'} dropped"
         if any(after not in (0, before) for before, after in pairs):
             yield "the repeats changed"
         if self.design.unit != design.unit and names.get(self.design.unit or "", "") != design.unit:

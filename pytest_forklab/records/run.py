@@ -13,6 +13,8 @@ from .call import Call, Json
 
 UNANSWERED = ("refused", "truncated", "no_submission")
 FINISHED = ("ok", *UNANSWERED)
+# Fields of a run that count as its measures, unless the trial records its own of that name.
+BUILT_IN = ("cost_usd", "seconds", "tokens")
 
 
 @dataclass(slots=True)

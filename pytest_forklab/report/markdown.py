@@ -50,14 +50,16 @@ def _table(table: Table) -> Iterator[str]:
 
 def _text(text: str, *, in_table: bool = False) -> str:
     """`text` as one line in which nothing is markup."""
-    parts = [
-        _code(word).replace("|", "\\|" if in_table else "|")
-        if LINKED.search(word)
-        else re.sub(r"[\\`*_\[\]<>&|~#!$]", r"\\\g<0>", word)
-        for word in printable(text).split()
-    ]
+    parts = [_word(word, in_table) for word in printable(text).split()]
     # At the start of a line these would begin a list or a rule.
     return re.sub(r"^(\d*)([-+.)])(?=[- ]|$)", r"\1\\\2", " ".join(parts))
+
+
+def _word(word: str, in_table: bool) -> str:
+    if not LINKED.search(word):
+        return re.sub(r"[\\`*_\[\]<>&|~#!$]", r"\\\g<0>", word)
+    bare = word.rstrip(".,;")
+    return _code(bare).replace("|", "\\|" if in_table else "|") + word[len(bare) :]
 
 
 def _code(text: str) -> str:

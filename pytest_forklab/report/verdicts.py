@@ -44,7 +44,7 @@ def verdict_text(name: str, entry: Json, facts: Json) -> str:
 
     name: the hypothesis's test name.
     entry: its entry under `hypotheses` in `facts.json`.
-    facts: the study's facts or plan, of which only `mode`, `fake` and any `siblings` are read.
+    facts: the study's facts or plan, of which only `mode`, `fake`, and any `study` and `siblings` are read.
     """
     verdict = worded(name, entry, facts)
     fake = f"FAKE study ({facts['fake']}), no finding about any model"
@@ -71,12 +71,12 @@ def worded(name: str, entry: Json, facts: Json) -> Worded:
         return Worded(*head, "", [_why_no_verdict(entry, word)], [], history)
     if entry["descriptive"]:
         scope = ["It is a plain count of these runs, with no interval, so it says nothing of further runs."]
-        return Worded(*head, COUNT_MEANINGS[word], [_count(entry), *_doubts(entry)], scope, history)
+        return Worded(*head, COUNT_MEANINGS[word], [_count(entry), *_doubts(entry, facts)], scope, history)
     if entry["movement"]:
-        result = [*_movement(entry), *_doubts(entry)]
+        result = [*_movement(entry), *_doubts(entry, facts)]
         return Worded(*head, MEANINGS[word], result, _scope(name, entry, facts), history)
     estimate = EstimateWords(entry)
-    result, scope = [*estimate.result(), *_doubts(entry)], [*estimate.scope(), *_scope(name, entry, facts)]
+    result, scope = [*estimate.result(), *_doubts(entry, facts)], [*estimate.scope(), *_scope(name, entry, facts)]
     return Worded(*head, MEANINGS[word], result, scope, history, estimate.picture())
 
 
@@ -148,7 +148,7 @@ def _movement(entry: Json) -> list[str]:
     return found
 
 
-def _doubts(entry: Json) -> list[str]:
+def _doubts(entry: Json, facts: Json) -> list[str]:
     """What missing runs mean for the verdict, and what it would take to settle an inconclusive one."""
     missing, more, look = entry["planned"] - entry["scored"], entry.get("more"), entry.get("look")
     found = []
@@ -166,14 +166,28 @@ def _doubts(entry: Json) -> list[str]:
         )
         found.append(f"If the figures held, about {units} would make it {more['verdict']}.")
     elif entry["verdict"] == "inconclusive" and entry["estimate"] and not found:
-        found.append(_what_it_takes(entry))
+        found.append(_what_it_takes(entry, facts.get("study", "STUDY")))
+    if entry["verdict"] == "inconclusive" and entry["estimate"]:
+        found += _wide_bounds(entry)
     return found
 
 
-def _what_it_takes(entry: Json) -> str:
+def _wide_bounds(entry: Json) -> list[str]:
+    """Where every mean is in the lowest twentieth of its bounds, it is they that keep the interval wide."""
+    terms, sides = entry["estimate"]["spec"]["terms"], entry.get("sides", [])
+    if not sides or any(term["statistic"] != "mean" or not term["bounds"] for term in terms):
+        return []
+    for term, side in zip(terms, sides, strict=True):
+        least, most = term["bounds"]
+        if side["value"] is None or side["value"] > least + (most - least) / 20:
+            return []
+    return [f"The bounds allow for a run of {most:g}, far above the average. Closer ones or median() take fewer runs."]
+
+
+def _what_it_takes(entry: Json, study: str) -> str:
     """For an inconclusive estimate with no missing run, and no number of further runs that would settle it."""
     if checked := [side["measure"] for side in entry.get("sides", []) if side.get("checked")]:
-        return f"It would take more labels or runs to tell. Give labels with: forklab label STUDY {checked[0]}"
+        return f"It would take more labels or runs to tell. Give labels with: forklab label {study} {checked[0]}"
     if entry["estimate"]["low"] is None:
         return "No run is missing, but they are too few, or too alike, to give an interval."
     far = "far " * ("more" in entry)  # A number was looked for, and none was large enough.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ForklabError
-from ..records.files import file_digest
+from ..records.baseline import Baseline, baseline_changes
 from ..records.study import Study
 from ..toolkit.text import read_text
 
@@ -45,8 +45,10 @@ def baseline_of(study: Study) -> Study | None:
     if not baseline or baseline["study"] == study.folder.resolve().name:
         return None
     folder = study.folder.resolve().parent / baseline["study"]
-    is_whole = all((folder / name).is_file() for name in ("plan.json", "facts.json", "runs.jsonl"))
-    return Study(folder) if is_whole and file_digest(folder / "runs.jsonl") == baseline["digest"] else None
+    if not all((folder / name).is_file() for name in ("plan.json", "facts.json", "runs.jsonl")):
+        return None
+    found = Study(folder)
+    return None if baseline_changes(baseline, Baseline(found).pin, baseline["measures"]) else found
 
 
 def _path(study: Study) -> Path | None:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ..design import Design
-from ..records.run import Run
+from ..records.run import BUILT_IN, Run
 from .changes import Json, changed_cases
 from .interval import Interval
 from .runs import Runs
-from .selection import BUILT_IN, Scope
+from .selection import Scope
 from .term import is_number
 
 

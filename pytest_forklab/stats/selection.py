@@ -12,12 +12,8 @@ from typing import Any, NamedTuple
 from ..design import Cell, Design, Level, Slot
 from ..errors import ForklabError, unknown
 from ..experiment import Experiment
-from ..records.run import FINISHED, UNANSWERED, Run
+from ..records.run import BUILT_IN, FINISHED, UNANSWERED, Run
 from .execution import note_measure
-
-# Fields of a run that count as its measures, unless the trial records its own of that name.
-BUILT_IN = ("cost_usd", "seconds", "tokens")
-
 
 # For each measure, the line of labels.jsonl that holds for each run id.
 Labels = Mapping[str, Mapping[str, Mapping[str, Any]]]

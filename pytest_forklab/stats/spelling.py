@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ..design import Cell
 from ..errors import unknown
-from ..records.run import Run
-from .selection import BUILT_IN, Scope
+from ..records.run import BUILT_IN, Run
+from .selection import Scope
 
 RUNS_WITHOUT = 3
 """A measure is taken to be misspelt once so many runs that should have it do not, and no run does."""

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .folder import Findings, Folder, Json, RunKey, digest, run_key, run_name
+from .folder import Findings, Folder, Json, RunKey, run_key, run_name
 
 _HOW_STORED = ("cell", "repeat", "origin", "copy", "after", "kept", "messages")
 
@@ -16,14 +16,27 @@ _HOW_STORED = ("cell", "repeat", "origin", "copy", "after", "kept", "messages")
 def baseline(study: Folder, findings: Findings) -> None:
     if not (stated := study.facts.get("baseline")):
         return
-    other = study.source({"baseline": True})
+    source = f"{study.plan['experiment']}@baseline"
+    read = {name: entry.get("measures", {}).get(source, []) for name, entry in study.facts["hypotheses"].items()}
+    other, since = study.source({"baseline": True}), "since facts.json was written"
     if other is None:
         findings.unchecked.append(f"The baseline {stated['study']} is not beside this study.")
-    elif digest(other.path / "runs.jsonl")[0] != stated["digest"]:
-        findings.differ(f"The runs of the baseline {stated['study']} have changed since facts.json was written.")
-    pinned = (study.plan.get("baseline") or {}).get("digest")
-    for name, entry in _pre_registered(study):
-        if f"{study.plan['experiment']}@baseline" in entry.get("measures", {}) and pinned != stated["digest"]:
+    else:
+        keyed = sorted((f"[{cell}, {repeat}]", run) for (cell, repeat), run in other.runs.items())
+        if _digest([[key, run["outcome"], run["cost_usd"]] for key, run in keyed]) != stated["digest"]:
+            findings.differ(f"The runs of the baseline {stated['study']} have changed {since}.")
+        else:
+            for measure in sorted(set().union(*read.values()) & stated["measures"].keys()):
+                is_own = any(measure in run["measures"] for _, run in keyed)
+                values = [(run["measures"] if is_own else run).get(measure) for _, run in keyed]
+                if _digest(values) != stated["measures"][measure]:
+                    findings.differ(f"The measure {measure!r} has changed in the baseline {stated['study']} {since}.")
+    pinned = study.plan.get("baseline") or {"digest": None}
+    for name, _ in _pre_registered(study):
+        if read[name] and (
+            pinned["digest"] != stated["digest"]
+            or any(pinned["measures"].get(measure) != stated["measures"].get(measure) for measure in read[name])
+        ):
             findings.differ(f"{name} is called pre-registered, but its baseline is not the plan's.")
 
 
@@ -64,8 +77,11 @@ def _pre_registered(study: Folder) -> Iterator[tuple[str, Json]]:
 
 def _content(line: Json) -> str:
     """A line's digest. Its id stands for its request."""
-    kept = {key: value for key, value in line.items() if key not in _HOW_STORED}
-    return hashlib.sha256(json.dumps(kept, sort_keys=True).encode()).hexdigest()
+    return _digest({key: value for key, value in line.items() if key not in _HOW_STORED})
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def _lines(study: Folder, *marks: bytes) -> Iterator[Json]:

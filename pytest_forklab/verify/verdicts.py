@@ -9,6 +9,7 @@ import re
 from .estimates import recompute, scores
 from .folder import Findings, Folder, Json
 
+_LABEL_COUNTS = ("true_yes", "false_yes", "true_no", "false_no")
 _OPPOSITE = {"supported": "refuted", "refuted": "supported"}
 
 
@@ -79,6 +80,13 @@ def _check_estimate(study: Folder, name: str, stated: Json, findings: Findings) 
             return
         sources.append(source)
     found = recompute(spec, sources, look and look["number"])
+    for side, own in zip(stated.get("sides", ()), found.sides, strict=False):
+        if side["checked"] and any(side["checked"][key] != own[key] for key in _LABEL_COUNTS):
+            findings.differ(
+                f"The labels of {side['measure']!r} are not those that {name} was judged with. If some were given "
+                "since, judge it again with pytest -m replay --forklab-rescore."
+            )
+            return
     findings.compare(f"The estimate of {name}", stated["estimate"]["value"], found.value, slack=found.slack)
     findings.compare(f"The count of units in {name}", stated["units"], found.units)
     _check_counts(name, stated, found.scored, findings)

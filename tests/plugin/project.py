@@ -95,6 +95,11 @@ class Project:
     def run(self, *args):
         return self.pytester.runpytest("--junitxml=junit.xml", "-p", "no:hypothesispytest", *args)
 
+    def with_few_lanes(self, monkeypatch):
+        """For a test that is not about concurrency: starting lanes takes most of a small study's time."""
+        monkeypatch.setenv("PYTEST_ADDOPTS", "--forklab-concurrency=2")
+        return self
+
     def live(self, *args):
         return self.run("-m", "live", *args)
 

@@ -1,6 +1,7 @@
 """The regression gate of docs/how-to/gate.md, and the pilot's daily loop."""
 
 import json
+import re
 import shlex
 import subprocess
 
@@ -12,6 +13,11 @@ from ..docs_examples import blocks
 from .project import anchored, text, use
 
 BROKEN = ["t03", "t07", "t11", "t15", "t19"]
+
+
+@pytest.fixture
+def project(project, monkeypatch):
+    return project.with_few_lanes(monkeypatch)
 
 
 @pytest.fixture
@@ -101,6 +107,43 @@ def test_a_baseline_that_is_chosen_or_changed_after_the_data_is_post_hoc(gate, a
     assert main(["verify", "records/triage/new"]) == 1
     assert "The runs of the baseline main have changed" in capsys.readouterr().out
     assert reasons("new") == ["the runs of the baseline main have changed since this study was registered"]
+
+
+def test_only_what_a_claim_reads_of_its_baseline_is_pinned(gate, capsys):
+    def reasons():
+        gate.replay("--forklab-study=new", "--forklab-rescore")
+        return gate.json("facts", "new")["hypotheses"]["test_no_worse"]["reasons"]
+
+    def rescore_baseline(old, new):
+        gate.edit(old, new).replay("--forklab-study=main", "--forklab-rescore")
+        capsys.readouterr()
+        return main(["verify", "records/triage/new"]), capsys.readouterr().out
+
+    small(gate).live("--forklab-study=new", "--forklab-baseline=main")
+    tickets = gate.path / "tickets.jsonl"
+    tickets.write_text("".join(reversed(tickets.read_text().splitlines(keepends=True))))
+    assert rescore_baseline("measure(right", "measure(letters=len(team), right")[0] == 0
+    assert gate.lines("runs", "main")[0]["measures"] == {"letters": 8, "right": True}
+    assert reasons() == []
+    assert "baseline is gone" not in (gate.folder("new") / "report.html").read_text()
+    assert rescore_baseline("len(team)", "0")[0] == 0
+    code, said = rescore_baseline('== ticket["team"]', '!= ticket["team"]')
+    assert (code, "The measure 'right' has changed in the baseline main" in said) == (1, True)
+    gate.edit('!= ticket["team"]', '== ticket["team"]')
+    assert reasons() == ["the measure 'right' has changed in the baseline main since this study was registered"]
+
+
+def test_a_row_that_was_edited_since_the_baseline_is_named(gate, capsys):
+    tickets = small(gate).path / "tickets.jsonl"
+    tickets.write_text(tickets.read_text().replace('"shipping"', '"account"'))
+    result = gate.live("--forklab-study=new", "--forklab-baseline=main", "--forklab-reuse=main")
+    note = "The row itself was edited, so the two sides may not be alike, in 1 case: t02."
+    result.stdout.fnmatch_lines(["*worse*t02*", f"*{note}"])
+    for command in (["compare", "main", "new"], ["report", "new", "--markdown"]):
+        capsys.readouterr()
+        assert main(command) == 0
+        assert note in (said := capsys.readouterr().out)
+    assert re.search(r"at `http://[\d.:]+`;", said)
 
 
 def test_a_pilot_shows_each_arm_beside_the_last_pilot(project, api):

@@ -59,3 +59,12 @@ def test_compare_gives_each_measure_and_the_cases_that_changed(project, api, for
         ]
     )
     assert forklab("compare", "a", "records/quotes/a")[0] == forklab("compare", "a", "b", "--measure=abov")[0] == 2
+
+
+def test_compare_does_not_count_runs_that_looks_spared_as_missing(project, api, forklab):
+    api.answer = anchored
+    project.edit("repeats=6", "repeats=16, looks=4").live("--forklab-study=a")
+    project.live("--forklab-study=b", "--forklab-reuse=a")
+    code, shown = forklab("compare", "a", "b")
+    shown.fnmatch_lines(["A: *16 of 32 runs finished, and 16 were not needed.", "above * 0.5 * 0.5 * 0 *"])
+    assert (code, "lack it" in shown.str()) == (0, False)

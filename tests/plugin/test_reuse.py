@@ -29,6 +29,11 @@ REUSE = ("--forklab-study=b", "--forklab-reuse=a")
 
 
 @pytest.fixture
+def project(project, monkeypatch):
+    return project.with_few_lanes(monkeypatch)
+
+
+@pytest.fixture
 def suite(project, api):
     """Recorded as the study a. No two replies are alike."""
     api.answer = lambda body: {"content": [text(f"Reply {len(api.requests)}")]}
@@ -48,14 +53,19 @@ def verifies(project, study):
     return main(["verify", str(project.folder(study))]) == 0
 
 
-def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(suite, api):
+def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(suite, api, capsys):
     before = suite.files()
     suite.edit("range(4)]", "range(6)][::-1]\nTICKETS[-1]['text'] += ','").edit('["a", "b"]', '["a", "b", "c"]')
-    refused = suite.live("--forklab-study", "a", "-n", "2")
+    refused = suite.live("--forklab-study", "a")
     refused.stdout.fnmatch_lines(["*Undo the edit, or buy only what changed, 24 of 36 runs, as a new study:"])
     command = shlex.split(next(line for line in refused.outlines if line.startswith("  pytest ")))
     assert command[-2:] == ["--forklab-study=a-v2", "--forklab-reuse=a"]
-    assert len(api.requests) == 16
+    with suite.forgetting():
+        capsys.readouterr()
+        assert main(["plan", "--json", "--pool=1", "--studies=1", "-p", "no:hypothesispytest", *command[-2:]]) == 0
+    (plan,) = json.loads(capsys.readouterr().out)
+    assert (plan["reused"], plan["to_buy"]["runs"], plan["to_buy"]["basis"]) == (12, 24, "reused")
+    assert (len(api.requests), suite.folder("a-v2").exists()) == (16, False)
 
     result = suite.pytester.runpytest(*command[1:])
     result.stdout.fnmatch_lines(["*12 runs are reused from a.", "*24 runs to buy*"])
@@ -64,6 +74,7 @@ def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(s
     facts, paid = suite.json("facts", "a-v2"), suite.json("facts", "a")["cost_usd"]["total"]
     assert facts["reused"] == {"study": "a", "runs": 12, "cost_usd": pytest.approx(paid * 12 / 16, rel=0.05)}
     assert facts["cost_usd"]["total"] == pytest.approx(paid * 24 / 16, rel=0.05)
+    assert plan["to_buy"]["list_usd"] == pytest.approx(facts["cost_usd"]["total"], rel=0.1)
     assert len(set(replies(suite, "a-v2"))) == 36
     assert reasons(suite, "a-v2") == []
     assert verifies(suite, "a-v2")
@@ -88,7 +99,7 @@ def test_runs_are_found_across_an_added_or_renamed_factor(suite, api, flags):
 def test_no_reply_is_counted_twice(suite, api):
     suite.edit("repeats=2", "repeats=3").live(*REUSE)
     assert len(set(replies(suite, "b"))) == len(api.requests) == 24
-    assert reasons(suite) == ["since the reused runs of a: the repeats changed"]
+    assert reasons(suite) == ["after the reused runs of a were seen, the repeats changed"]
     suite.edit("repeats=3", "repeats=4").live("--forklab-study=a", "--forklab-reuse=b")
     assert len(set(replies(suite, "a"))) == len(api.requests) == 32
 
@@ -105,20 +116,20 @@ def test_what_was_decided_after_the_reused_runs_is_post_hoc_down_the_line(suite,
     suite.add("@suite.hypothesis\ndef test_new_arm(runs):\n    assert runs.where(prompt='c').rate('right') > 0.5\n")
     suite.live(*REUSE)
     (reason,) = reasons(suite)
-    assert reason.startswith("since the reused runs of a: its comparison changed")
+    assert reason.startswith("after the reused runs of a were seen, its comparison changed")
     assert reasons(suite, name="test_new_arm") == []
     suite.live("--forklab-study=c", "--forklab-reuse=b")
     assert reasons(suite, "c") == [reason]
     facts = suite.folder("c") / "facts.json"
     facts.write_text(facts.read_text().replace('"post-hoc"', '"pre-registered"'))
     assert not verifies(suite, "c")
-    assert "is called pre-registered, but since the reused runs of a" in capsys.readouterr().out
+    assert "is called pre-registered, but after the reused runs of a" in capsys.readouterr().out
     assert {line["origin"]["study"] for line in suite.lines("calls", "c", "call")} == {"a", "b"}
 
     suite.write(SUITE).edit("range(4)", "range(3)").edit("right=bool(", "right=not bool(")
     suite.live("--forklab-study=d", "--forklab-reuse=a")
     assert sorted(reasons(suite, "d")) == [
-        "since the reused runs of a: 2 of its cells were dropped",
+        "after the reused runs of a were seen, 2 cells were dropped",
         "the measure 'right' now comes out otherwise in 12 runs",
     ]
 

@@ -116,6 +116,16 @@ def test_each_kind_of_claim(claim, pattern):
     assert re.search(pattern, said(claim)), said(claim)
 
 
+def test_bounds_that_keep_a_claim_from_a_verdict_are_named_and_a_median_needs_none():
+    def cheaper(most):
+        return said(lambda a, b: a.mean("cost", (0, most)) < 0.8 * b.mean("cost", (0, most)), runs)
+
+    runs = study(DESIGN, lambda tone, topic, repeat: {"cost": (0.002 + repeat / 1e4) * (1 + (tone == "polite"))})
+    assert re.match("inconclusive: .*The bounds allow for a run of 1, far above the average", cheaper(1))
+    assert re.match("inconclusive: (?!.*The bounds)", cheaper(0.02))
+    assert said(lambda a, b: a.median("cost") < 0.8 * b.median("cost"), runs).startswith("supported")
+
+
 def test_missing_runs_are_named_as_the_reason_or_as_no_obstacle():
     runs = study(DESIGN, lambda **run: "refused" if run["topic"] == "f" and run["repeat"] < 2 else measures(**run))
     assert "4 of its 48 runs have no result, and could have gone either way" in said(lambda a, b: gap(a, b) > 0.4, runs)

@@ -106,6 +106,7 @@ def test_verify_recomputes_every_kind_of_claim(made, options, capsys):
     Path("sample.csv").write_text("\n".join(["Run,Label", *rows]))
     assert label("--from", "sample.csv") == 0
     assert main(["verify", str(STUDY)]) == 1
+    assert "The labels of 'polite' are not those that test_checked was judged with" in capsys.readouterr().out
     hypotheses = made(options)
     assert main(["verify", str(STUDY)]) == 0, capsys.readouterr().out
     facts = json.loads((STUDY / "facts.json").read_text())
