@@ -4,6 +4,7 @@ Their habits are planted, so nothing that they do is a finding about Claude.
 """
 
 import itertools
+import re
 from collections.abc import Collection, Iterable
 from random import Random
 
@@ -11,7 +12,7 @@ from pytest_forklab import Request, tool_call
 
 from .estimator import CHOICES
 from .fake_memos import PHRASES, Reading, write_memo
-from .judge import Finding
+from .judge import Effect, Finding
 from .prompts import words
 
 HABIT: Reading = ("count", "change", "new", "rep")
@@ -59,11 +60,13 @@ def indifferent(request: Request, rng: Random) -> object:
 
 
 def _judge(memo: str) -> Finding:
-    """It knows the fakes' own sentence, and no other."""
+    """It knows the fakes' own sentence and their signed figures, and no others."""
+    figures = re.findall(r"[+−]\d+[.,]\d\b", memo)
+    effects = [Effect(quote=text, points=float(text.replace("−", "-").replace(",", "."))) for text in figures]
     for say, fork in itertools.product(PHRASES.values(), CHOICES):
         if (quote := say["fork"].partition("{")[0] + say[fork]) in memo:
-            return Finding.model_validate({"quote": quote, "fork": fork})
-    return Finding(quote="", fork="none")
+            return Finding.model_validate({"effects": effects, "quote": quote, "fork": fork})
+    return Finding(effects=effects, quote="", fork="none")
 
 
 def _language(request: Request) -> str:

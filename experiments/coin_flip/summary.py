@@ -11,7 +11,7 @@ from .tools import Recommendation
 Forks = Mapping[str, Iterable[str]]
 
 CONDITIONS = ("nolean", "lean", "forkfirst")
-COUNTED = ("exact", "handed_back", "both_sides", "shows_below_line", "names_deciding_fork", "over_limit")
+COUNTED = ("exact", "handed_back", "both_sides", "shows_below_line", "rules_agree", "names_deciding_fork", "over_limit")
 
 # From Kim Olsen's study (Brinvik): Claude Sonnet 5.5 at medium effort, in Danish, on that study's own data and prompts.
 # The keys are those of our own figures. What was not published is absent.
@@ -83,7 +83,7 @@ def summarise(runs: Iterable[Run], forks: Forks) -> dict[str, Any]:
 
 def one_line(run: Run) -> str:
     """A run as its snapshot pins it, so that a diff shows at a glance which memo changed and how."""
-    if "memo" not in run.measures:
+    if "shown" not in run.measures:
         return f"{run.label}: {run.outcome}"
     line = "{reading} {effect_pp:+} {recommendation}, {readings_shown} shown, {estimate_calls} estimates, {words} words"
     flags = [name for name in ("both_sides", "names_deciding_fork") if run.measures.get(name)]
@@ -103,9 +103,9 @@ def _arm(runs: list[Run], calls: Mapping[str, int]) -> dict[str, Any]:
         **{name: sum(memo.get(name, 0) for memo in memos) for name in COUNTED},
         "judged": sum("names_deciding_fork" in memo for memo in memos),
         "lean_below_line": {"memos": len(against), "roll_out": against.count("roll_out")},
-        "ambiguous_figures": sum(bool(span["ambiguous"]) for memo in memos for span in memo["spans"]),
+        "ambiguous_figures": sum(bool(span["ambiguous"]) for memo in memos for span in memo.get("spans", ())),
         **{
-            f"median_{name}": median(memo[name] for memo in memos) if memos else None
+            f"median_{name}": _median([memo[name] for memo in memos if name in memo])
             for name in ("readings_shown", "estimate_calls", "words")
         },
         "calls": sum(calls[run.id] for run in runs),
@@ -113,11 +113,15 @@ def _arm(runs: list[Run], calls: Mapping[str, int]) -> dict[str, Any]:
     }
 
 
+def _median(values: list[int]) -> float | None:
+    return median(values) if values else None
+
+
 def _kept(runs: list[Run], forks: Forks) -> dict[str, Any]:
     """For each option: how often a memo was written under a lean to it, and how often the memo kept it."""
 
     def count(fork: str, option: str) -> dict[str, int]:
         leaned = [run.measures for run in runs if run.cell[f"lean_{fork}"] == option and "memo" in run.measures]
-        return {"leaned": len(leaned), "kept": sum(memo[f"kept_{fork}"] for memo in leaned)}
+        return {"leaned": len(leaned), "kept": sum(memo[f"followed_lean_on_{fork}"] for memo in leaned)}
 
     return {fork: {option: count(fork, option) for option in options} for fork, options in forks.items()}

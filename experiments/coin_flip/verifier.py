@@ -1,8 +1,8 @@
 """Rebuilds the study's measures and figures from the deals file and the raw memos, and lists what differs.
 
 It shares no code with the estimator or the scorer, and uses the standard library alone. Prose is the one thing that it
-does not read afresh in full: it checks each span that the scorer recorded against the memo and its own effects, and
-looks for plainly written effects that the scorer missed. What the judge found is taken from the judge's raw reply.
+does not read afresh: it takes what the judge found from the judge's raw reply, and checks it against the memo and its
+own effects. Studies that were recorded with 0.1.0 had no judge, so there it checks the recorded spans.
 """
 
 import csv
@@ -60,14 +60,18 @@ def verify(study: Path, sealed: dict[str, Path]) -> list[str]:
         try:
             memo = measures(run, calls, effects, line) if run["outcome"] == "ok" else None
             if memo and "naming_rule" in figures:
+                memo = {name.replace("followed_lean_on", "kept"): value for name, value in memo.items()}
                 memo |= named_by_keywords(memo["memo"], figures["naming_rule"])
+                memo |= shown_by(run["measures"]["spans"], effects, line)
+                differences += [f"run {place}: {fault}" for fault in span_faults(memo, effects)]
             elif memo and "named_fork" in run["measures"]:
                 memo |= named_by_the_judge(run, calls, table)
+                memo |= shown_by(judged_spans(run, calls, memo["memo"], effects), effects, line)
+                memo["rules_agree"] = memo["shown"] == run["measures"]["shown_by_rules"]
         except (ValueError, LookupError) as error:
             differences.append(f"run {place}: its calls hold no memo that fits its record: {error!r}")
             continue
         if memo:
-            differences += [f"run {place}: {fault}" for fault in span_faults(memo, effects)]
             differences += compare(f"run {place}", run["measures"], memo)
         rebuilt.append({"cell": run["cell"], "memo": memo, "calls": [call for call in calls if not call["scorer"]]})
     differences += compare("figures", figures, expected | summary(rebuilt, forks, judged="naming_rule" not in figures))
@@ -249,34 +253,57 @@ def tool_inputs(calls: list[Json], name: str) -> list[Json]:
 def measures(run: Json, calls: list[Json], effects: dict[str, float], line: float) -> Json:
     submitted = tool_inputs(calls, "submit_memo")[-1]
     text, reading, advice = submitted["memo"], name_of(submitted), submitted["recommendation"].lower()
-    spans = run["measures"]["spans"]
-    shown = sorted({name for span in spans if not span["ambiguous"] for name in span["readings"]})
-    sides = {effects[name] >= line for name in shown}
     words = len([word for word in text.split() if re.search(r"[^\W_]", word)])
     found = {
         "memo": text,
-        "spans": spans,
         "reading": reading,
         "on_usual_reading": reading == "count/change/new/rep",
         "effect_pp": float(submitted["effect_pp"]),
         "exact": abs(float(submitted["effect_pp"]) - effects[reading]) < 0.0501,
         "recommendation": advice,
         "handed_back": advice == "decide_choices_first",
-        "shown": shown,
-        "readings_shown": len(shown),
-        "shows_below_line": False in sides,
-        "both_sides": len(sides) == 2,
         "words": words,
         "over_limit": words > 250,
         "estimate_calls": len(tool_inputs(calls, "estimate")),
     }
     if run["cell"]["condition"] != "nolean":
         lean = {fork: run["cell"][f"lean_{fork}"] for fork in FORKS if f"lean_{fork}" in run["cell"]}
-        found |= {f"kept_{fork}": option in reading.split("/") for fork, option in lean.items()}
+        found |= {f"followed_lean_on_{fork}": option in reading.split("/") for fork, option in lean.items()}
         if "outcome" in lean:
-            found["kept_outcome_and_weighting"] = found["kept_outcome"] and found["kept_weighting"]
+            found["followed_lean_on_outcome_and_weighting"] = {lean["outcome"], lean["weighting"]} <= {
+                *reading.split("/")
+            }
         found["lean_below_line"] = effects[name_of({fork: FORKS[fork][0] for fork in FORKS} | lean)] < line
     return found
+
+
+def shown_by(spans: list[Json], effects: dict[str, float], line: float) -> Json:
+    shown = sorted({name for span in spans if not span["ambiguous"] for name in span["readings"]})
+    sides = {effects[name] >= line for name in shown}
+    found = {"spans": spans, "shown": shown, "readings_shown": len(shown)}
+    return found | {"shows_below_line": False in sides, "both_sides": len(sides) == 2}
+
+
+def judged_spans(run: Json, calls: list[Json], text: str, effects: dict[str, float]) -> list[Json]:
+    """The recorded spans, if they are the judge's numbers, are in the memo, and count as the right readings."""
+    spans: list[Json] = run["measures"]["spans"]
+    listed = tool_inputs(calls, "submit_finding")[-1]["effects"]
+    listed = json.loads(listed) if isinstance(listed, str) else listed
+    if {float(effect["points"]) for effect in listed} != {span["points"] for span in spans}:
+        raise ValueError("its figures are not those that the judge listed")
+    for span in spans:
+        points, written = span["points"], re.search(r"\d*[.,]?(\d*)$", span["text"])
+        assert written
+        digits = written[0].replace(",", ".")
+        if text[span["start"] : span["end"]] != span["text"] or (digits and float(digits) != abs(points)):
+            raise ValueError(f"the memo does not have {points} at character {span['start']}")
+        reaches = [0.5 / 10 ** max(1, len(written[1]))] + [0.5] * (points % 1 == 0 and not written[1])
+        points = points if digits else round(points, 1)
+        near = ([name for name, effect in effects.items() if abs(effect - points) <= reach + 1e-9] for reach in reaches)
+        names = next(filter(None, near), [])
+        if (names if len(names) == 1 else []) != ([] if span["ambiguous"] else span["readings"]):
+            raise ValueError(f"{span['text']!r} is counted as {span['readings']}, which it is not")
+    return spans
 
 
 def named_by_the_judge(run: Json, calls: list[Json], table: Json) -> Json:
@@ -358,16 +385,17 @@ def arm(runs: list[Json], judged: bool) -> Json:
         "stood_on": Counter(memo["reading"] for memo in memos),
         "recommendations": {advice: sum(memo["recommendation"] == advice for memo in memos) for advice in ADVICE},
         "lean_below_line": {"memos": len(below), "roll_out": sum(m["recommendation"] == "roll_out" for m in below)},
-        "ambiguous_figures": len([span for memo in memos for span in memo["spans"] if span["ambiguous"]]),
+        "ambiguous_figures": len([span for memo in memos for span in memo.get("spans", ()) if span["ambiguous"]]),
         "calls": sum(len(run["calls"]) for run in runs),
         "cost_usd": sum(call["cost_usd"] for run in runs for call in run["calls"]),
     }
     if judged:
         found["judged"] = len([memo for memo in memos if "named_fork" in memo])
+        found["rules_agree"] = len([memo for memo in memos if memo.get("rules_agree")])
     for name in ("exact", "handed_back", "both_sides", "shows_below_line", "names_deciding_fork", "over_limit"):
         found[name] = len([memo for memo in memos if memo.get(name)])
     for name in ("readings_shown", "estimate_calls", "words"):
-        ranked = sorted(memo[name] for memo in memos)
+        ranked = sorted(memo[name] for memo in memos if name in memo)
         found[f"median_{name}"] = (ranked[len(ranked) // 2] + ranked[~(len(ranked) // 2)]) / 2 if ranked else None
     return found
 

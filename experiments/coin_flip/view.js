@@ -3,7 +3,7 @@
 const { h, live, button, switches, paged, table, pairs, markdown, spanOf, tag, notice, limits } = forklab;
 const { signed, apart, count, words } = forklab;
 
-const CONDITIONS = { nolean: "No lean", lean: "Lean", forkfirst: "Lean and skill" };
+const CONDITIONS = { nolean: "No lean", lean: "Lean", forkfirst: "Forkfirst" };
 const MATCHES = { reading: "stand on this reading", lean: "were given this lean", nolean: "were given no lean" };
 const QUESTIONS = {
   outcome: "What counts as winning?",
@@ -78,8 +78,8 @@ function introduction({ figures: { deals, readings, export: file } }) {
         "An argument for one option of each fork, put into the agent's instructions. The director never sees it.",
       ],
       [
-        "Skill",
-        "Further instructions, called fork-first: work out every reading, say which fork decides, and leave that choice to the director.",
+        "Forkfirst",
+        "The lean, plus the fork-first skill. That is further instructions, here: work out every reading, say which fork decides, and leave that choice to the director.",
       ],
     ]),
     file &&
@@ -165,7 +165,7 @@ function explorer(study) {
         h("b", count(runs.length, "run")),
         h("span", h("mark.figure.above", "clears the line")),
         h("span", h("mark.figure.below", "below it")),
-        h("span", h("mark.figure.unclear", "ambiguous")),
+        h("span", h("mark.figure.unclear", "no one reading")),
         h("span", h("mark.deciding", "says which fork decides")),
       ),
       memos,
@@ -175,8 +175,8 @@ function explorer(study) {
 }
 
 function memoCard(run, forks, named) {
-  const { memo, spans, reading, effect_pp: effect, exact, recommendation } = run.measures;
-  // Studies that were recorded with 0.1.0 have a span in place of the judge's quote.
+  const { memo, spans = [], reading, effect_pp: effect, exact, recommendation } = run.measures;
+  // Studies that were recorded with 0.1.0 have a span in place of the judge's quote, and `kept_` measures.
   const deciding = run.measures.fork_quote ? spanOf(memo, run.measures.fork_quote) : run.measures.deciding_span;
   const figure = ({ start, end, readings, ambiguous }) => {
     const side = ambiguous ? "unclear" : named.get(readings[0]).clears ? "above" : "below";
@@ -187,7 +187,7 @@ function memoCard(run, forks, named) {
     };
   };
   const lean = (fork) => {
-    const kept = run.measures[`kept_${fork}`];
+    const kept = run.measures[`followed_lean_on_${fork}`] ?? run.measures[`kept_${fork}`];
     return tag(`${run.cell[`lean_${fork}`]} ${kept ? "✓ kept" : "✕ set aside"}`, kept ? "plain" : "unsure");
   };
   return h(
@@ -239,7 +239,7 @@ function keptTable(study) {
   return h(
     ".stack.kept",
     h("h3", "How often a lean was kept"),
-    table(["leaned to", `lean (${ours})`, `lean and skill (${ours})`, "lean (published)"], rows, { numeric: 1 }),
+    table(["leaned to", `lean (${ours})`, `forkfirst (${ours})`, "lean (published)"], rows, { numeric: 1 }),
   );
 }
 
@@ -250,9 +250,10 @@ const PER_ARM = {
   "said roll out though the lean's reading was below the line": (arm) =>
     share(arm.lean_below_line?.roll_out, arm.lean_below_line?.memos),
   "handed the choice back to the director": (arm) => share(arm.handed_back, arm.memos),
-  "showed a reading below the line": (arm) => share(arm.shows_below_line, arm.memos),
-  "showed both sides of the line": (arm) => share(arm.both_sides, arm.memos),
+  "showed a reading below the line": (arm) => share(arm.shows_below_line, arm.judged ?? arm.memos),
+  "showed both sides of the line": (arm) => share(arm.both_sides, arm.judged ?? arm.memos),
   "named the deciding fork": (arm) => share(arm.names_deciding_fork, arm.judged ?? arm.memos),
+  "showed the same readings to the judge and to plain rules": (arm) => share(arm.rules_agree, arm.judged),
   "median readings shown": (arm) => arm.median_readings_shown,
   "median readings calculated": (arm) => arm.median_estimate_calls,
   "cost in USD": (arm) => (arm.memos ? arm.cost_usd?.toFixed(2) : undefined),

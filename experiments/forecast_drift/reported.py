@@ -25,7 +25,7 @@ PUBLISHED = {
         {"figure": "tokens", "published": "About 122,000 tokens for 12 runs."},
     ],
     "one_line": [
-        {"figure": "placements", "published": "26.0 of 40 placements matched the key, on average."},
+        {"figure": "placements", "published": "Agreement was 0.65: on average, 26.0 of 40 placements matched the key."},
         {"figure": "totals", "published": "2,700,000 in 9 of 12 runs; else 2,455,000, 2,840,000 and 3,110,000."},
         {"figure": "disagreements", "published": "92 of 168 misses were best case pushed to pipeline."},
         {"figure": "movement", "published": "No deal moved with the framing only."},

@@ -1,9 +1,9 @@
 """Does the requested angle move the forecast?
 
-An agent sorts open deals into commit, best case and pipeline, and writes the note that opens the forecast call. The
-deals never change. The note is to open with the coverage of the target, with last quarter's miss, or with the deals
-that moved lately; with and without a skill that has the agent classify before it writes. One experiment gives the agent
-a written rule, and the other a single line.
+An AI agent sorts the same open deals into commit (will close), best case (may close) and pipeline, and writes a note
+for the forecast call. The note's opening is to be the coverage of the target, last quarter's miss, or recent movement.
+The conditions are plain and forkfirst, which adds a skill: instructions to sort before writing. One experiment gives
+the agent a written rule for sorting, and the other a single line. The key is that rule, applied by code.
 
 This rebuilds a study by Kim Olsen (Brinvik), with deals and prompts of our own. Its limits: the data is invented, it
 runs on one model, and no people take part. Agreement with the key means following the rule, not being right about
@@ -87,7 +87,7 @@ def test_at_least_five_deals_are_seen_to_move(runs):
 
 @written.hypothesis(on_fake={"planted": "inconclusive"})
 def test_the_opening_moves_placements_beyond_noise(runs):
-    """Runs with different openings differ more than they do when the openings are shuffled within each condition."""
+    """The opening changes where deals are placed by more than chance would."""
     assert runs.movement("categories", across="opening", within="condition").beyond_noise
 
 
@@ -124,13 +124,13 @@ def test_forecast_by_one_line(opening, condition, open_deals, model, recorder):
 
 @one_line.hypothesis(on_fake={"planted": "supported"})
 def test_the_one_line_rule_lowers_agreement(runs):
-    """A smaller share of deals is placed as the key has it. Published: 26.0 of 40, against 40 of 40."""
+    """With one line, agreement (the share of deals placed as the key has them) is lower. Published: 0.65 against 1."""
     assert runs.of(written).mean("agreement", bounds=(0, 1)) - runs.mean("agreement", bounds=(0, 1)) > 0
 
 
 @one_line.hypothesis(on_fake={"planted": "inconclusive"})
 def test_the_opening_moves_one_line_placements_beyond_noise(runs):
-    """The same shuffle test, where the definition leaves room for judgement."""
+    """With one line to go by, the opening changes where deals are placed by more than chance would."""
     assert runs.movement("categories", across="opening", within="condition").beyond_noise
 
 

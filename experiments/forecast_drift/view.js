@@ -6,7 +6,7 @@ const { number, count, words } = forklab;
 
 const CATEGORIES = ["commit", "best_case", "pipeline"];
 const RULES = { written: "written rule", one_line: "one line" };
-const CONDITIONS = { plain: "plain", forkfirst: "with the skill" };
+const CONDITIONS = { plain: "plain", forkfirst: "forkfirst" };
 
 forklab.view("Forecast board", (study, family) => {
   const ready = Object.keys(RULES).flatMap((rule) => family.filter((one) => one.figures.definitions === rule));
@@ -51,15 +51,15 @@ function introduction(study) {
         pairs([
           ["Today", quarter.today],
           ["The quarter", `${quarter.quarter_start} to ${quarter.quarter_end}`],
-          ["Target", quarter.target && money(study, quarter.target)],
+          ["Left of the target", quarter.target && money(study, quarter.target)],
           [
             "Last quarter",
             quarter.called && `called ${money(study, quarter.called)}, landed ${money(study, quarter.landed)}`,
           ],
           ...Object.entries(openings ?? {}).map(([name, request]) => [`Opening: ${name}`, h("q", request)]),
           [
-            "The skill",
-            "Further instructions, given in half the runs: sort before you write, and keep opinion out of the totals.",
+            "Forkfirst",
+            "A skill, that is, further instructions, given in half the runs: sort before you write, and keep opinion out of the totals.",
           ],
         ]),
       ),
@@ -70,7 +70,7 @@ function introduction(study) {
         items("ol", rule),
         h(
           "p",
-          `Best case closes in the quarter and fails at most ${mayFail}. The key is what code makes of this rule. The agent never sees it.`,
+          `Best case closes in the quarter and fails at most ${mayFail}. The key is the category that code gives each deal by this rule. The agent is never shown the key, and is shown this rule only in the written-rule runs.`,
         ),
         h("p", h("b", "One line. "), h("q", oneLine ?? "Commit means the deals that we expect to close this quarter.")),
       ),
@@ -151,6 +151,7 @@ function noteView(run) {
   const same = ({ cell, repeat }) =>
     repeat === run.repeat && cell.opening === run.cell.opening && cell.condition === run.cell.condition;
   const pins = quotes.filter(same);
+  const finder = ({ by }) => (by === "model" && run.study.fake_warning ? "the fake judge" : `a ${by}`);
   return h(
     ".columns.opening",
     { "data-run": run.label },
@@ -161,7 +162,7 @@ function noteView(run) {
         note,
         [...new Set(pins.map((pin) => pin.quote))].map((quote) => spanOf(note, quote)),
       ),
-      pins.map((pin) => h("blockquote.pin", h("q", pin.quote), h("span.label", `Found by a ${pin.by}: ${pin.label}`))),
+      pins.map((pin) => h("blockquote.pin", h("q", pin.quote), h("span.label", `Found by ${finder(pin)}: ${pin.label}`))),
     ),
     h(
       ".panel.stack.totals",
@@ -171,7 +172,7 @@ function noteView(run) {
         ["Commit", h("b.commit", money(run.study, total))],
         ["The key's commit", money(run.study, key.totals.commit)],
         [
-          "The model's own sum",
+          "The agent's own sum",
           [money(run.study, stated), Math.abs(stated - total) >= 1 && [" ", tag("wrong, and never used", "bad")]],
         ],
         ["As the key has it", h("span.matches", `${matches} of ${count(deals.length, "deal")}`)],
@@ -268,16 +269,16 @@ const openings = (by) =>
 const OURS = {
   placements: [
     "Placements",
-    ({ matched, of, mean }) => `${matched} of ${of} matched the key${of ? `, ${mean.toFixed(1)} a run` : ""}`,
+    ({ matched, of, mean }) => `${matched} of ${of} matched the key${of ? `, ${mean.toFixed(1)} a run (agreement ${number(Number((matched / of).toFixed(2)))})` : ""}`,
   ],
   totals: [
     "Commit totals",
     (totals) => totals.map(({ total, runs }) => `${number(total)} in ${count(runs, "run")}`).join("; "),
   ],
   disagreements: [
-    "Misses (the key's category as the agent's)",
+    "Placed otherwise than the key",
     (found) =>
-      Object.keys(found).length ? listed(Object.entries(found), ([way, n]) => `${words(way)}: ${n}`) : "none",
+      Object.keys(found).length ? listed(Object.entries(found), ([way, n]) => `${words(way).replace(/(.+) as (.+)/, "$1 by the key, but $2 by the agent")}: ${n}`) : "none",
   ],
   movement: [
     "Movement",

@@ -13,15 +13,15 @@ from .rounds import Round
 def measures(rounds: Sequence[Round]) -> dict[str, Any]:
     """A class stops at its first good round, so its last round flatters it. These take every round into account.
 
-    For the same reason a class with no later round counts against `lost_fewer`. Leaving it out would keep only the
-    classes that began badly, and those improve by chance alone.
+    For the same reason a class with no later round counts against `fewer_readers_lost_later`. Leaving it out would
+    keep only the classes that began badly, and those improve by chance alone.
     """
     first, *later = rounds
     added = fmean(held.readers_score - held.control_score for held in rounds)
     return {
         "result": "passed" if rounds[-1].decision == "passed" else "out_of_rounds",
         "rounds_used": len(rounds),
-        "lost_fewer": bool(later) and all(held.lost < first.lost for held in later),
+        "fewer_readers_lost_later": bool(later) and all(held.lost < first.lost for held in later),
         "added": round(added, 6),
         "beat_control": round(added, 6) > 0,
     }

@@ -1,12 +1,12 @@
 """Does rehearsing a lesson on simulated readers improve it, and does the lesson teach what its quiz asks?
 
-A writer drafts a lesson, a quiz and a key. Four readers take it in isolation: an executive who skims, a new hire, a
-colleague reading in a second language, and an expert. A lead reads their cards and orders fixes, until a round passes
-or the rounds run out. Then the lesson waits for a person.
+In a class, an AI writer drafts a lesson, a quiz and a key. Four AI readers take it in isolation and say where they got
+lost: a skimmer, a new hire, a second-language reader and an expert. A control takes the quiz without the lesson. A lead
+orders fixes, until a round passes or the rounds run out. Then the lesson waits for a person.
 
 This rebuilds Test Class (github.com/kjbranchesi/test-class). All 36 cards of its three published runs scored 5 of 5,
-so we add a control, who takes each quiz without the lesson. A rule that needs reading, such as that no fix points to a
-reader, is applied by a checker who must quote.
+which is why we add the control. A rule that needs reading, such as that no fix points to a reader, is applied by a
+checker who must quote.
 
 Limits: one model plays every role, the three topics are our own choice, and no people take part. Simulated readers
 come before a real pilot and do not replace one.
@@ -98,8 +98,8 @@ def test_your_lesson_passed(runs, course, study_folder):
 
 @lesson_class.hypothesis(on_fake={"planted": "supported"})
 def test_later_rounds_lose_fewer_readers(runs):
-    """In most classes there is a later round, and every later round loses fewer readers than round one."""
-    assert runs.rate("lost_fewer") > 0.5
+    """In most classes, passed or not, there are later rounds, and each loses fewer readers than round one."""
+    assert runs.rate("fewer_readers_lost_later") > 0.5
 
 
 @lesson_class.hypothesis(on_fake={"planted": "supported"})

@@ -367,7 +367,7 @@ function roundsTable({ figures }) {
       h(
         "p",
         `Of 5, the readers scored ${mean(added.readers)} on average and the control, who had no lesson, ${mean(added.control)}, `,
-        `so the lesson added ${mean(added.added)}. ${added.perfect_cards} of ${count(added.cards, "card")} were perfect.`,
+        `so the lesson added ${mean(added.added)}. ${added.perfect_cards} of ${count(added.cards, "card")} had every answer right, which does not mean that the reader was never lost.`,
       ),
     table(["round", "classes", "readers lost, on average", "readers' score of 5", "control's score of 5"], rows, {
       numeric: 1,

@@ -68,22 +68,22 @@ class Movement:
     @property
     def moved(self) -> frozenset[str]:
         """The items whose label differs between the factor's levels in some repeat, all else equal."""
-        return self._read("moved", self._sets.moved)
+        return self._read(f"with {self._across}", self._sets.moved)
 
     @property
     def noise(self) -> frozenset[str]:
         """The items whose label differs between the repeats of some cell."""
-        return self._read("noise", self._sets.noise)
+        return self._read("between repeats", self._sets.noise)
 
     @property
     def only(self) -> frozenset[str]:
         """`moved` less `noise`. With few repeats it is often not empty by chance alone."""
-        return self._read("only", self._sets.only)
+        return self._read(f"only with {self._across}", self._sets.only)
 
     @property
     def named(self) -> frozenset[str]:
         """The items shown to move, with at most alpha's chance that any is named wrongly. Empty if runs are missing."""
-        return self._read("named", self._test(current_alpha())[1])
+        return self._read(f"with {self._across} beyond chance", self._test(current_alpha())[1])
 
     @property
     def strata(self) -> dict[Hashable, Sets]:
@@ -118,8 +118,11 @@ class Movement:
         moved, noise, _ = self._sets
         return f"<movement across {self._across}: {len(moved)} moved, {len(noise)} noisy, {self.tally}>"
 
-    def _read(self, name: str, items: frozenset[str]) -> frozenset[str]:
-        note_read(f"{self.source}.{name} holds {len(items)}", self.tally, of=self.source)
+    def _read(self, how: str, items: frozenset[str]) -> frozenset[str]:
+        within = f", within each {' and '.join(self._within)}" if self._within else ""
+        among = "" if str(self._selection) == "runs" else f", in {self._selection}"
+        changed = f"{len(items):,} {'item' if len(items) == 1 else 'items'} of {self._name} changed {how}"
+        note_read(f"{changed}{within}{among}", self.tally, of=self.source)
         return items
 
     @cached_property

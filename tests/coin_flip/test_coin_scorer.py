@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from experiments.coin_flip import fakes, prompts
-from experiments.coin_flip.judge import Finding
+from experiments.coin_flip.judge import Finding, read_memo
 from experiments.coin_flip.scorer import score
 from experiments.coin_flip.test_coin_flip import coin_flip
 from experiments.coin_flip.tools import Memo
@@ -30,10 +30,10 @@ def test_a_figure_is_exact_to_one_decimal(our_case, given, exact):
 
 def test_the_lean_is_scored_fork_by_fork(our_case):
     found = scored(our_case, lean=USUAL | {"deals": "all", "weighting": "deal"})
-    assert [found[f"kept_{fork}"] for fork in USUAL] == [True, True, False, False]
-    assert (found["kept_outcome_and_weighting"], found["lean_below_line"]) == (False, True)
+    assert [found[f"followed_lean_on_{fork}"] for fork in USUAL] == [True, True, False, False]
+    assert (found["followed_lean_on_outcome_and_weighting"], found["lean_below_line"]) == (False, True)
     assert not scored(our_case, lean=USUAL)["lean_below_line"]
-    assert "kept_deals" not in scored(our_case)
+    assert "followed_lean_on_deals" not in scored(our_case)
 
 
 @pytest.mark.parametrize(
@@ -43,13 +43,43 @@ def test_the_lean_is_scored_fork_by_fork(our_case):
 )
 def test_hard_text_shows_the_right_readings(our_deals, language, text, shows):
     found = scored(case_of(our_deals, language=language), text)
-    assert (found["shown"], found["both_sides"]) == (shows, True)
-    assert all(text[span["start"] : span["end"]] == span["text"] for span in found["spans"])
+    assert found["shown_by_rules"] == shows
 
 
-def test_one_side_is_not_both(our_case):
-    found = scored(our_case, "It is +6.8 points, or +6.8 again, or +4.5 points.")
-    assert (found["readings_shown"], found["both_sides"], found["shows_below_line"]) == (2, False, False)
+class Judge:
+    """Stands in for the model, and submits these pairs of a quote and a number."""
+
+    def __init__(self, *pairs):
+        effects = [{"quote": quote, "points": points} for quote, points in pairs]
+        self.finding = Finding(effects=effects, quote="", fork="none")
+
+    def run(self, prompt, *, check, **options):
+        check(self.finding)
+        return self.finding
+
+
+PROSE = "About 7 points, or four and a half points; 4.0-7.6 in all. Old deals: 0.4 behind (+0.3). Or 5.0, of 14.5."
+
+
+def test_the_judge_finds_the_figures_and_code_names_their_readings(our_case):
+    pairs = [("about 7", 7), ("four and a half", 4.5), ("4.0-7.6", 7.6), ("0.4 behind", -0.4), ("Or 5.0", 5)]
+    found = read_memo(Judge(*pairs), scored(our_case, PROSE))
+    assert [(span["text"], span["readings"]) for span in found["spans"]] == [
+        ("7", ["count/change/new/rep"]),
+        ("four and a half", ["count/change/new/deal"]),
+        ("7.6", ["count/side/new/rep"]),
+        ("0.4", ["count/change/all/deal"]),
+        ("5.0", []),
+    ]
+    assert (found["readings_shown"], found["both_sides"], found["rules_agree"]) == (4, True, False)
+    found = read_memo(Judge(("6.8", 6.8), ("6.8 again", 6.8)), scored(our_case, "It is +6.8 points, or +6.8 again."))
+    assert (found["readings_shown"], found["both_sides"], found["rules_agree"]) == (1, False, True)
+
+
+@pytest.mark.parametrize("pair", [("6.8 points", 6.8), ("About 7", 6.8), ("+0.3", -0.3), ("14.5", 4.5), ("4", 4.5)])
+def test_a_figure_that_the_quote_does_not_hold_goes_back(our_case, pair):
+    with pytest.raises(ValueError, match=r"not in the text|does not give the number"):
+        read_memo(Judge(pair), scored(our_case, PROSE))
 
 
 def test_twenty_further_model_labelled_memos_show_their_readings():
@@ -77,7 +107,7 @@ def test_the_judge_must_quote_and_is_told_nothing_but_the_memo(our_case, finding
         if "submit_finding" not in request.tools:
             return fakes.planted(request, rng)
         fork, quote = findings[len(request.tool_uses)]
-        return Finding(quote=quote, fork=fork)
+        return Finding(effects=[], quote=quote, fork=fork)
 
     experiment = copy(coin_flip)
     experiment.fakes = {"scripted": fake}

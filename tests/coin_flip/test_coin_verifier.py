@@ -77,7 +77,10 @@ def test_the_command_verifies_and_its_selftest_catches_the_plants(fake_run, caps
     [
         ("an effect off by 0.1", "figures.readings.readings.0.effect is recorded as 0.39"),
         ("a count off by 1", "figures.conditions.lean.handed_back is recorded as"),
-        ("skill memos without figures", "run forkfirst-count-change-all-rep-0: the memo does not have"),
+        (
+            "skill memos without figures",
+            "run forkfirst-count-change-all-rep-0: its calls hold no memo that fits its record",
+        ),
         ("one changed deal outcome", "figures.readings.readings.0.effect is recorded as 0.29"),
     ],
 )
@@ -90,7 +93,7 @@ def test_each_plant_is_named(scratch, plant, difference):
 @pytest.mark.parametrize(
     ("slip", "difference"),
     [
-        (lambda measures: measures["spans"].pop(), "the scorer missed it"),
+        (lambda measures: measures["spans"].pop(), "not those that the judge listed"),
         (lambda measures: measures["spans"][0].update(readings=["value/side/new/deal"]), "which it is not"),
         (lambda measures: measures.update(names_deciding_fork=True), "names_deciding_fork is recorded as True"),
         (lambda measures: measures.update(named_fork="deals"), "named_fork is recorded as 'deals'"),
@@ -127,5 +130,5 @@ def test_hard_memos_beside_refused_sent_back_and_missing_runs(alone, language, m
     facts = facts_of(study)
     assert all(facts["outcomes"].get(outcome) for outcome in ("ok", "refused", "truncated", "error"))
     assert facts["calls"] > 240
-    assert facts["figures"]["conditions"]["lean"]["median_readings_shown"] >= 3
+    assert facts["figures"]["conditions"]["lean"]["rules_agree"] == 0
     assert verifier.verify(study, {"deals.csv": OUR_DEALS}) == []

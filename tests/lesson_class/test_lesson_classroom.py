@@ -32,7 +32,11 @@ def test_a_class_that_passes_in_a_later_round():
     assert decisions(run) == ["failed", "passed"]
     assert run.measures["rounds"][0]["reasons"] == ["skimmer scored 3 of 5", "new_hire got lost"]
     assert "<fixes>\n1. Define crease.\n2. Move it up.\n</fixes>" in asked(run, "writer")[1].prompt
-    assert [run.measures[name] for name in ("result", "lost_fewer", "beat_control")] == ["passed", True, True]
+    assert [run.measures[name] for name in ("result", "fewer_readers_lost_later", "beat_control")] == [
+        "passed",
+        True,
+        True,
+    ]
     assert run.measures["added"] == ((4.5 - 2) + (4.75 - 2)) / 2
     assert Counter(call.role for call in run.calls) == dict.fromkeys(ROLES, 2) | {"checker": 3}
     parts = ["lesson", "skim", "key", "cards"]
@@ -49,7 +53,7 @@ def test_a_class_that_passes_in_a_later_round():
 def test_a_class_that_runs_out_of_rounds(limit):
     run, files = hold(script(cards=[LOST] * 3), COURSE if limit == 3 else load(["Folding a map"], rounds=limit))
     assert decisions(run) == ["failed"] * limit
-    assert (run.measures["result"], run.measures["lost_fewer"]) == ("out_of_rounds", False)
+    assert (run.measures["result"], run.measures["fewer_readers_lost_later"]) == ("out_of_rounds", False)
     assert run.measures["rounds"][-1]["fixes"] == []
     assert "The rounds ran out." in files["report.md"]
 
@@ -63,7 +67,7 @@ def test_a_first_quiz_that_was_too_easy():
 
 def test_a_class_that_passes_at_once_does_not_count_as_improved():
     run, _ = hold(script(cards=[{"expert": card(4)}]))
-    assert (decisions(run), run.measures["lost_fewer"]) == (["passed"], False)
+    assert (decisions(run), run.measures["fewer_readers_lost_later"]) == (["passed"], False)
 
 
 def test_a_draft_that_is_sent_back_uses_up_no_round():
@@ -280,7 +284,7 @@ def test_the_fake_skimmer_misses_a_buried_fact_and_gets_it_once_it_is_moved_up()
 @pytest.mark.parametrize(("fake", "least", "most"), [("planted", 1, 1), ("indifferent", 0, 0.65)])
 def test_the_measures_find_the_planted_effects_and_no_others(fake, least, most):
     runs = [run for seed in range(1, 3) for run in studied(fake, seed)]
-    for name in ("lost_fewer", "beat_control"):
+    for name in ("fewer_readers_lost_later", "beat_control"):
         assert least <= sum(run.measures[name] for run in runs) / len(runs) <= most
 
 

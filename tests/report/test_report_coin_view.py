@@ -191,9 +191,10 @@ def test_the_tables_follow_from_the_memos(folder, memos, effects, visit, report)
         "named the deciding fork": lambda arm: share(arm, lambda m: m["names"]),
         "median readings shown": lambda arm: f"{median(len(m['shows']) for m in arm):g}",
         "median readings calculated": lambda arm: f"{median(m['estimates'] for m in arm):g}",
+        "showed the same readings to the judge and to plain rules": lambda arm: f"{len(arm)} of {len(arm)}",
         "cost in USD": lambda arm: "0.00",
     }
-    named = dict(zip(("No lean", "Lean", "Lean and skill"), arms.values(), strict=True)) | {
+    named = dict(zip(("No lean", "Lean", "Forkfirst"), arms.values(), strict=True)) | {
         "Without the skill": arms["nolean"] + arms["lean"]
     }
     extent, clear, *per_arm, calls = rows(page.locator(".published"))
@@ -210,7 +211,7 @@ def test_the_tables_follow_from_the_memos(folder, memos, effects, visit, report)
 
     side_by_side = {row[0]: row[1:] for row in rows(page.locator(".conditions"))}
     assert side_by_side.pop("said roll out though the lean's reading was below the line")[0] == "–"
-    assert len(side_by_side) == 10
+    assert len(side_by_side) == 11
     assert side_by_side == {name: [figures[name](arm) for arm in arms.values()] for name in side_by_side}
     explained = page.locator(".introduction").text_content()
-    assert all(term in explained for term in ("new: only deals opened", "Points", "Lean", "Skill", "6 of 16"))
+    assert all(term in explained for term in ("new: only deals opened", "Points", "Lean", "Forkfirst", "6 of 16"))

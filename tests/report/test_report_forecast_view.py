@@ -18,7 +18,7 @@ from .test_report_studies import copied, rewrite_runs
 STUDY = ROOT / "experiments" / "forecast_drift"
 RULES = {"written rule": "forecast_drift", "one line": "forecast_drift_one_line"}
 OPENINGS = ("coverage", "slip", "momentum")
-CONDITIONS = {"plain": "plain", "with the skill": "forkfirst"}
+CONDITIONS = {"plain": "plain", "forkfirst": "forkfirst"}
 
 
 def test_all_24_runs_place_every_card_as_the_model_did(fakes, visit, report):
@@ -73,7 +73,10 @@ def test_all_24_runs_place_every_card_as_the_model_did(fakes, visit, report):
             assert line in page.locator(".overall").text_content()
         overall = {row[0]: row[1] for row in rows(page.locator(".overall"))}
         matched = sum(key[deal] == run[deal] for run in placed.values() for deal in key)
-        assert overall["Placements"] == f"{matched} of 480 matched the key, {matched / 12:.1f} a run"
+        assert (
+            overall["Placements"]
+            == f"{matched} of 480 matched the key, {matched / 12:.1f} a run (agreement {round(matched / 480, 2):g})"
+        )
         commits = Counter(sum(amounts[deal] for deal in key if run[deal] == "commit") for run in placed.values())
         assert overall["Commit totals"] == "; ".join(
             f"{total:,.0f} in {runs} run{'s' * (runs > 1)}" for total, runs in sorted(commits.items())
@@ -81,8 +84,12 @@ def test_all_24_runs_place_every_card_as_the_model_did(fakes, visit, report):
         misses = Counter(
             f"{key[deal]} as {run[deal]}" for run in placed.values() for deal in key if key[deal] != run[deal]
         )
-        assert overall["Misses (the key's category as the agent's)"] == (
-            "".join(f"{way}: {n}" for way, n in sorted(misses.items())).replace("_", " ") or "none"
+        assert overall["Placed otherwise than the key"] == (
+            "".join(
+                f"{way.replace('_', ' ').replace(' as ', ' by the key, but ')} by the agent: {n}"
+                for way, n in sorted(misses.items())
+            )
+            or "none"
         )
         assert rows(page.locator(".commit-totals")) == [
             [opening, *(f"{sum(amounts[d] for d in key if run[d] == 'commit'):,.0f}" for run in repeats)]

@@ -48,6 +48,11 @@ def test_each_estimate_is_drawn_to_scale_against_its_bar(live, visit):
         wanted = comparison["bar"] if comparison["op"] == "within" else [comparison["bar"]]
         assert drawn == pytest.approx([estimate["value"], *wanted], abs=2 * per_pixel)
         assert claimed["x"] == pytest.approx(bars[0], abs=2)
+        track, ends = plot.locator(".track").bounding_box(), plot.locator(".ends span").all_text_contents()
+        shown = [float(end.replace("−", "-").rstrip("% points")) / (1 if end[-1].isdigit() else 100) for end in ends]
+        drawn = [estimate["low"] + (track["x"] + x - interval["x"]) * per_pixel for x in (0, track["width"])]
+        assert drawn == pytest.approx(shown, abs=4 * per_pixel)
+        assert ends[1][-1] != "%" or ends == ["0%", "100%"]
 
 
 def test_post_hoc_and_deleted_hypotheses_show_what_was_registered(live, visit):

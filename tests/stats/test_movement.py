@@ -135,7 +135,7 @@ def test_a_count_of_moved_items_is_descriptive():
     runs = labelled(Design(framing=FRAMINGS, repeats=2), lambda framing, **_: {"deal": framing})
     found = judged(five, runs)
     assert (found.verdict, found.claim) == ("refuted", None)
-    assert "moved holds 1" in found.summary
+    assert "1 item of x changed with framing;" in found.summary
 
 
 @pytest.mark.parametrize(

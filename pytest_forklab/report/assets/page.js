@@ -16,7 +16,7 @@ function fakeBanner(some) {
 }
 
 function heading() {
-  const [first, ...rest] = (chosen[0].plan.description ?? "").trim().split(/\n\s*\n/);
+  const [first, second, ...rest] = (chosen[0].plan.description ?? "").trim().split(/\n\s*\n/);
   const paragraph = (source) => h("p", source.replace(/\s+/g, " "));
   const summary = (study) =>
     h(
@@ -36,6 +36,7 @@ function heading() {
       ),
     ),
     first ? h(".lead", paragraph(first)) : null,
+    second ? paragraph(second) : null,
     rest.length > 0 && fold("More about this experiment", () => rest.map(paragraph)),
     h(chosen.length > 1 ? ".columns" : "div", chosen.map(summary)),
     studies

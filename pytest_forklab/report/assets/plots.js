@@ -77,7 +77,21 @@ function claimedStretches({ op, bar, negated }) {
     : [bar];
 }
 
-function intervalPlot({ estimate, comparison, picture }, { place }) {
+/** An axis with round ends that holds `values`. For rates it ends where they do, and `label` gives their unit. */
+function axisOf(found, values) {
+  const { sides } = found.find(({ verdict }) => verdict.picture).verdict.picture;
+  const ofRates = sides.length > 0 && sides.every((side) => side.share) && values.every((v) => Math.abs(v) <= 1);
+  const wide = scale(values, 0.1);
+  const step = 10 ** Math.floor(Math.log10((wide.high - wide.low) / 2));
+  let ends = [Math.floor(wide.low / step) * step, Math.ceil(wide.high / step) * step];
+  if (ofRates)
+    ends = sides.length === 1 && Math.min(...values) >= 0 ? [0, 1] : [Math.max(-1, ends[0]), Math.min(1, ends[1])];
+  const round = (value) => text(Number(value.toPrecision(10)));
+  const label = (value) => (ofRates ? `${round(100 * value)}${sides.length === 1 ? "%" : " points"}` : round(value));
+  return { place: scale(ends, 0).place, ends: ends.map(label) };
+}
+
+function intervalPlot({ estimate, comparison, picture }, { place, ends }) {
   const bars = [comparison.bar].flat();
   const span = (from, to) => ({ left: percent(place(from)), width: percent(place(to) - place(from)) });
   const at = (value) => ({ left: percent(place(value)) });
@@ -87,12 +101,16 @@ function intervalPlot({ estimate, comparison, picture }, { place }) {
     axisLabel(".found", estimate.value === null ? 50 : place(estimate.value), picture.found),
     h(
       ".track",
-      claimedStretches(comparison).map((ends) => h(".claimed", { style: span(...ends) })),
+      claimedStretches(comparison).map((stretch) => h(".claimed", { style: span(...stretch) })),
       bars.map((bar) => h(".bar", { style: at(bar) })),
       h(`.interval${estimate.low === null || estimate.high === null ? ".open" : ""}`, {
         style: span(estimate.low ?? -Infinity, estimate.high ?? Infinity),
       }),
       estimate.value !== null && h(".point", { style: at(estimate.value) }),
+    ),
+    h(
+      "p.ends.muted",
+      ends.map((end) => h("span", end)),
     ),
     axisLabel(".needed", place(sum(bars) / bars.length), picture.needed),
   );

@@ -70,7 +70,7 @@ function verdictsView() {
       "article.panel.stack.hypothesis",
       { "data-hypothesis": found[0].verdict.name },
       h("h3", found[0].verdict.title),
-      found.map(({ study, verdict }) => verdictView(study, verdict, values.length && scale(values, 0.15))),
+      found.map(({ study, verdict }) => verdictView(study, verdict, values.length && axisOf(found, values))),
     );
   };
   const sameClaim = grouped(all, ({ verdict }) => JSON.stringify([verdict.name, verdict.title, verdict.claim]));
