@@ -44,6 +44,10 @@ PRESETS = {
     "ollama": Preset("openai-chat", "http://localhost:11434/v1", "OLLAMA_BASE_URL", ()),
 }
 _ENDPOINT = re.compile(r"(?P<name>[A-Za-z][\w-]*)\s*=\s*(?P<url>\S+)(\s+(?P<key_variable>\S+))?")
+# A model's own name may have a colon: an ARN, a version or path before it (`...-v1:0`, `phi3:mini`), or a tag after it.
+_NAME_WITH_COLON = re.compile(
+    r"arn:|[^:]*[\d./][^:]*:|[^:]*:(\d|(q|v|fp)\d|(latest|instruct|chat|text|code|cloud|mini)\b)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -125,10 +129,15 @@ def resolve(model_id: str, providers: Mapping[str, Provider]) -> tuple[Provider,
         if not name.strip():
             raise ForklabError(f"The model id {model_id!r} has no model's name after its provider.")
         return providers[prefix], name
-    # Other names have a colon too, such as Bedrock's `...-v1:0` and Ollama's `llama3:8b`.
-    if colon and not name[:1].isdigit() and (nearest := get_close_matches(prefix.lower(), providers, 1, 0.8)):
+    nearest = get_close_matches(prefix.lower(), providers, 1, 0.8) if colon and not name[:1].isdigit() else []
+    if nearest or (colon and not _NAME_WITH_COLON.match(model_id)):
+        remedy = (
+            f"Did you mean {nearest[0]}:{name}?"
+            if nearest
+            else f"Use {', '.join(providers)}, or add it to the ini key forklab_endpoints."
+        )
         raise ForklabError(
-            f"There is no provider {prefix!r}. Did you mean {nearest[0]}:{name}? "
+            f"There is no provider {prefix!r}. {remedy} "
             f"If the whole id is a model's name at Anthropic's address, write anthropic:{model_id}."
         )
     return providers["anthropic"], model_id

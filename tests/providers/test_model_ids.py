@@ -25,6 +25,14 @@ def test_a_model_id_names_its_provider(model_id, provider, wire, name, efforts):
     assert [found.wire.effort_for(model, stated) for stated in (None, "low")] == efforts
 
 
+@pytest.mark.parametrize(
+    "name", ["mistral:latest", "phi3:medium", "mistral:instruct-q4_0", "hf.co/a/b:IQ3_M", "arn:aws:bedrock:eu:1:x/y"]
+)
+def test_a_tag_or_an_arn_names_no_provider(name):
+    provider, model = resolve(name, known_providers({}))
+    assert (provider.name, model) == ("anthropic", name)
+
+
 def test_addresses_and_keys():
     providers = known_providers({"OPENAI_BASE_URL": "http://proxy.example/v1/", "GOOGLE_API_KEY": "k"}, ENDPOINTS)
     shown = {name: (p.address, p.key_variable, p.is_default, p.is_local) for name, p in providers.items()}
@@ -41,6 +49,10 @@ def test_addresses_and_keys():
     [
         ([], "opnai:gpt-5", "Did you mean openai:gpt-5"),
         ([], "OpenAI:gpt-5", "Did you mean openai:gpt-5"),
+        ([], "groq:llama-3.3-70b", "no provider 'groq'. Use anthropic, openai, .* forklab_endpoints"),
+        ([], "local:smollm2", "no provider 'local'"),
+        ([], "mistral:codestral-latest", "no provider 'mistral'"),
+        ([], "bedrock:anthropic.claude-x-v1:0", "write anthropic:bedrock:anthropic.claude-x-v1:0"),
         ([], "openai:", "no model's name"),
         (["https://a.example/v1 sk-secret"], "", "Line 1 of forklab_endpoints is not NAME=URL"),
         (["a=a.example/v1"], "", "must be http"),
