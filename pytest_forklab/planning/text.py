@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..errors import usd
 from ..records.call import Json
+from ..report.numbers import counted
 
 _BASIS = {
     "records": "from the runs already recorded",
@@ -17,7 +18,7 @@ _BASIS = {
 
 def describe(plan: Json) -> Iterator[str]:
     models = ", ".join(plan["models"])
-    yield f"{plan['experiment']}: {plan['runs']} runs on {models}, in {os.path.relpath(plan['folder'])}"
+    yield f"{plan['experiment']}: {counted(plan['runs'], 'run')} on {models}, in {os.path.relpath(plan['folder'])}"
     yield from (f"  {line}" for line in [*_registration(plan), *_cost(plan), *plan["unreachable"]])
     if plan["hypotheses"]:
         yield ""
@@ -33,7 +34,8 @@ def _registration(plan: Json) -> Iterator[str]:
         yield "Not registered yet. The first live invocation does it, or --register now."
     yield from (f"Post-hoc: {reason}" for reason in plan["post_hoc"])
     if (recorded := plan["recorded"])["calls"]:
-        yield f"Recorded: {recorded['runs']} runs, {recorded['calls']} calls, {usd(recorded['usd'])}."
+        runs, calls = counted(recorded["runs"], "run"), counted(recorded["calls"], "call")
+        yield f"Recorded: {runs}, {calls}, {usd(recorded['usd'])}."
 
 
 def _cost(plan: Json) -> Iterator[str]:
@@ -43,7 +45,7 @@ def _cost(plan: Json) -> Iterator[str]:
     if not buy["runs"]:
         yield "Nothing is left to buy."
         return
-    head = f"To buy: {buy['runs']} runs, about {buy['calls']} calls"
+    head = f"To buy: {counted(buy['runs'], 'run')}, about {counted(buy['calls'], 'call')}"
     if buy["unpriced"]:
         yield f"{head}. {buy['unpriced']}"
         return
