@@ -9,6 +9,7 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast, overload
 
 from ..calls.log import CallLog
+from ..calls.threads import LATE, is_late
 from ..errors import ForklabError
 from ..records.call import Json
 from ..records.files import as_json
@@ -67,6 +68,8 @@ def recorded(function: Any = None, *, fake: Callable[..., Any] | None = None) ->
 def _current_log() -> CallLog | None:
     if CallLog.refusal:
         raise ForklabError(CallLog.refusal)
+    if is_late():
+        raise ForklabError(LATE)
     return CallLog.current
 
 

@@ -120,13 +120,11 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, pytest.CollectReport, object]:
-    """A module with a trial may have failed to import only because its app makes a client, and no key is set."""
-    report = yield
-    if report.failed and isinstance(collector, pytest.Module) and _has_trial(collector.path):
-        from .capture import collect_with_placeholder_keys
+    if not (isinstance(collector, pytest.Module) and _has_trial(collector.path)):
+        return (yield)
+    from .capture import collect_experiment
 
-        return collect_with_placeholder_keys(collector, report)
-    return report
+    return (yield from collect_experiment(collector))
 
 
 def _has_trial(path: Path) -> bool:

@@ -58,7 +58,16 @@ class CallsOutsideRuns:
         return capture.refusing(_IN_TEST, self._providers, hide_keys=hide_keys)
 
 
-def collect_with_placeholder_keys(module: pytest.Module, failed: pytest.CollectReport) -> pytest.CollectReport:
+def collect_experiment(module: pytest.Module) -> Generator[None, Any, pytest.CollectReport]:
+    """Wraps the collection of a module with a trial. Its app may make clients as it is imported, but no calls."""
+    with capture.refusing_at_import(module.config.getini("forklab_endpoints")) as refusals:
+        report: pytest.CollectReport = yield
+    if refusals:  # Even if the app caught it: it would go on with a fallback, which is not what was to be tested.
+        return pytest.CollectReport(module.nodeid, "failed", refusals[0], [], report.sections)
+    return _collect_with_placeholder_keys(module, report) if report.failed else report
+
+
+def _collect_with_placeholder_keys(module: pytest.Module, failed: pytest.CollectReport) -> pytest.CollectReport:
     """Import a module again with a placeholder for each missing key, as `OpenAI()` at import needs.
 
     Placeholders from the start would change modules that work: `load_dotenv` keeps a variable that is set, and a test

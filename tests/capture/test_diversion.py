@@ -4,11 +4,13 @@ import asyncio
 import json
 import multiprocessing
 import os
+import queue
 import subprocess
 import sys
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import aiohttp
 import anthropic
@@ -17,7 +19,8 @@ import openai
 import pytest
 import requests
 
-from pytest_forklab.calls.capture import capturing, close, refusing
+from pytest_forklab import recorded
+from pytest_forklab.calls.capture import capturing, close, placeholder_keys, refusing
 from pytest_forklab.calls.capture.routes import route
 from pytest_forklab.calls.stop import Stop
 from pytest_forklab.errors import ForklabError
@@ -86,6 +89,63 @@ def test_a_call_between_runs_is_refused_and_after_the_last_all_is_as_it_was(api,
     with StandIn() as other:
         anthropic.Anthropic(base_url=other.url, api_key=other.key).messages.create(**ASK)
         assert len(other.requests) == 1
+
+
+@pytest.mark.parametrize("during_the_next", [True, False])
+def test_work_that_outlives_its_run_is_refused(api, new_log, during_the_next):
+    client, go, errors, second = anthropic.Anthropic(), threading.Event(), [], new_log()
+
+    def late():
+        go.wait()
+        with ThreadPoolExecutor() as inner:
+            jobs = [inner.submit(said, client), inner.submit(recorded(lambda: 1))]
+        errors.extend(str(job.exception()) for job in jobs)
+
+    with capturing(new_log()):
+        thread, pool = threading.Thread(target=late, daemon=False), ThreadPoolExecutor(1)
+        thread.start()
+        pool.submit(late)
+        pool.submit(late)  # It has not even begun when its run ends.
+    close()
+    with capturing(second) if during_the_next else nullcontext():
+        go.set()
+        thread.join()
+        pool.shutdown()
+    assert (["after its run had ended" in error for error in errors], second.calls) == ([True] * 6, [])
+
+
+def test_workers_that_one_run_starts_serve_the_next(api, new_log):
+    client, logs, asked, answers = anthropic.Anthropic(), [new_log(), new_log()], queue.Queue(), queue.Queue()
+
+    def serve():
+        while asked.get():
+            answers.put(said(client))
+
+    daemon, of_a_fixture = threading.Thread(target=serve, daemon=True), threading.Thread(target=serve, daemon=False)
+    for worker, starting in [(daemon, nullcontext()), (of_a_fixture, refusing("A wide fixture.", logs[0].providers))]:
+        with ThreadPoolExecutor(1) as pool:
+            with capturing(logs[0]):
+                pool.submit(said, client).result()
+                with starting:
+                    worker.start()
+            with capturing(logs[1]):
+                asked.put(True)
+                asked.put(False)
+                worker.join()
+                assert answers.get_nowait() == pool.submit(said, client).result() == "Heard: Hi"
+    assert [len(log.calls) for log in logs] == [2, 4]
+
+
+@pytest.mark.parametrize(("gemini", "kept"), [("model-key", True), ("maps-key", False), ("", False)])
+def test_a_google_key_that_is_not_the_models_stays_for_tools(log, monkeypatch, gemini, kept):
+    monkeypatch.setenv("GEMINI_API_KEY", gemini)
+    monkeypatch.setenv("GOOGLE_API_KEY", "maps-key")
+    assert not placeholder_keys().keys() & {"GEMINI_API_KEY", "GOOGLE_API_KEY"}
+    with capturing(log) as env:
+        token = env["ANTHROPIC_API_KEY"]
+        assert (os.environ["GEMINI_API_KEY"], os.environ["GOOGLE_API_KEY"]) == (token, "maps-key" if kept else token)
+        assert "maps-key" not in str(env)
+        assert os.environ["GOOGLE_GEMINI_BASE_URL"].startswith("http://127.0.0.1:")
 
 
 def test_refusing_starts_nothing_and_gives_its_reason_also_inside_a_run(api, log):

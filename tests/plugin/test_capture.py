@@ -173,6 +173,45 @@ def test_only_ordinary_tests_reach_the_api_outside_a_run(app, api, mode):
     assert app.properties()["without_calls"] == "4"
 
 
+@pytest.mark.parametrize(
+    ("mode", "call", "place"),
+    [
+        ("fake", "ask()", "*.py:* calls a model (/v1/messages)"),
+        ("replay", "gpt.embeddings.create(model='m', input='Hi')", "*.py:* calls a model (*/embeddings)"),
+        ("live", "with contextlib.suppress(BaseException): ask()", "*.py:* calls a model"),
+        ("fake", "ThreadPoolExecutor().submit(ask).exception()", "A thread calls a model"),
+    ],
+)
+def test_a_call_at_import_is_not_sent_whatever_the_app_catches(app, api, mode, call, place):
+    app.add(f"""
+    import contextlib
+    from concurrent.futures import ThreadPoolExecutor
+
+    {call}
+
+    @own.trial
+    def test_app():
+        ask()
+    """)
+    result = app.run("-m", mode)
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines([f"{place}* while the experiment is imported.*"])
+    assert api.attempts == 0
+
+
+def test_free_requests_and_ordinary_modules_reach_the_api_at_import(app, api):
+    app.add("""
+    assert claude.messages.count_tokens(**ASK).input_tokens and list(gpt.models.list())
+
+    @own.trial
+    def test_app():
+        ask()
+    """)
+    app.pytester.makepyfile(test_z="import openai\nopenai.OpenAI().responses.create(model='gpt-5-mini', input='Own')")
+    app.run().assert_outcomes(passed=4)
+    assert [body["input"] for body in api.requests] == ["Own"]
+
+
 def test_a_deployed_app_is_asked_once(project, api):
     asked = []
 

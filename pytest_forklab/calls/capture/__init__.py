@@ -13,16 +13,18 @@ from contextlib import contextmanager, nullcontext
 from ...providers import Provider
 from ..log import CallLog
 from ..masks import TOKEN_PREFIX
+from ..threads import LATE, owning
 from . import diversion
 from .endpoint import Endpoint, ParentHandler
 from .handler import RefusingHandler, RunHandler
+from .imports import refusing_at_import
 from .routes import NO_ENDPOINT
 from .target import Target
 from .variables import PLACEHOLDER_KEY, placeholder_keys, replaced, variables
 
-__all__ = ["capturing", "close", "placeholder_keys", "refusing"]
+__all__ = ["capturing", "close", "placeholder_keys", "refusing", "refusing_at_import"]
 
-_AFTER_A_RUN = RefusingHandler("This call came after its run had ended. Wait for the trial's threads to end.")
+_AFTER_A_RUN = RefusingHandler(LATE)
 _endpoint: Endpoint | None = None
 
 
@@ -35,12 +37,14 @@ def capturing(log: CallLog) -> Iterator[dict[str, str]]:
     """
     global _endpoint
     endpoint = _endpoint = _endpoint or Endpoint()
-    diversion.target = diversion.target or Target(_AFTER_A_RUN, log.providers)
+    diversion.late_target = Target(_AFTER_A_RUN, log.providers)
+    diversion.target = diversion.target or diversion.late_target
     token, handler = f"{TOKEN_PREFIX}{secrets.token_hex(16)}", RunHandler(log)
     env = variables(endpoint.url, token, log.providers)
     endpoint.handlers[token] = handler
     try:
-        with replaced(env), diversion.diverting(Target(handler, log.providers, endpoint.port, token)):
+        target = Target(handler, log.providers, endpoint.port, token)
+        with replaced(env), diversion.diverting(target), owning(is_run=True):
             yield env
     finally:
         del endpoint.handlers[token]
@@ -54,12 +58,12 @@ def refusing(reason: str, providers: Mapping[str, Provider], *, hide_keys: bool 
     address meanwhile, so a process that is started cannot spend either.
     """
     hidden = replaced(variables(NO_ENDPOINT, PLACEHOLDER_KEY, providers)) if hide_keys else nullcontext()
-    with hidden, diversion.diverting(Target(RefusingHandler(reason), providers)):
+    with hidden, diversion.diverting(Target(RefusingHandler(reason), providers)), owning(is_run=False):
         yield
 
 
 def close() -> None:
-    """After the last run: close the endpoint, end its thread, and divert no more."""
+    """After the last run: close the endpoint, end its thread, and divert only the threads that outlived a run."""
     global _endpoint
     if _endpoint:
         _endpoint.close()

@@ -17,11 +17,14 @@ from types import ModuleType
 from typing import Any
 
 from ...errors import ForklabError
+from ..threads import is_late
 from .endpoint import HOST, URL_HEADER
 from .handler import HttpRequest
 from .target import HttpxTransport, Target
 
 target: Target | None = None
+late_target: Target | None = None
+"""The target of a thread that has outlived its run, whatever has begun or ended since."""
 
 # These reach no network: the user's own mock, or an app under a test client, or `model.client`.
 _OFFLINE_TRANSPORTS = {"HttpxTransport", "MockTransport", "ASGITransport", "WSGITransport", "_TestClientTransport"}
@@ -78,7 +81,7 @@ def _replace(owner: type, name: str, replacement: Callable[..., Any]) -> None:
 
     @wraps(original)
     def method(*args: Any, **options: Any) -> Any:
-        current = target
+        current = late_target if is_late() else target
         return replacement(current, original, *args, **options) if current else original(*args, **options)
 
     setattr(owner, name, method)

@@ -21,7 +21,7 @@ from ..stop import Stop
 from .routes import route
 
 MAX_BODY_BYTES = 128 * 2**20
-_COUNTS_TOKENS = ("/v1/messages/count_tokens", "/responses/input_tokens")
+COUNTS_TOKENS = ("/v1/messages/count_tokens", "/responses/input_tokens")
 _LISTS_MODELS = re.compile(r"(/v1)?/models(/.+)?")
 
 
@@ -151,7 +151,7 @@ class RunHandler(Handler):
         provider, path = found
         if (request.method, path) == ("POST", provider.wire.path):
             return self._call(provider, request)
-        if request.method == "POST" and path in _COUNTS_TOKENS:
+        if request.method == "POST" and path in COUNTS_TOKENS:
             return partial(self._inquire, provider, request, path, self._body(request))
         if request.method == "GET" and _LISTS_MODELS.fullmatch(path):
             return partial(self._inquire, provider, request, path, None)

@@ -10,10 +10,11 @@ from .routes import base_url
 
 PLACEHOLDER_KEY = f"{TOKEN_PREFIX}no-key"
 
-# LangChain and LiteLLM read these before the presets' own.
+# LangChain, LiteLLM and Google's SDKs read these before the presets' own.
 _OTHER_URL_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
     "openai": ("OPENAI_API_BASE",),
+    "google": ("GOOGLE_GEMINI_BASE_URL",),
     "openrouter": ("OPENROUTER_API_BASE",),
 }
 # Other credentials, and settings that would take a client past the endpoint.
@@ -34,12 +35,15 @@ _PROXY_VARIABLES = ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "HTTPS
 def variables(endpoint: str, token: str, providers: Mapping[str, Provider]) -> dict[str, str]:
     """The variables that send clients to `endpoint`, with `token` in place of each provider's key.
 
-    They are the same whichever keys this machine has, so that an app takes the same path live and replayed.
+    They are the same whichever keys this machine has, so that an app takes the same path live and replayed. But a
+    preset's second variable stays if its first holds another key: GOOGLE_API_KEY is then a tool's, for Maps or Search.
     """
     env = {provider.key_variable: token for provider in providers.values() if provider.key_variable}
     for name, preset in PRESETS.items():
+        key = next(filter(None, map(os.environ.get, preset.key_variables)), None)
         for variable in preset.key_variables:
-            env[variable] = token
+            if os.environ.get(variable) in (None, "", key):
+                env[variable] = token
         for variable in (preset.url_variable, *_OTHER_URL_VARIABLES.get(name, ())):
             env.setdefault(variable, base_url(endpoint, providers[name]))
     if any(map(os.environ.get, _PROXY_VARIABLES)):
@@ -49,9 +53,13 @@ def variables(endpoint: str, token: str, providers: Mapping[str, Provider]) -> d
 
 
 def placeholder_keys() -> dict[str, str]:
-    """A placeholder for each preset's key that is not set."""
-    names = (name for preset in PRESETS.values() for name in preset.key_variables)
-    return {name: PLACEHOLDER_KEY for name in names if not os.environ.get(name)}
+    """A placeholder for each preset's key that is not set, unless it would be read in place of one that is."""
+    missing = {}
+    for preset in PRESETS.values():
+        for index, name in enumerate(preset.key_variables):
+            if not any(map(os.environ.get, preset.key_variables[index:])):
+                missing[name] = PLACEHOLDER_KEY
+    return missing
 
 
 @contextmanager
