@@ -7,6 +7,8 @@ from _pytest.pytester import SysModulesSnapshot
 
 from pytest_forklab.providers import PRESETS
 
+from pytest_forklab.calls import capture
+
 from .docs_examples import ROOT
 from .standin.fixture import api  # noqa: F401
 
@@ -43,6 +45,13 @@ def no_real_api(monkeypatch):
         monkeypatch.delenv(name)
     for preset in PRESETS.values():
         monkeypatch.setenv(preset.url_variable, "http://127.0.0.1:9")
+
+
+@pytest.fixture(autouse=True)
+def no_capture_left():
+    """A run that a test carries out by itself, without an inner pytest, leaves this process's requests diverted."""
+    yield
+    capture.close()
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ def test_it_replays_verifies_reports_and_needs_no_call(project, api, stored):
     study = project.path / "records" / "stored" / "stand-in"
     shutil.move(project.path / "study", study)
     for mode in ("replay", "live"):
-        project.run("-m", mode, "stored_study.py").assert_outcomes(passed=3)
+        project.run("-m", mode, "--forklab-moved", "stored_study.py").assert_outcomes(passed=3)
         assert project.properties()["test_most_are_fair.registered"] == "pre-registered"
         assert main(["verify", str(study)]) == main(["report", str(study)]) == 0
     assert api.attempts == 0
