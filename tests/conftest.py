@@ -5,9 +5,8 @@ import sys
 import pytest
 from _pytest.pytester import SysModulesSnapshot
 
-from pytest_forklab.providers import PRESETS
-
 from pytest_forklab.calls import capture
+from pytest_forklab.providers import PRESETS
 
 from .docs_examples import ROOT
 from .standin.fixture import api  # noqa: F401
