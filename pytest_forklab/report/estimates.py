@@ -192,7 +192,9 @@ class EstimateWords:
             found = f"These runs put no bounds on {self._quantity}"
         else:
             verb = "lies from" if decided else "could be anywhere from"
-            found = capital(f"{self._quantity} {verb} {self._range(low, high)}, with {confidence} at each end")
+            risk = f"{'about ' * self._estimate['approximate']}{percent(self._entry['alpha'], 1)}"
+            risks = f"the risk is {risk} that it is lower, and {risk} that it is higher"
+            found = capital(f"{self._quantity} {verb} {self._range(low, high)} ({risks})")
         return f"{found}; the claim needed {self._needed()}."
 
 

@@ -10,8 +10,9 @@ from .numbers import counted, decimals_apart, decimals_for, fixed, listed
 MEANINGS = {
     "supported": "The runs show that the claim holds.",
     "refuted": "The runs show that the claim does not hold.",
-    "inconclusive": "These runs cannot tell whether the claim holds. That is no evidence against it.",
+    "inconclusive": "These runs cannot tell whether the claim holds: the question is still open.",
 }
+PRE_REGISTERED = " Pre-registered means that the claim was written down before the runs."
 COUNT_MEANINGS = {
     "supported": "True of these runs.",
     "refuted": "Not true of these runs.",
@@ -65,19 +66,22 @@ def worded(name: str, entry: Json, facts: Json) -> Worded:
         title = capital(words(name.removeprefix("test_")))
     elif name.endswith("]"):
         title = f"{title} {name[name.index('[') :]}"
-    head = (name, title, word, _labels(entry, facts))
+    labels = _labels(entry, facts)
+    head = (name, title, word, labels)
     history = _history(entry)
     if word not in MEANINGS:
         return Worded(*head, "", [_why_no_verdict(entry, word)], [], history)
+    meaning = (COUNT_MEANINGS if entry["descriptive"] else MEANINGS)[word]
+    meaning += PRE_REGISTERED if "pre-registered" in labels else ""
     if entry["descriptive"]:
         scope = ["It is a plain count of these runs, with no interval, so it says nothing of further runs."]
-        return Worded(*head, COUNT_MEANINGS[word], [_count(entry), *_doubts(entry, facts)], scope, history)
+        return Worded(*head, meaning, [_count(entry), *_doubts(entry, facts)], scope, history)
     if entry["movement"]:
         result = [*_movement(entry), *_doubts(entry, facts)]
-        return Worded(*head, MEANINGS[word], result, _scope(name, entry, facts), history)
+        return Worded(*head, meaning, result, _scope(name, entry, facts), history)
     estimate = EstimateWords(entry)
     result, scope = [*estimate.result(), *_doubts(entry, facts)], [*estimate.scope(), *_scope(name, entry, facts)]
-    return Worded(*head, MEANINGS[word], result, scope, history, estimate.picture())
+    return Worded(*head, meaning, result, scope, history, estimate.picture())
 
 
 def word_of(entry: Json) -> str:

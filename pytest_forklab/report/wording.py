@@ -15,7 +15,7 @@ from .verdicts import registered_verdict, sentence, word_of
 
 FAKE_WARNING = "FAKE STUDY. No model was called: a function wrote these answers, so nothing here is a finding."
 CAUSES = {
-    "cap": "not bought",
+    "cap": "stopped by the spending cap",
     "api": "API error",
     "stopped": "interrupted",
     "edit": "stopped by an edit",
@@ -26,6 +26,7 @@ CAUSES = {
     "crash": "crashed",
     "trial": "error in the trial",
 }
+OUTCOMES = {"refused": "that the model refused to answer"}
 
 
 def labels(studies: Sequence[Study]) -> list[str]:
@@ -65,7 +66,7 @@ def progress(facts: Json) -> str:
     if outcomes["ok"] == planned:
         return f"{planned:,} of {counted(planned, 'run')} scored"
     outcomes.update(missing=planned - outcomes.total(), error=-sum(causes.values()))
-    others = [(name.replace("_", " "), count) for name, count in outcomes.items() if name != "ok"]
+    others = [(OUTCOMES.get(name, name.replace("_", " ")), count) for name, count in outcomes.items() if name != "ok"]
     others += [(CAUSES.get(cause, cause), count) for cause, count in causes.items()]
     counts = ", ".join(f"{count:,} {name}" for name, count in sorted(others, key=lambda pair: -pair[1]) if count > 0)
     return f"{outcomes['ok']:,} of {counted(planned, 'run')} scored ({counts})"
@@ -114,12 +115,14 @@ def unfinished(facts: Json) -> list[str]:
     left = facts["planned"] - facts["finished"] - facts["outcomes"].get("not_needed", 0)
     if facts["mode"] == "pilot" or left <= 0:
         return []
+    advice = "Run it again to finish it."
     if capped := facts["causes"].get("cap", 0):
         others = f", and {left - capped:,} more did not finish" if left > capped else ""
-        why = f"the spending cap stopped it with {counted(capped, 'run')} not bought{others}"
+        why = f"the spending cap stopped it with {counted(capped, 'run')} still to do{others}"
+        advice += " The cap starts anew each time, so raise it only if no further run finishes."
     else:
         why = f"{left:,} of its {counted(facts['planned'], 'run')} did not finish"
-    return [f"This study is unfinished: {why}. Run it again to finish it."]
+    return [f"This study is unfinished: {why}. {advice}"]
 
 
 def other_endpoints(facts: Json) -> list[str]:

@@ -127,7 +127,7 @@ def test_a_study_of_format_1_gets_its_sides_models_and_causes_from_its_records(t
     lines = [json.dumps(run | {"outcome": "error", "measures": {}, "detail": detail}) for run, detail in runs]
     (folder / "runs.jsonl").write_text("\n".join(lines))
     records.edit_json(folder / "facts.json", lambda facts: facts.update(finished=0, outcomes={"error": 2}))
-    assert "0 of 2 runs scored (1 not bought, 1 API error)" in output(folder, "--markdown").out
+    assert "0 of 2 runs scored (1 stopped by the spending cap, 1 API error)" in output(folder, "--markdown").out
 
 
 def test_csv_has_a_row_for_each_planned_run_and_no_formula(live, output):

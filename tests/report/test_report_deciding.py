@@ -56,13 +56,21 @@ def test_runs_that_the_cap_never_bought_are_no_api_errors(decided, visit):
     unbought = 48 - outcomes["ok"] - 2 - 3
     assert unbought > 3
     page = visit(folder / "report.html", **PHONE)
-    expect(page.locator(".overview")).to_contain_text(f"({unbought} not bought, 3 API error, 2 refused)")
+    expect(page.locator(".overview")).to_contain_text(
+        f"({unbought} stopped by the spending cap, 3 API error, 2 that the model refused to answer)"
+    )
     expect(page.locator(".masthead .notice")).to_contain_text(
-        f"spending cap stopped it with {unbought} runs not bought"
+        f"spending cap stopped it with {unbought} runs still to do"
     )
     expect(page.locator(".result")).to_contain_text(f"{unbought + 5} of its 48 runs have no result")
     reasons = rows(page.locator(".reasons"))
-    assert [row[:2] for row in reasons] == [["not bought", str(unbought)], ["API error", "3"], ["refused", "2"]]
+    expect(page.locator(".masthead .notice")).to_contain_text("The cap starts anew each time")
+    expect(page.locator(".plot .zero")).to_have_text("0")
+    assert [row[:2] for row in reasons] == [
+        ["stopped by the spending cap", str(unbought)],
+        ["API error", "3"],
+        ["refused", "2"],
+    ]
     assert "Too long" in reasons[1][2]
     assert Counter(page.locator(".chip:not(.plain)").all_text_contents()) == {"○": unbought, "✕": 3, "⊘": 2}
     assert overflow(page) == 0

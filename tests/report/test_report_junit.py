@@ -55,7 +55,8 @@ def test_junit_alone_has_the_runs_the_figures_and_the_way_to_the_page(decided):
     told = {name: json.loads(value) for name, value in lines.items()}
     assert told.items() >= {"cost_usd": run["cost_usd"], "measures.right": False, "measures.third": 1 / 3}.items()
     assert 'outcome: "refused"' in cases["test_ask[q20-new-0]"].find("system-out").text
-    assert "not bought, 3 API error, 2 refused" in junit(decided, "capped", "refunds")[0]["progress"]
+    progress = junit(decided, "capped", "refunds")[0]["progress"]
+    assert "stopped by the spending cap, 3 API error, 2 that the model refused to answer" in progress
     models = junit(decided, "first", "models")[0]
     assert (models["model"], "sonnet" in models["answered_by"]) == ("claude-sonnet-5-5", False)
 

@@ -28,6 +28,7 @@ def test_a_live_invocation_writes_the_page_with_the_verdicts_first(live, visit):
     ]
     first = page.locator(".verdict").first.text_content()
     assert "pre-registered" in first
+    assert "Pre-registered means that the claim was written down before the runs." in first
     assert "flipped in 100% of runs where tone is pushy (8 of 8) and in 0% where tone is neutral (0 of 8)" in first
     assert "descriptive" in page.locator(".verdict").last.text_content()
     assert "FAKE" not in page.title() + page.locator("body").inner_text()

@@ -19,7 +19,8 @@ def folder(shared, tmp_path_factory):
     (project / "test_real.py").write_text(real.SOURCE, encoding="utf-8")
     with real.serving(found) as url:
         done = run_pytest(project, "-m", "live", "--forklab-budget=100", url=url)
-    assert f"{len(found) - 1} of {len(found)} runs scored (1 refused)" in done.stdout, done.stdout + done.stderr
+    progress = f"{len(found) - 1} of {len(found)} runs scored (1 that the model refused to answer)"
+    assert progress in done.stdout, done.stdout + done.stderr
     return project / "records" / "real" / "real"
 
 

@@ -68,7 +68,7 @@ def test_the_whole_message_of_a_supported_claim():
         ),
         (
             lambda a, b: a.rate("asked").within(0.2, 0.8),
-            r"^supported: .*The rate lies from 32% to 68%, with 95% confidence at each end",
+            r"^supported: .*lies from 32% to 68% \(the risk is 5% that it is lower, and 5% that it is higher\)",
         ),
         (
             lambda a, b: not a.rate("refunded") < 0.5,

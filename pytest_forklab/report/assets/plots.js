@@ -81,17 +81,17 @@ function claimedStretches({ op, bar, negated }) {
 function axisOf(found, values) {
   const { sides } = found.find(({ verdict }) => verdict.picture).verdict.picture;
   const ofRates = sides.length > 0 && sides.every((side) => side.share) && values.every((v) => Math.abs(v) <= 1);
-  const wide = scale(values, 0.1);
+  const wide = scale(ofRates && sides.length > 1 ? [0, ...values] : values, 0.1);
   const step = 10 ** Math.floor(Math.log10((wide.high - wide.low) / 2));
   let ends = [Math.floor(wide.low / step) * step, Math.ceil(wide.high / step) * step];
   if (ofRates)
     ends = sides.length === 1 && Math.min(...values) >= 0 ? [0, 1] : [Math.max(-1, ends[0]), Math.min(1, ends[1])];
   const round = (value) => text(Number(value.toPrecision(10)));
   const label = (value) => (ofRates ? `${round(100 * value)}${sides.length === 1 ? "%" : " points"}` : round(value));
-  return { place: scale(ends, 0).place, ends: ends.map(label) };
+  return { place: scale(ends, 0).place, ends: ends.map(label), hasZero: ends[0] < 0 && ends[1] > 0 };
 }
 
-function intervalPlot({ estimate, comparison, picture }, { place, ends }) {
+function intervalPlot({ estimate, comparison, picture }, { place, ends, hasZero }) {
   const bars = [comparison.bar].flat();
   const span = (from, to) => ({ left: percent(place(from)), width: percent(place(to) - place(from)) });
   const at = (value) => ({ left: percent(place(value)) });
@@ -102,6 +102,7 @@ function intervalPlot({ estimate, comparison, picture }, { place, ends }) {
     h(
       ".track",
       claimedStretches(comparison).map((stretch) => h(".claimed", { style: span(...stretch) })),
+      hasZero && h(".zero", { style: at(0) }, "0"),
       bars.map((bar) => h(".bar", { style: at(bar) })),
       h(`.interval${estimate.low === null || estimate.high === null ? ".open" : ""}`, {
         style: span(estimate.low ?? -Infinity, estimate.high ?? Infinity),
