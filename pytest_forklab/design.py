@@ -117,7 +117,10 @@ class Design:
 
     @classmethod
     def from_record(cls, described: Mapping[str, Any]) -> Design:
-        """The design that a study's records describe. Its levels are their labels."""
+        """The design that a study's records describe. Its levels are their labels.
+
+        :param described: The `design` of its `plan.json` or `facts.json`.
+        """
         levels = {name: {label: label for label in labels} for name, labels in described["factors"].items()}
         arms = itertools.groupby(described["cells"], key=lambda entry: entry["repeats"])
         design = cls.__new__(cls)

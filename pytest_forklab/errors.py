@@ -11,7 +11,11 @@ class ForklabError(Exception):
 
 
 class Unanswered(ForklabError):
-    """The model gave no usable answer. `outcome` is `refused`, `truncated` or `no_submission`."""
+    """The model gave no usable answer.
+
+    :param outcome: `refused`, `truncated` or `no_submission`.
+    :param detail: What happened, in words.
+    """
 
     def __init__(self, outcome: str, detail: str) -> None:
         super().__init__(f"{outcome}: {detail}")

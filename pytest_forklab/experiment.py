@@ -46,13 +46,23 @@ class Part:
 class Experiment:
     """A named design. Its decorators turn test functions into its trial, invariants and hypotheses.
 
-    `fakes` maps names to functions `(request, rng)`; the first answers `pytest -m fake`. `seal` lists the files whose
-    hashes are registered. `post_hoc` gives the reason why the whole experiment was decided after seeing data.
-    `view` is a script for the report and `verifier` a Python file for `forklab verify`. Relative paths start at the
-    trial's folder. `settings` are JSON values that are registered, and that the view and verifier can read.
-    `baseline` names the study that `runs.baseline` reads, unless `--forklab-baseline` names another.
-    `ignore` has regular expressions for text that varies by itself, such as today's date in a prompt: it is sent, and
-    left out when a request is compared with the records.
+    Relative paths start at the trial's folder.
+
+    :param name: Names its folder under the records.
+    :param design: The cells and their repeats.
+    :param fakes: Names to functions `(request, rng)`. The first answers `pytest -m fake`.
+    :param seal: The files whose hashes are registered.
+    :param model: The default model's id, which may start with a provider, as in "openai:gpt-5".
+    :param effort: The default reasoning effort.
+    :param max_tokens: The default limit on one reply.
+    :param study: The study's name, in place of the model's.
+    :param baseline: The study that `runs.baseline` reads, unless `--forklab-baseline` names another.
+    :param post_hoc: The reason why the whole experiment was decided after seeing data.
+    :param settings: JSON values that are registered, and that the view and verifier can read.
+    :param view: A script for the report.
+    :param verifier: A Python file for `forklab verify`.
+    :param ignore: Regular expressions for text that varies by itself, such as today's date in a prompt. It is sent, and
+        left out when a request is compared with the records.
     """
 
     def __init__(
@@ -108,15 +118,24 @@ class Experiment:
         return f"<Experiment {self.name}>"
 
     def trial(self, function: F) -> F:
-        """The test that carries out one run. It may ask for any factor, `cell`, `repeat` and any fixture."""
+        """The test that carries out one run.
+
+        :param function: A test function, sync or async. It may ask for any factor, `cell`, `repeat` and any fixture.
+        """
         return self._add("trial", function)
 
     def invariant(self, function: F) -> F:
-        """A test that must hold. Without `runs` it goes first, and if it fails nothing is spent; with it, last."""
+        """A test that must hold. Without `runs` it goes first, and if it fails nothing is spent; with it, last.
+
+        :param function: A test function, which may ask for `runs`.
+        """
         return self._add("invariant", function)
 
     def figures(self, function: F) -> F:
-        """A test that goes last and returns a dict of figures that are reported but not judged, for `facts.json`."""
+        """A test that goes last and returns a dict of figures that are reported but not judged, for `facts.json`.
+
+        :param function: A test function that asks for `runs`, and may ask for `study_folder`.
+        """
         return self._add("figures", function)
 
     @overload
@@ -128,7 +147,9 @@ class Experiment:
     ) -> F | Callable[[F], F]:
         """A test that goes last and makes exactly one comparison over `runs`.
 
-        `on_fake` is the verdict that a fake study must reach, or a mapping from a fake's name to its verdict.
+        :param function: A test function that asks for `runs`. Its docstring words the claim in reports.
+        :param alpha: The most that the chance may be of supporting a false claim, or of refuting a true one.
+        :param on_fake: The verdict that a fake study must reach, or a mapping from a fake's name to its verdict.
         """
         if not 0 < alpha < 0.5:
             raise ForklabError(f"alpha must lie between 0 and 0.5, not {alpha!r}.")

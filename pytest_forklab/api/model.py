@@ -28,7 +28,10 @@ MAX_OVERLAP = 64
 
 
 class Model:
-    """The model as one run sees it. `id` is its name, for an agent that has to state one."""
+    """The model as one run sees it. Ask for the `model` fixture rather than making one.
+
+    `id` is its name, for an agent that has to state one.
+    """
 
     def __init__(self, log: CallLog, id: str, effort: str | None, max_tokens: int, scorer: str | None = None) -> None:
         self.id = id
@@ -42,7 +45,24 @@ class Model:
     @overload
     def run(self, prompt: Prompt, *, submit: None = None, **options: Unpack[Options]) -> str: ...
     def run(self, prompt: Prompt, *, submit: Any = None, **options: Unpack[Options]) -> Any:
-        """Run the tool loop on one prompt, and return the validated `submit` instance, or else the reply's text."""
+        """Run the tool loop on one prompt, and return the validated `submit` instance, or else the reply's text.
+
+        A refusal, a cut-off reply or a missing submission raises `Unanswered`.
+
+        :param prompt: A string, or a list of strings and the `Path`s of images and PDFs.
+        :param submit: A pydantic model, offered as the tool `submit_<its name in snake case>`.
+        :param options: Any of those below.
+        :param system: The system prompt.
+        :param tools: Typed functions, sync or async, described by their docstrings, or `(schema, function)` pairs.
+        :param check: Gets the submission, and may raise `ValueError(reason)` to send it back.
+        :param skills: Paths, or `Skill`s.
+        :param role: Tags the calls.
+        :param model: A model id, in place of the experiment's.
+        :param effort: In place of the experiment's.
+        :param max_tokens: In place of the experiment's.
+        :param max_turns: The most calls for one prompt; 20 by default.
+        :param max_send_backs: The most replies sent back for one prompt; 2 by default.
+        """
         return self.conversation(submit=submit, **options).say(prompt)
 
     @overload
@@ -50,7 +70,11 @@ class Model:
     @overload
     def conversation(self, *, submit: None = None, **options: Unpack[Options]) -> Conversation[str]: ...
     def conversation(self, *, submit: Any = None, **options: Unpack[Options]) -> Conversation[Any]:
-        """A history with the model: each `say(text)` returns what `run` returns."""
+        """A history with the model: each `say(text)` returns what `run` returns.
+
+        :param submit: A pydantic model that each answer must fill.
+        :param options: As for `run`.
+        """
         provider, model = resolve(options.pop("model", None) or self.id, self._log.providers)
         effort = options.pop("effort", None) or provider.wire.effort_for(model, self._effort)
         max_tokens = options.pop("max_tokens", self._max_tokens)
@@ -60,7 +84,11 @@ class Model:
         )
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """`function` of each item. The calls overlap when live. Every item has its turn before an error is raised."""
+        """`function` of each item. The calls overlap when live. Every item has its turn before an error is raised.
+
+        :param function: Takes one item, and may call the model.
+        :param items: Their order is that of the results.
+        """
 
         def branch(index: int, item: T) -> R:
             BRANCH.set((*BRANCH.get(), index))

@@ -11,7 +11,7 @@ from ..records.files import as_json
 
 
 class Recorder:
-    """What a run keeps besides its calls."""
+    """What a run keeps besides its calls. Ask for the `recorder` fixture rather than making one."""
 
     def __init__(self, log: CallLog) -> None:
         self._log = log

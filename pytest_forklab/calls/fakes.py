@@ -21,7 +21,11 @@ ATTACHMENT_TOKENS = 1_600  # About the most that an image takes, and what one pa
 
 
 def tool_call(name: str, /, **input: object) -> ToolUse:
-    """What a fake returns to call a tool. Return a list of them for several calls in one turn."""
+    """What a fake returns to call a tool. Return a list of them for several calls in one turn.
+
+    :param name: The tool's name.
+    :param input: Its arguments.
+    """
     return ToolUse(name, to_jsonable_python(input))
 
 

@@ -85,10 +85,18 @@ class Request(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Call:
-    """One request with its reply. `scorer` names the scorer that made it, if the trial did not.
+    """One request with its reply. `request`, `message`, `text` and `tool_uses` read the same for every provider.
 
-    `raw_request` and `reply` are the bodies in the format that `wire` names. `request`, `message`, `text` and
-    `tool_uses` read the same for every provider.
+    :param id: Its key within its run, and a count of the identical requests before it.
+    :param role: The tag that `role=` gave it.
+    :param scorer: The scorer that made it, or None for the trial.
+    :param raw_request: The request's body.
+    :param reply: The reply's body.
+    :param cost_usd: The price of its usage on the day of the call.
+    :param wire: The format of the two bodies.
+    :param provider: Who answered.
+    :param seconds: How long the reply took.
+    :param in_step: Whether it was made inside a `recorded` function.
     """
 
     id: str

@@ -19,7 +19,24 @@ BUILT_IN = ("cost_usd", "seconds", "tokens")
 
 @dataclass(slots=True)
 class Run:
-    """One cell and repeat, carried out. docs/records.md describes each field."""
+    """One cell and repeat, carried out.
+
+    :param cell: Its label of each factor.
+    :param repeat: Counted from 0.
+    :param outcome: `ok`, `refused`, `truncated`, `no_submission`, `error` or `not_needed`.
+    :param measures: What the trial and the scorers measured.
+    :param cost_usd: The cost of the trial's calls.
+    :param judge_cost_usd: The cost of the scorers' calls.
+    :param detail: Why the outcome is not `ok`, or the assert that failed.
+    :param call_ids: The calls that it used.
+    :param files: What `recorder.save` kept, by name.
+    :param step_ids: The recorded steps that it used.
+    :param seconds: The time of the trial's calls and steps, or None if one was not timed.
+    :param tokens: The tokens of the trial's calls.
+    :param tools: Each tool's uses and errors.
+    :param cause: The kind of an `error`, as docs/records.md lists them.
+    :param load_calls: Reads its calls from the records when they are first needed.
+    """
 
     cell: Cell
     repeat: int
@@ -96,6 +113,7 @@ class Run:
         }
 
     def to_json(self) -> Json:
+        """Its line of `runs.jsonl`."""
         return {name: getattr(self, name) for name in self.__slots__ if name != "load_calls"}
 
     def _all_calls(self) -> list[Call]:

@@ -69,11 +69,17 @@ class Runs:
         return self._selection.tally(self._members())
 
     def where(self, /, **factors: Level | Iterable[Level]) -> Runs:
-        """The runs at a level of each factor, or at any of a list of levels."""
+        """The runs at a level of each factor, or at any of a list of levels.
+
+        :param factors: By each factor's name, a label or a list of labels.
+        """
         return self._with(self._selection.at(factors))
 
     def having(self, /, **measures: Any) -> Runs:
-        """The runs with a value of each measure, or any of a list. A run that lacks the measure counts as missing."""
+        """The runs with a value of each measure, or any of a list. A run that lacks the measure counts as missing.
+
+        :param measures: By each measure's name, a value or a list of values.
+        """
         return self._with(self._selection.with_measures(measures))
 
     def of(self, experiment: Experiment) -> Runs:

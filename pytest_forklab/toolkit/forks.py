@@ -26,9 +26,10 @@ class Reading:
 
 
 class Forks:
-    """Each keyword is a fork with its options: a list of JSON scalars, or a mapping from label to any object.
+    """The open choices in an analysis, one for each keyword.
 
-    `exclude` takes a combination of labels and says whether to drop it.
+    :param choices: Each fork's options: a list of JSON scalars, or a mapping from label to any object.
+    :param exclude: Takes a combination of labels, and says whether to drop it.
     """
 
     def __init__(
@@ -135,6 +136,7 @@ class Readings:
         return f"{count} The deciding fork is {self.deciding}."
 
     def to_json(self) -> dict[str, Any]:
+        """`threshold`, `forks`, `readings` (`choice`, `effect`, `clears`), `split`, `deciding`, `tied`, `flips`."""
         return {
             "threshold": self.threshold,
             "forks": {name: list(options) for name, options in self.forks.items()},

@@ -43,11 +43,17 @@ def pinned_quotes(
     model: str | None = None,
     person: str | PathLike[str] | None = None,
 ) -> list[dict[str, Any]]:
-    """The flagged sentences of the text measure `measure`, for a figures test to return as `quotes`.
+    """The flagged sentences, for a figures test to return as `quotes`.
 
-    `rule` and `model` each name a measure in which code, or a judge model, left a sentence, a list of them or None.
-    `person` is a TOML file of `run-id = "sentence"` or a list of sentences; until it exists, nobody has flagged any.
-    `label` says what the sentences show. One that is not in its run's text word for word is an error.
+    Each is `{cell, repeat, measure, quote, by, label}`, in the order of the runs, where `by` is `rule`, `model` or
+    `person`. One that is not in its run's text word for word is an error.
+
+    :param runs: Every run that `person` names must be among them.
+    :param measure: The measure that holds each run's text.
+    :param label: What the sentences show.
+    :param rule: A measure in which code left a sentence, a list of them or None.
+    :param model: The same, for a judge model.
+    :param person: A TOML file of `run-id = "sentence"` or a list of sentences. Until it exists, nobody has flagged any.
     """
     if not (rule or model or person):
         raise ForklabError("pinned_quotes needs to know who flags: give rule=, model= or person=.")

@@ -59,7 +59,11 @@ class Fault:
 
 
 class TableError(ForklabError):
-    """A table that cannot be read. `faults` is all that was found wrong with it."""
+    """A table that cannot be read.
+
+    :param faults: All that was found wrong with it.
+    :param path: The file.
+    """
 
     def __init__(self, faults: Sequence[Fault], path: str = "") -> None:
         super().__init__(faults, path)
