@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 replay: .venv/installed  ## every committed study, from its records alone
 	$(BIN)/python .ci/replay.py
 
-calibration: .venv/installed-dev  ## the tables in docs/calibration.md; takes many minutes
+calibration: .venv/installed-dev  ## the figures behind docs/calibration.md; takes many minutes
 	$(BIN)/python -m tests.stats.calibration
 
 install-check: .venv/installed-dev  ## the wheel and a git URL in clean environments; needs the package index

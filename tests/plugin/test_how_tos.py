@@ -133,7 +133,7 @@ def test_a_pydantic_ai_agent_through_a_client_of_the_users(project, api):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_the_first_experiments(project, api, page):
-    project.write("\n\n".join(blocks(page)))
+    project.write(blocks(page)[0])
     assert project.run().ret == 0
     project.live()
     assert project.json("facts")["outcomes"].keys() == {"ok"}

@@ -1,4 +1,4 @@
-"""How often verdicts are wrong, and what they cost. `make calibration` prints the tables in docs/calibration.md."""
+"""How often verdicts are wrong, and what they cost. `make calibration` prints what docs/calibration.md sums up."""
 
 import argparse
 import math
