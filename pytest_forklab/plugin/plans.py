@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..calls.masks import Masks, secrets_in
 from ..engine.run import fake_named
 from ..engine.settings import Mode
 from ..providers import resolve
@@ -31,6 +32,7 @@ def plan_of(collected: Collected, options: Options) -> Json:
     def relative(path: Any) -> Any:
         return path and _way(root, collected.path(path))
 
+    secrets = Masks(secrets_in(os.environ))
     judged = experiment.judged and mode != "pilot"
     reason = experiment.post_hoc if isinstance(experiment.post_hoc, str) else "the experiment declares itself post-hoc"
     return {
@@ -48,8 +50,8 @@ def plan_of(collected: Collected, options: Options) -> Json:
         "design": describe(experiment.design),
         "hypotheses": _hypotheses(collected, folder, mode) if judged else {},
         "seal": {relative(path): file_digest(collected.path(path)) for path in experiment.seal},
-        "settings": as_json(f"A setting of {experiment.name!r}", experiment.settings),
-        "arguments": options.project_arguments(),
+        "settings": secrets.hide(as_json(f"A setting of {experiment.name!r}", experiment.settings)),
+        "arguments": secrets.hide(options.project_arguments()),
         "post_hoc": reason if experiment.post_hoc else None,
         "view": relative(experiment.view),
         "verifier": relative(experiment.verifier),

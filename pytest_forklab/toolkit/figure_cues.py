@@ -34,8 +34,8 @@ NOT_POINTS = re.compile(
     + _words(
         "k m bn mio mia mill?ion\\w* milliard\\w* billions? thousand tusind\\w* t?kr mkr [mkt]dkk [mk]eur [mk]usd "
         "times gange fold x bps basis fte calls meetings stars møder opkald kald stjerner årsværk gang arbejdsdage "
-        "seconds? minutes? hours? days? weeks? months? quarters? years? sekund\\w* minut\\w* timer? dage? uger? "
-        "måned(?:er)? kvartal(?:er)? år deals reps people words handler aftaler sælgere personer ord out~of ud~af"
+        "seconds? minutes? hours? days? weeks? months? quarters? years? sekund\\w* minut\\w* timer?s? dage?s? uger?s? "
+        "måned(?:er)?s? kvartal(?:er)?s? års? deals reps people words handler aftaler sælgere personer ord out~of ud~af"
     )
     + ")"
 )

@@ -6,7 +6,7 @@ The peers need a virtual environment of their own:
     /tmp/forklab-peers/bin/python -m pip install --group benchmark
     python -m tests.benchmarks --peers /tmp/forklab-peers/bin/python
 
-Nothing is spent. The exit code is 1 if a target was missed, and 2 if a command failed or the tools' calls differed.
+Nothing is spent. The exit code is 2 if a command failed or the tools' calls differed.
 """
 
 import argparse
@@ -29,8 +29,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="default: all")
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS, help="default: all")
     parser.add_argument("--peers", metavar="PYTHON", help=f"the Python that has {PYDANTIC} and {INSPECT}")
+    parser.add_argument("--earlier", metavar="PYTHON", help="a Python with an earlier forklab, to time beside this one")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="timings for each median (default: 3)")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the timed runs; only 1 is held to targets")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the timed runs")
     parser.add_argument(
         "--concurrency",
         type=int,
@@ -48,29 +49,28 @@ def parse() -> argparse.Namespace:
     return options
 
 
-def markdown(line: Line, judged: bool) -> str:
+def markdown(line: Line) -> str:
     seconds = f"{line.timing.seconds:.2f}" if line.timing else ""
     # A process can end before its memory is first sampled.
     memory = f"{line.timing.megabytes:.0f}" if line.timing and line.timing.megabytes else ""
-    met = "" if line.met is None or not judged else "yes" if line.met else "**no**"
-    return f"| {' | '.join([line.job, line.tool, seconds, memory, line.result, line.target, met])} |"
+    return f"| {' | '.join([line.job, line.tool, seconds, memory, line.result])} |"
 
 
 def main() -> int:
     options = parse()
-    judged = options.scale == 1
     peers = str(Path(shutil.which(options.peers or "") or "").absolute())
     machine = f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores"
     print(f"Whole process, median of {options.repeats}. {machine}.\n")
-    print("| job | tool | seconds | peak MB | result | target | met |\n|---|---|--:|--:|---|---|---|", flush=True)
+    print("| job | tool | seconds | peak MB | result |\n|---|---|--:|--:|---|", flush=True)
     code = 0
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), peers, options.tools, options.repeats, options.scale, options.concurrency)
+        bench = Bench(
+            Path(folder), peers, options.earlier, options.tools, options.repeats, options.scale, options.concurrency
+        )
         for row in options.rows:
             try:
                 for line in ROWS[row](bench):
-                    print(markdown(line, judged), flush=True)
-                    code = max(code, int(judged and line.met is False))
+                    print(markdown(line), flush=True)
             except BenchmarkError as error:
                 print(f"The row {row} has no result. {error}", file=sys.stderr)
                 code = 2

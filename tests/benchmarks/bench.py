@@ -27,12 +27,14 @@ class Entrant:
     concurrency: int | None = 0
     calls_a_run: int = 3
     prepare: Sequence[str] = ()
+    experiments: int = 1
 
 
 @dataclass(frozen=True)
 class Bench:
     folder: Path
     peers: str
+    earlier: str | None
     tools: Sequence[str]
     repeats: int
     scale: float
@@ -84,14 +86,15 @@ class Bench:
         folder = self.folder / entrant.tool if replays_again else self.workplace(entrant.tool)
         variables = environment(folder, server, guarded=guarded)
         variables |= {"BENCHMARK_RUNS": str(runs), "BENCHMARK_CONCURRENCY": str(entrant.concurrency)}
+        variables["BENCHMARK_EXPERIMENTS"] = str(entrant.experiments)
         bought = None
         if entrant.prepare and not again:
             measure(entrant.prepare, folder, variables)
-            bought = checked_stats(server, entrant.tool, 3 * runs)
+            bought = checked_stats(server, entrant.tool, entrant.calls_a_run * runs)
         timing = measure(entrant.command, folder, variables)
-        stats = checked_stats(server, entrant.tool, entrant.calls_a_run * runs)
+        stats = checked_stats(server, entrant.tool, 0 if entrant.prepare else entrant.calls_a_run * runs)
         print(f"{entrant.tool}, {runs} runs: {timing.seconds:.2f} s, {timing.megabytes:.0f} MB", file=sys.stderr)
-        return timing, stats if entrant.calls_a_run else bought
+        return timing, bought if entrant.prepare else stats
 
 
 def environment(folder: Path, server: Server, *, guarded: bool = False) -> dict[str, str]:

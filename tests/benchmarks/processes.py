@@ -29,14 +29,14 @@ class Timing:
 
 
 def measure(command: Sequence[str], folder: Path, environment: dict[str, str]) -> Timing:
-    """Wall time, and the peak of the resident memory of the process and its descendants, sampled every 50 ms."""
+    """Wall time, and the peak memory of the process and its descendants (summed PSS), sampled each second."""
     sizes = [0]
     finished = threading.Event()
 
     def sample(process: psutil.Process) -> None:
-        while not finished.wait(0.05):
+        while not finished.wait(1):
             with suppress(psutil.Error):
-                sizes.append(sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                sizes.append(sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]))
 
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()

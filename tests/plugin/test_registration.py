@@ -45,7 +45,7 @@ def test_the_plan_is_on_disk_before_the_first_call_with_the_commit(project, api)
 
 
 def test_comments_formatting_and_fakes_change_nothing(recorded):
-    recorded.edit("def test_lift(runs):", 'def test_lift( runs ):  # Why.\n').edit("120 if", "121 if")
+    recorded.edit("def test_lift(runs):", "def test_lift( runs ):  # Why.\n").edit("120 if", "121 if")
     recorded.edit("price=quote.price, above", "price = quote.price,\n        above").live()
     assert set(labels(recorded).values()) == {"pre-registered"}
 
@@ -70,7 +70,9 @@ def test_a_bar_moved_from_outside_the_code(project, api, monkeypatch):
 
 
 def test_added_and_deleted_hypotheses(recorded):
-    recorded.edit("test_other", "test_new").edit("> 0.1", "> 0.15").live().stdout.fnmatch_lines(["  deleted      test_other"])
+    recorded.edit("test_other", "test_new").edit("> 0.1", "> 0.15").live().stdout.fnmatch_lines(
+        ["  deleted      test_other"]
+    )
     assert labels(recorded)["test_new"] == "post-hoc"
     assert recorded.json("facts")["hypotheses"]["test_other"]["deleted"]
 

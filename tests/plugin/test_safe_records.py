@@ -87,7 +87,7 @@ def test_no_credential_reaches_a_record_a_report_junit_or_a_request(project, api
         import os
         from pytest_forklab import Design, Experiment, recorded
         SEEN = {name: os.environ[name] for name in ("ANTHROPIC_API_KEY", "CRM_TOKEN", "DATABASE_URL")}
-        leaks = Experiment("leaks", Design(way=["tool", "exception", "assert"]))
+        leaks = Experiment("leaks", Design(way=["tool", "exception", "assert"]), settings=SEEN)
 
         @leaks.trial
         def test_it(way, tmp_path, model, recorder, request):
