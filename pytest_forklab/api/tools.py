@@ -28,6 +28,8 @@ GivenTool = Callable[..., Any] | tuple[Mapping[str, Any], Callable[..., Any]]
 BUGS = (AssertionError, AttributeError, ForklabError, ImportError, NameError, SyntaxError, TypeError)
 WHOLE_RESULT = "$forklab_result"
 """A function that returns a dict with this key gives its result's `content` and `is_error` itself."""
+DESCRIBED: dict[str, None] = {}
+"""Each function and form that has been given a schema in this process, as `module:name`."""
 _SCHEMA_KEYS = ("input_schema", "parameters", "inputSchema")
 
 
@@ -77,6 +79,7 @@ class Tool:
         if not inspect.isroutine(inspect.unwrap(named)):
             raise ForklabError(f"A tool is a typed function, and {function!r} is not one.")
         name = named.__name__
+        DESCRIBED[f"{named.__module__}:{getattr(named, '__qualname__', name)}"] = None
         if tool_name_fault(name):
             raise ForklabError(f"The tool {name!r} needs a name of up to 64 ASCII letters, digits or '_': use def.")
         try:
@@ -138,6 +141,7 @@ def _schema_validator(name: str, schema: str) -> Validator:
 
 @lru_cache(maxsize=256)
 def submit_definition(form: type[BaseModel]) -> Json:
+    DESCRIBED[f"{form.__module__}:{form.__qualname__}"] = None
     return _definition(
         submit_name(form), inspect.cleandoc(form.__doc__ or "Submit your answer."), _schema_of(submit_name(form), form)
     )

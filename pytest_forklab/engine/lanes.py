@@ -97,7 +97,7 @@ class LanePool:
         self._idle: defaultdict[str, list[Process]] = defaultdict(list)
         self._background: set[asyncio.Task[Any]] = set()
         self._warming_up: set[Assignment] = set()
-        self._modules: dict[str, None] = {}
+        self._needed: dict[str, None] = {}
         self._run_seconds: float | None = None
         self._memory_at_first: int | None = None
         self._changed = asyncio.Event()
@@ -214,8 +214,8 @@ class LanePool:
                 case ["ask", number, run, method, arguments]:
                     task = assignment.task if tuple(run) == assignment.task.key else None
                     self._in_background(self._answer(lane, number, task, method, arguments))
-                case ["waiting", modules]:
-                    self._modules |= dict.fromkeys(modules)
+                case ["waiting", needed]:
+                    self._needed |= dict.fromkeys(needed)
                     self._warming_up.discard(assignment)
                     self._changed.set()
         return None
@@ -264,7 +264,7 @@ class LanePool:
         if parent.watcher and parent.watcher.done():
             raise LaneFailed
         parent.starting[name] = self._connecting[name]
-        parent.send("start", name, list(self._modules))
+        parent.send("start", name, list(self._needed))
         try:
             return await parent.starting[name]
         finally:

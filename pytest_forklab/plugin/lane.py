@@ -15,9 +15,8 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import pytest
 
@@ -28,10 +27,10 @@ from .internals import base_temp, become_lane, disown_fixtures, set_up_wide_fixt
 from .reporter import LaneReports
 from .resources import Resources
 from .trials import Trials
+from .warm_up import done_since, progress, warm_up
 
 TEARDOWN_SECONDS = 10.0
-SHARED_IMPORTS = ("anthropic", "openai", "pytest_forklab", "pydantic", "httpx", "httpx2", "numpy", "scipy", "yaml")
-"""Slow to import and safe to fork. Once one lane has needed any of them, later lanes inherit it."""
+_REPORTS = "forklab.lanereports"
 
 
 def fork(link: Link, close: Callable[[], None], work: Callable[[], object]) -> int:
@@ -60,7 +59,7 @@ class Lane:
     def __init__(self, session: pytest.Session, trials: Trials, address: Address, name: str) -> None:
         self._session, self._trials, self._address, self._name = session, trials, address, name
         self._children: set[int] = set()
-        self._modules: set[str] = set()
+        self._started_with = progress()
         self._busy = self._has_waited = False
 
     def serve(self, link: Link) -> NoReturn:
@@ -69,10 +68,14 @@ class Lane:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         become_lane(self._session, self._name)
         disown_fixtures(self._session)
+        plugins = self._session.config.pluginmanager
+        if not plugins.has_plugin(_REPORTS):  # Forks inherit it: registering would copy 3 MB in each.
+            plugins.register(LaneReports(self._session.config), _REPORTS)
+        self._reports = cast(LaneReports, plugins.get_plugin(_REPORTS))
         while message := link.receive():
             match message:
-                case ["start", name, modules]:
-                    self._fork(name, modules)
+                case ["start", name, needed]:
+                    self._fork(name, needed)
                 case ["prepare", experiment, run]:
                     with suppress(KeyboardInterrupt):
                         link.send("prepared", self._prepare(experiment, run))
@@ -82,10 +85,8 @@ class Lane:
                     break
         self._exit()
 
-    def _fork(self, name: str, modules: list[str]) -> None:
-        for module in (module for module in modules if module not in sys.modules):
-            with suppress(Exception), warnings.catch_warnings(action="ignore"):
-                import_module(module)
+    def _fork(self, name: str, needed: list[str]) -> None:
+        warm_up(needed)
         self._reap(os.WNOHANG)
         try:
             link = Link(self._address, name, forks=True)
@@ -126,17 +127,15 @@ class Lane:
 
     def _run_jobs(self, first: Json) -> None:
         jobs: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
-        self._modules = set(sys.modules)
         if hasattr(os, "register_at_fork"):  # A trial's own fork must not keep the connection open after a crash.
             os.register_at_fork(after_in_child=partial(os.dup2, 0, self._link.fileno()))
         threading.Thread(target=self._listen, args=[jobs], name="forklab link", daemon=True).start()
         threading.Thread(target=self._notice_waiting, name="forklab start", daemon=True).start()
-        self._session.config.pluginmanager.register(reports := LaneReports(self._session.config))
         given: Json | None = first
         while given:
             job, self._busy = Job.from_json(given), True
             result = self._trials.execute(job, partial(self._ask, (job.experiment, job.run)))
-            result.reports, self._busy = reports.as_json(result.reports), False
+            result.reports, self._busy = self._reports.as_json(result.reports), False
             self._say_waiting()
             self._link.send("result", result.to_json())
             given = jobs.get()
@@ -164,8 +163,7 @@ class Lane:
         """Tell the controlling process, once, that this lane no longer keeps a core busy with starting."""
         if not self._has_waited:
             self._has_waited = True
-            imported = [name for name in list(sys.modules) if name not in self._modules]
-            self._link.send("waiting", [name for name in imported if name.partition(".")[0] in SHARED_IMPORTS])
+            self._link.send("waiting", done_since(self._started_with))
 
     def _exit(self) -> NoReturn:
         try:
