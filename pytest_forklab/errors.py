@@ -36,8 +36,8 @@ class NoBaseline(ForklabError):
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> ForklabError:
     """The error for a misspelt factor, level, measure or the like, with the nearest real one."""
-    choices = [repr(choice) for choice in known]
-    nearest = get_close_matches(repr(name), choices, n=1)
+    choices = [f"{choice!r:.200}" for choice in known]
+    nearest = get_close_matches(f"{name!r:.200}", choices, n=1)
     hint = f" Did you mean {nearest[0]}?" if nearest else ""
     listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
     return ForklabError(f"There is no {kind} {name!r}.{hint} Known: {listed or 'none'}.")

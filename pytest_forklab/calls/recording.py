@@ -10,8 +10,10 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+from ..errors import ForklabError
 from ..records.blobs import Blobs
 from ..records.call import Call, Json
+from ..records.files import WRONG_SHAPE
 from ..records.format_1 import old_calls, tool_results
 from ..records.packing import canonical, map_texts, place_of, short_hash, unpack
 from .masks import Masks
@@ -49,7 +51,10 @@ class Recording:
 
     @cached_property
     def calls(self) -> dict[str, Call]:
-        return unpack(self._lines, self._setups)
+        try:
+            return unpack(self._lines, self._setups)
+        except WRONG_SHAPE:
+            raise ForklabError("calls.jsonl lacks part of a call of this run. Restore the file from git.") from None
 
     def take(self, line_id: str) -> Json | None:
         return self._unused.pop(line_id, None)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..errors import ForklabError, printable
 from ..records.files import write_atomic
-from ..records.study import Study
+from ..records.study import Study, reading
 from ..report import wording, write_page
 from ..report.markdown import as_markdown
 from ..report.runs import check_quotes
@@ -35,14 +35,11 @@ def run(args: argparse.Namespace) -> int:
         raise ForklabError(f"{args.study} is named twice. Name two different studies, or one.")
     if args.output:
         _check_output(args.output, studies)
-    try:
+    with reading(*studies):
         if args.markdown or args.csv:
             _export(studies, args)
         else:
             _page(studies, args.output)
-    except (KeyError, TypeError, AttributeError) as error:
-        folders = " or ".join(str(study.folder) for study in studies)
-        raise ForklabError(f"The records in {folders} are damaged ({error!r}). Restore them from git.") from error
     return 0
 
 

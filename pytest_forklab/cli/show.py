@@ -12,6 +12,7 @@ from typing import Any
 
 from ..errors import printable, unknown, usd
 from ..records.run import Run
+from ..records.study import reading
 from ..report.columns import figure, in_columns
 from ..report.transcript import transcript
 from .studies import HELP, study_named
@@ -28,7 +29,8 @@ def run(args: argparse.Namespace) -> int:
     if study.plan["mode"] == "fake":
         print("A fake gave these replies. They say nothing about any model.")
     if args.name is not None and all(one.label == args.name for one in runs):
-        print("\n\n".join(map(_in_full, runs)))
+        with reading(study):
+            print("\n\n".join(map(_in_full, runs)))
     else:
         outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in Counter(r.outcome for r in runs).items())
         print(*_table(runs), f"{len(runs):,} runs: {outcomes or 'none yet'}", sep="\n")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -18,7 +19,7 @@ from ..records.call import Json
 from ..records.facts import facts_of
 from ..records.hypotheses import OriginalVerdict
 from ..records.open_study import OpenStudy
-from ..records.study import Study
+from ..records.study import Study, reading
 from .collection import Collected, Collection, Phase, phase_of, slot_of
 from .earlier import baseline_of
 from .internals import is_skipped
@@ -119,9 +120,7 @@ class Studies:
                         written.append(study)
             # Pages come last, since one may show another study's facts.
             for study in written if self._options.mode != Mode.FAKE else ():
-                from ..report import write_page
-
-                self._try(study, partial(write_page, Study(study.folder), large_blobs=False))
+                self._try(study, partial(_write_page, study.folder))
         finally:
             self.close()
 
@@ -136,3 +135,10 @@ class Studies:
             self.problems.append(f"{study.folder} could not be written: {error}")
             return False
         return True
+
+
+def _write_page(folder: Path) -> None:
+    from ..report import write_page
+
+    with reading(study := Study(folder)):
+        write_page(study, large_blobs=False)

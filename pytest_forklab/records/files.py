@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ForklabError
+from .shapes import check_shape
 
 FORMAT = 2
+WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+"""What parsing and reading JSON can raise when it is not as forklab wrote it."""
 
 # ASCII escapes let any string through, lone surrogates included.
 dumps = json.JSONEncoder(separators=(",", ":")).encode
@@ -72,13 +75,13 @@ def read_json(path: Path) -> dict[str, Any]:
         return {}
     try:
         value = json.loads(path.read_bytes())
-        version = value["format"]
-    except (ValueError, KeyError, TypeError) as error:
+        if (version := value["format"]) not in range(1, FORMAT + 1):
+            raise ForklabError(
+                f"{path} has format {version!r}, and this release reads up to {FORMAT}. Upgrade pytest-forklab."
+            )
+        check_shape(path.name, value)
+    except WRONG_SHAPE as error:
         raise ForklabError(f"{path} is damaged ({error}). Restore it from git.") from None
-    if version not in range(1, FORMAT + 1):
-        raise ForklabError(
-            f"{path} has format {version!r}, and this release reads up to {FORMAT}. Upgrade pytest-forklab."
-        )
     return dict(value)
 
 
@@ -91,7 +94,7 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
         for number, line in enumerate(lines, 1):
             try:
                 values += [json.loads(line)] if line.strip() else []
-            except ValueError:
+            except (ValueError, RecursionError):
                 if line.endswith(b"\n"):
                     raise ForklabError(f"Line {number} of {path} is damaged. Restore the file from git.") from None
     return values

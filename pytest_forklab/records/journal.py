@@ -10,11 +10,12 @@ from ..design import run_id
 from ..errors import ForklabError
 from ..providers import WIRES
 from .call import Call, Json
-from .files import dumps, with_lf
+from .files import WRONG_SHAPE, dumps, with_lf
 from .format_1 import upgrade
 from .journal_file import JournalFile
 from .packing import unpack
 from .run import Run
+from .shapes import check_shape
 
 TOKENS = {
     "input": "input_tokens",
@@ -106,6 +107,18 @@ class Journal:
         except KeyError:
             raise ForklabError(f"{self.path} lacks a call of the run {run.label}. Restore it from git.") from None
 
+    def check_replies(self) -> None:
+        """Raise if a reply lacks what the tool loop reads."""
+        for line in (line for run in self.runs for line in self.lines_of(run) if line["kind"] == "call"):
+            try:
+                check_shape("reply", reply := WIRES[line["wire"]].view_reply(line["reply"]))
+                for block in reply["content"]:
+                    check_shape(f"{block['type']} block", block)
+            except ValueError as error:
+                raise ForklabError(
+                    f"{self.path} is damaged (the reply of call {line['id']}: {error}). Restore it from git."
+                ) from None
+
     def append(self, lines: Iterable[Json]) -> None:
         """Write the lines, after closing a last line that was cut off. A setup that is there already is left out."""
         chunks = []
@@ -140,8 +153,10 @@ class Journal:
                         if unreadable and line["kind"] != "torn":
                             raise self._damaged(unreadable)
                         unreadable = 0
-                        self._index(upgrade(line), len(raw))
-                    except (LookupError, TypeError, AttributeError, ValueError):
+                        line = upgrade(line)
+                        check_shape(line["kind"], line)
+                        self._index(line, len(raw))
+                    except WRONG_SHAPE:
                         raise self._damaged(self.lines + 1) from None
                 self._count(raw)
                 self._open_ended = not raw.endswith(b"\n")

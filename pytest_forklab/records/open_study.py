@@ -10,12 +10,12 @@ from ..errors import ForklabError
 from .baseline import Baseline
 from .blobs import Blobs, write_blobs
 from .call import Json
-from .files import file_digest, now, read_json, read_lines, write_atomic, write_json, write_lines
+from .files import file_digest, now, read_json, write_atomic, write_json, write_lines
 from .journal import Journal
 from .journal_file import WORKING_COPY, recover
 from .registration import git_state, same_registration, same_runs, study_changes
 from .run import Run
-from .study import read_runs
+from .study import read_runs, runs_in
 
 _REWRITTEN = ("plan.json", "facts.json", "runs.jsonl", "calls.jsonl", "superseded.jsonl", "report.html")
 
@@ -144,7 +144,9 @@ class OpenStudy:
         self._closing.callback(self.journal.close)
         self.earlier_cost = sum(self.journal.cost_usd.values())
         self.edited = bool(left) and self._was_edited(left)
-        self._superseded = [Run.from_json(line) for line in read_lines(self.folder / "superseded.jsonl")]
+        if self.edited and self.journal.prefix_digest != left["calls"]:
+            self.journal.check_replies()
+        self._superseded = list(runs_in(self.folder / "superseded.jsonl"))
         # runs.jsonl follows from the journal, so one that is not as it was left is made anew.
         remake = self.writes and bool(left) and not self._is_as_left("runs.jsonl", left["runs"])
         self.recorded = read_runs(self.folder) if live and not remake else {}

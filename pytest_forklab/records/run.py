@@ -57,7 +57,7 @@ class Run:
     @classmethod
     def from_json(cls, line: Json) -> Run:
         """From a line of `runs.jsonl`, or a `run` line of `calls.jsonl`."""
-        return cls(**{name: value for name, value in line.items() if name != "kind"})
+        return cls(**{name: value for name, value in line.items() if name in cls.__slots__})
 
     @property
     def id(self) -> str:

@@ -1,6 +1,7 @@
 """A study's folder, read back."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -8,9 +9,10 @@ from pathlib import Path
 from ..errors import ForklabError
 from .blobs import read_blob
 from .call import Call, Json
-from .files import read_json, read_lines
+from .files import WRONG_SHAPE, read_json, read_lines
 from .journal import Journal
 from .run import Run
+from .shapes import check_shape
 
 
 class Study:
@@ -65,11 +67,27 @@ class Study:
 
 def read_runs(folder: Path) -> dict[str, Run]:
     """`runs.jsonl` by run id."""
-    path = folder / "runs.jsonl"
+    return {run.id: run for run in runs_in(folder / "runs.jsonl")}
+
+
+def runs_in(path: Path) -> Iterator[Run]:
+    """The lines of `runs.jsonl` or `superseded.jsonl`."""
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            check_shape("run", line)
+        except ValueError as error:
+            raise ForklabError(f"{path} is damaged (run {number}: {error}). Restore it from git.") from None
+        yield Run.from_json(line)
+
+
+@contextmanager
+def reading(*studies: Study) -> Iterator[None]:
+    """Name the studies if the block meets damage below what `check_shape` looks at, as in a reply or an estimate."""
     try:
-        return {run.id: run for run in (Run.from_json(line) for line in read_lines(path))}
-    except (TypeError, AttributeError) as error:
-        raise ForklabError(f"{path} is damaged ({error}). Restore it from git.") from None
+        yield
+    except WRONG_SHAPE as error:
+        folders = " or ".join(str(study.folder) for study in studies)
+        raise ForklabError(f"The records in {folders} are damaged ({error!r:.200}). Restore them from git.") from error
 
 
 def find_studies(folder: str | PathLike[str]) -> list[Study]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..design import run_id
 from ..providers import WIRES
 from ..records.call import Json
-from ..records.files import dumps
+from ..records.files import WRONG_SHAPE, dumps
 from ..records.format_1 import upgrade
 from ..records.journal import TOKENS
 from ..records.packing import TEXT_REFERENCE
@@ -89,7 +89,7 @@ class CallLines:
                         self._runs[tuple(line["cell"].items()), line["repeat"]].append((len(self._texts), None))
                     elif line["kind"] == "setup":
                         self._setups[line["id"]] = line["request"]
-                except (ValueError, KeyError, TypeError):
+                except WRONG_SHAPE:
                     self.unreadable += 1
                     continue
                 if self._keep and line["kind"] in SHOWN_KINDS:

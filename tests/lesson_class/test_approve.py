@@ -12,6 +12,8 @@ from pytest_forklab.records.files import file_digest, write_json, write_lines
 from pytest_forklab.records.run import Run
 from pytest_forklab.records.study import Study
 
+PLAN = json.loads((Path(__file__).parents[1] / "plugin/format_1/study/plan.json").read_bytes())
+
 
 def make_study(name="real", *, runs=1, mode="live"):
     folder = Path("records/memos", name)
@@ -24,7 +26,7 @@ def make_study(name="real", *, runs=1, mode="live"):
             (folder / path).write_text(f"Memo {repeat} \x1b[2J\n")
             files[file] = {"path": path, "sha256": file_digest(folder / path), "approval": approval}
         lines.append(Run({"tone": "calm"}, repeat, "ok", files=files).to_json())
-    write_json(folder / "plan.json", {"format": 1, "experiment": "memos", "study": name, "mode": mode})
+    write_json(folder / "plan.json", PLAN | {"experiment": "memos", "study": name, "mode": mode})
     write_lines(folder / "runs.jsonl", lines)
     return folder
 

@@ -168,10 +168,10 @@ def test_bad_input_gets_one_line_that_names_the_fix(study, output, monkeypatch):
     records.edit_json(study / "plan.json", lambda plan: plan.update(view=None))
     records.edit_json(study / "facts.json", lambda facts: facts["figures"].update(quotes={"best": "Hello"}))
     assert "Rename yours" in output(study, code=2).err
-    records.edit_json(study / "facts.json", lambda facts: facts.pop("figures"))
-    assert "damaged" in output(study, code=2).err
     monkeypatch.setattr(data, "MAX_RUNS_FILE", 100)
     assert "--markdown or --csv" in output(study, code=2).err
+    records.edit_json(study / "facts.json", lambda facts: facts.pop("figures"))
+    assert "damaged" in output(study, code=2).err
 
 
 def test_writing_a_page_imports_nothing_heavy(study):

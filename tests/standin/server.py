@@ -23,7 +23,7 @@ from .wire import FAULTS, ApiError, hang_up, no_such_model, parse, respond
 if TYPE_CHECKING:
     import pytest
 
-_ATTEMPT = web.RequestKey("attempt", int)
+_ATTEMPT = web.RequestKey("attempt", int) if hasattr(web, "RequestKey") else "attempt"  # New in aiohttp 3.14.
 _STREAM = "text/event-stream; charset=utf-8"
 _WITHOUT_STREAM: dict[str | None, str] = {"stream_error": "overloaded", "stream_cut": "drop"}
 
