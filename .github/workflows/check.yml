@@ -38,3 +38,30 @@ jobs:
         with:
           name: junit-${{ matrix.python }}
           path: junit*.xml
+
+  # The dependencies at both ends of what pyproject.toml allows, and the platforms where lanes are spawned.
+  elsewhere:
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: oldest, os: ubuntu-latest, python: "3.11", resolution: lowest-direct }
+          - { name: newest, os: ubuntu-latest, python: "3.x", resolution: highest }
+          - { name: macOS, os: macos-latest, python: "3.14", resolution: highest }
+          - { name: Windows, os: windows-latest, python: "3.14", resolution: highest }
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+          check-latest: true
+      - run: python -m pip install --quiet uv
+      - run: .ci/elsewhere ${{ matrix.resolution }}

@@ -29,6 +29,6 @@ def records_folder() -> Path:
     if Path("records").is_dir() or not settings:
         return Path("records")
     named = re.search(
-        r"""^forklab_records *[=:] *["']?([^"'\n]+)""", settings.read_text(errors="replace"), re.MULTILINE
+        r"""^forklab_records *[=:] *["']?([^"'\n]+)""", settings.read_text("utf-8", errors="replace"), re.MULTILINE
     )
     return Path(os.path.relpath(settings.parent / (named[1].strip() if named else "records")))

@@ -29,6 +29,18 @@ def why_not_fork(config: pytest.Config) -> str | None:
     return Resources(threads, descriptors).opened_since(pipes=not has_workers)
 
 
+def allow_open_files(lanes: int) -> None:
+    """A lane takes up to three descriptors of this process, and macOS allows only 256 unless more are asked for."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 256 + 3 * lanes
+        if 0 <= soft < wanted:  # No limit may read as a negative number.
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < wanted else wanted, hard))
+
+
 def start_host(
     session: pytest.Session, trials: Trials, address: Address, name: str, *, forks: bool, close: Callable[[], None]
 ) -> Callable[[], object]:
@@ -69,12 +81,17 @@ class _Spawner:
         command = [*self._command, f"--basetemp={self._temp / f'lane-{name}'}", "--junitxml="]
         with tempfile.TemporaryFile() as output:
             try:
-                streams = {
-                    "stdin": subprocess.DEVNULL,
-                    "stdout": None if self._shown else output,
-                    "stderr": subprocess.STDOUT,
-                }
-                lane = subprocess.Popen(command, cwd=self._folder, env=environ, start_new_session=True, **streams)  # type: ignore[call-overload]
+                lane = subprocess.Popen(
+                    command,
+                    cwd=self._folder,
+                    env=environ,
+                    stdin=subprocess.DEVNULL,
+                    stdout=None if self._shown else output,
+                    stderr=subprocess.STDOUT,
+                    # In a group of its own, it gets no Ctrl-C. Each platform heeds one of these two.
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                )
             except OSError as error:
                 self._link.send("failed", name, str(error))
                 return

@@ -23,7 +23,7 @@ from . import LANE_VARIABLE
 from .capture import CallsOutsideRuns
 from .collection import Collection, Phase, phase_of
 from .earlier import studies_to_reuse
-from .hosts import start_host, why_not_fork
+from .hosts import allow_open_files, start_host, why_not_fork
 from .hypotheses import Hypotheses
 from .internals import fixtures_of, run_item, tear_down
 from .junit import describe_run
@@ -222,6 +222,7 @@ class ForklabSession:
     def _start_hosts(self, session: pytest.Session, remote: list[Any]) -> None:
         if not (limit := self._lanes_wanted(remote)):
             return
+        allow_open_files(limit)
         forks = not remote and self._forks()
         pool = self._pool = LanePool(limit, token=remote[0].workerinput["forklab"][1] if remote else None)
         pool.hosts = [node.workerinput["forklab"][2] for node in remote] or ["host"]

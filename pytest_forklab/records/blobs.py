@@ -26,7 +26,7 @@ def write_blobs(folder: Path, blobs: Mapping[str, str]) -> None:
         path = _path(folder, digest)
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            (path.parent / ".gitattributes").write_text("* -text\n")  # git must not convert their line ends.
+            (path.parent / ".gitattributes").write_bytes(b"* -text\n")  # git must not convert their line ends.
             scratch = path.with_name(f".{digest}.new")
             scratch.write_bytes(base64.b64decode(content))
             scratch.replace(path)

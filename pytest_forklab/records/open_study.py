@@ -206,9 +206,9 @@ class OpenStudy:
         self.folder.mkdir(parents=True, exist_ok=True)
         ignore = self.folder / ".gitignore"
         wanted = [".lock", WORKING_COPY] if self.current_plan["mode"] == "live" else ["*"]
-        there = ignore.read_text().splitlines() if ignore.exists() else []
-        if lacking := [pattern for pattern in wanted if pattern not in there]:
-            ignore.write_text("\n".join([*there, *lacking, ""]))
+        there = ignore.read_bytes().splitlines() if ignore.exists() else []
+        if lacking := [pattern for pattern in map(str.encode, wanted) if pattern not in there]:
+            ignore.write_bytes(b"\n".join([*there, *lacking, b""]))
 
     def _lock(self) -> None:
         from filelock import FileLock, Timeout

@@ -22,7 +22,7 @@ def git_state(root: Path, records: Path) -> Json | None:
     def git(*arguments: str) -> str:
         return subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True).stdout.decode().strip()
 
-    ignored = [f":!{records.relative_to(root)}"] if records.is_relative_to(root) and records != root else []
+    ignored = [f":!{records.relative_to(root).as_posix()}"] if records.is_relative_to(root) and records != root else []
     try:
         return {"commit": git("rev-parse", "HEAD"), "dirty": bool(git("status", "--porcelain", "--", ".", *ignored))}
     except (OSError, subprocess.CalledProcessError):

@@ -61,7 +61,7 @@ def run(
         may_have_children = bool(task.tools or task.plugins)
         ended = _follow(process, home, timeout, read, may_have_children=may_have_children)
         if not ended:
-            said = (home / "stderr").read_text(errors="replace").strip()[-500:]
+            said = (home / "stderr").read_text("utf-8", errors="replace").strip()[-500:]
             raise Stop(f"Claude Code ended with code {process.returncode} and no result. {said}", "crash")
 
 
