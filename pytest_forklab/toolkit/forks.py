@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, SupportsFloat
 
-from ..design import Level, labelled
+from ..design.levels import Level, labelled
 from ..errors import ForklabError
 
 MAX_READINGS = 100_000

@@ -5,33 +5,25 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
-import keyword
 import math
 import random
-import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import dataclass
-from datetime import date, time
-from decimal import Decimal
-from enum import Enum
-from functools import cached_property, lru_cache
-from pathlib import PurePath
+from functools import cached_property
 from typing import Any
-from uuid import UUID
 
-from .errors import ForklabError, unknown
+from ..errors import ForklabError, unknown
+from .levels import MAX_RUNS, Row, levels_of, row_digest
+from .levels import Level as Level
 
 __tracebackhide__ = True
 
-Level = str | int | float | bool | None
 Cell = dict[str, Level]
 
-MAX_RUNS = 1_000_000
 LOOKS = 4
-RESERVED = ("cell", "model", "recorder", "repeat", "request", "runs")
 
 
 def run_id(cell: Mapping[str, Level], repeat: int) -> str:
@@ -68,13 +60,6 @@ class _Arm:
     repeats: int
 
 
-@dataclass(frozen=True, slots=True)
-class _Row:
-    """A level that was given as a row."""
-
-    row: Any
-
-
 class Design:
     """The full cross of the factors' levels, `repeats` times. `a + b` joins unequal arms.
 
@@ -102,7 +87,7 @@ class Design:
             raise ForklabError(f"looks is 1 or {LOOKS}, not {looks!r:.80}. Give a factor another name.")
         if not factors and repeats == 1:
             raise ForklabError("The design is empty: give it a factor, as in Design(tone=['calm', 'pushy']).")
-        levels = {name: _levels(name, given) for name, given in factors.items()}
+        levels = {name: levels_of(name, given) for name, given in factors.items()}
         if unit is not None and unit not in levels:
             raise unknown("factor", unit, levels)
         _check_size(math.prod(map(len, levels.values())) * repeats)
@@ -169,9 +154,9 @@ class Design:
         digests: dict[str, dict[str, str]] = {}
         for name, levels in (pair for arm in self._arms for pair in arm.levels.items()):
             for label, level in levels.items():
-                if isinstance(level, _Row):
+                if isinstance(level, Row):
                     with suppress(TypeError, ValueError, RecursionError):
-                        digests.setdefault(name, {})[str(label)] = _digest(level.row)
+                        digests.setdefault(name, {})[str(label)] = row_digest(level.row)
         return digests
 
     @cached_property
@@ -239,7 +224,7 @@ class Design:
         arm = self._arms[0] if len(self._arms) == 1 else self._arm_of[run_id(cell, 0)]
         found = {name: arm.levels[name][label] if name in arm.levels else None for name, label in cell.items()}
         # A trial may change its row, and the next run of that case must not see it.
-        return {name: deepcopy(level.row) if isinstance(level, _Row) else level for name, level in found.items()}
+        return {name: deepcopy(level.row) if isinstance(level, Row) else level for name, level in found.items()}
 
     @cached_property
     def _arm_of(self) -> dict[str, _Arm]:
@@ -257,90 +242,3 @@ class Design:
 def _check_size(runs: int) -> None:
     if runs > MAX_RUNS:
         raise ForklabError(f"The design has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
-
-
-def _levels(name: str, given: Iterable[Any]) -> dict[Level, Any]:
-    if name in RESERVED:
-        hint = {"model": " To compare models, use model_id.", "repeat": " For several repeats, use repeats=."}
-        raise ForklabError(f"The factor {name!r} is named like a fixture. Rename it.{hint.get(name, '')}")
-    if not name.isidentifier() or keyword.iskeyword(name):
-        raise ForklabError(f"The factor {name!r} cannot be a trial's argument. Give it a Python name.")
-    if isinstance(given, Iterable) and not isinstance(given, str | bytes | set | frozenset | Mapping):
-        source, given = given, list(itertools.islice(given, MAX_RUNS + 1))
-        if given and all(isinstance(row, Mapping) or hasattr(type(row), "model_fields") for row in given):
-            return _by_label(name, given, getattr(source, "number_of", lambda row: None))
-    levels = labelled("factor", "level", name, given, MAX_RUNS, if_twice=" Use repeats= for more runs.")
-    if not levels:
-        raise ForklabError(f"The design is empty: the factor {name!r} has no levels.")
-    return levels
-
-
-def _by_label(name: str, rows: list[Any], number_of: Callable[[Any], int | None]) -> dict[Level, Any]:
-    """Rows by a label that does not depend on their order. `number_of` gives a row's number in its file, if known."""
-
-    def place(index: int) -> str:
-        number = number_of(rows[index])
-        return f"row {number} of the file" if number else f"item {index + 1} of the list"
-
-    indices: dict[str, int] = {}
-    levels: dict[Level, Any] = {}
-    for index, row in enumerate(rows):
-        fields = row if isinstance(row, Mapping) else dict(row)
-        key = _id_field(name, tuple(fields))
-        try:
-            label = fields[key] if key else _first_words(fields) + _digest(row)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise ForklabError(f"In {name!r}, {place(index)} is not JSON ({error}). Give each row an id.") from None
-        if label is None or not str(label).strip():
-            raise ForklabError(f"In {name!r}, the id of {place(index)} is blank. Give every row one.")
-        label = label if type(label) is int else str(label)
-        if (first := indices.setdefault(str(label), index)) != index:
-            alike = f"have the same id, {label!r}. Change one" if key else "are the same. Delete one"
-            raise ForklabError(f"In {name!r}, {place(first)} and {place(index)} {alike}.")
-        levels[label] = _Row(row)
-    return levels
-
-
-@lru_cache(maxsize=64)
-def _id_field(factor: str, fields: tuple[Any, ...]) -> str | None:
-    """`id`, or else the factor's name and `id`, in any case and spacing."""
-    plain = {re.sub(r"[\W_]", "", field).lower(): field for field in fields if isinstance(field, str)}
-    return "id" if "id" in fields else plain.get("id") or plain.get(f"{factor.replace('_', '').lower()}id")
-
-
-def _first_words(fields: Mapping[Any, Any]) -> str:
-    """The start of the longest text, so that a person can tell which row a label stands for."""
-    texts = (value for value in fields.values() if isinstance(value, str))
-    longest = max(texts, key=lambda text: (len(text), text), default="")
-    words = "_".join(re.findall(r"[^\W_]+", longest[:200]))[:26].rstrip("_")
-    return words and f"{words}_"
-
-
-def _digest(row: Any) -> str:
-    def spelt(value: object) -> str:
-        if isinstance(value, date | time | Decimal | PurePath | Enum | UUID):
-            return str(value)
-        if isinstance(value, set | frozenset):
-            return str(sorted(map(repr, value)))
-        raise TypeError(f"it holds a {type(value).__name__}")
-
-    fields = dict(row) if isinstance(row, Mapping) else row.model_dump()
-    return hashlib.sha256(json.dumps(fields, sort_keys=True, default=spelt).encode()).hexdigest()[:12]
-
-
-def labelled(
-    kind: str, member: str, name: str, given: Iterable[Level] | Mapping[Any, Any], most: int, *, if_twice: str = ""
-) -> dict[Any, Any]:
-    """A factor's levels or a fork's options, by label. Of a list, no more is read than shows that it is past `most`."""
-    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
-        raise ForklabError(f"The {kind} {name!r} needs a list of {member}s or a mapping of labels, not {given!r}.")
-    labels = list(itertools.islice(given, most + 1))
-    for label in labels:
-        if not isinstance(label, Level) or (isinstance(label, float) and not math.isfinite(label)):
-            raise ForklabError(
-                f"The {member} {label!r} of {name!r} is not a JSON scalar. Label it: {name}={{'a label': the_object}}."
-            )
-    repeated = [label for label, count in Counter(labels).items() if count > 1]
-    if repeated:
-        raise ForklabError(f"The {kind} {name!r} has the {member} {repeated[0]!r} twice.{if_twice}")
-    return dict(given) if isinstance(given, Mapping) else {label: label for label in labels}
