@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
@@ -36,9 +36,6 @@ from .summary import Summary
 from .trials import Trials
 from .workers import Tunnel
 
-if TYPE_CHECKING:
-    from ..engine.live import LiveInvocation
-
 PLAIN_FIXTURES = {"model", "recorder", "tmp_path", "tmp_path_factory", "monkeypatch", "pytestconfig"}
 MANY_RUNS = 2000
 """From this many fake or replayed runs, lanes on all cores pay for their start."""
@@ -65,7 +62,6 @@ class ForklabSession:
         self.trials = Trials(config, self.options, self.collection)
         self.studies = Studies(config, self.options, self.collection)
         self.hypotheses = Hypotheses(config, self.options, self.studies)
-        self.live: LiveInvocation | None = None
         self._spawned_as = os.environ.pop(LANE_VARIABLE, None)
         self._pool: LanePool | None = None
         self._wait_for_host: Callable[[], object] | None = None
@@ -200,7 +196,7 @@ class ForklabSession:
 
         assert self._pool
         self._tear_down(session, None)  # A fixture that freezes time or patches sockets must not reach the gateway.
-        live = self.live = LiveInvocation(
+        live = LiveInvocation(
             scheduler,
             list(self.studies.opened.values()),
             self._pool,

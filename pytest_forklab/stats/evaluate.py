@@ -17,8 +17,6 @@ from .verdict import OPPOSITE, Verdict
 
 __tracebackhide__ = True
 
-_UNSEEN = "A value that never came up may be misspelt. To count what never happens, measure it as a bool."
-
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
@@ -31,7 +29,6 @@ class Judgement:
     verdict: str
     claim: str | None
     summary: str
-    explanation: str
     value: float | None
     settled: bool
     rests_on: frozenset[tuple[str, str]]
@@ -57,15 +54,14 @@ def evaluate(claim: Claim, runs: Runs) -> Judgement:
         _check_with_runs(claim.hypothesis, found, claim.negated, runs)
     verdict, about, summary = _verdict(claim, found), found.about(), found.summary
     facts = _facts(claim.alpha, found.tally) | found.facts(claim.negated) | {"about": about}
-    reasons, settled = found.reasons(), found.settled
+    settled = found.settled
     if look:
         summary += f", look {look.number} of {LOOKS}"
-        reasons, settled = [*reasons, str(look)], look.gave_up or (settled and not look.pending)
+        settled = look.gave_up or (settled and not look.pending)
         facts["look"] = look.facts()
-    lines = [f"{verdict}: {claim.text}", summary, f"It is about {about['text']}.", *reasons, *_missing(found.tally)]
     value = facts["estimate"]["value"] if facts["estimate"] else None
     planned = found.tally.planned
-    return Judgement(verdict, claim.text, summary, "\n".join(lines), value, settled, planned, claim.reads, facts)
+    return Judgement(verdict, claim.text, summary, value, settled, planned, claim.reads, facts)
 
 
 def verdict_of(claim: Claim, runs: Runs) -> tuple[str, int]:
@@ -116,21 +112,15 @@ def _count(hypothesis: Hypothesis, runs: Runs) -> Judgement:
     verdict = "inconclusive" if unsure else "refuted" if failure else "supported"
     figures = [*(f"no run has {value}" for value in unseen), *execution.read]
     summary = "descriptive: " + "; ".join([*figures[:2], *["..."] * (len(figures) > 2), f"{tally}, unit run"])
-    lines = [f"{verdict}, as a count of these runs that says nothing of further ones", *figures[:10], str(tally)]
-    lines += _missing(tally) or [_UNSEEN] * bool(unseen) or ([str(failure)] if failure else [])
     about: dict[str, Any] = {"sampled": None, "levels": None, "fixed": {}, "text": f"these {tally.scored} runs only"}
     facts, reads = (
         _facts(hypothesis.alpha, tally) | {"about": about, "counts": figures[:10]},
         frozenset(execution.measures),
     )
-    return Judgement(verdict, None, summary, "\n".join(lines), None, not tally.missing, tally.planned, reads, facts)
+    return Judgement(verdict, None, summary, None, not tally.missing, tally.planned, reads, facts)
 
 
 def _facts(alpha: float, tally: Tally) -> dict[str, Any]:
     counts = {"scored": tally.scored, "planned": len(tally.planned), "unit": "run", "units": tally.scored}
     empty = dict.fromkeys(["estimate", "comparison", "movement", "wins", "left_out", "more", "look"])
     return {"alpha": alpha, **counts, "missing": tally.counts, "sides": [], **empty}
-
-
-def _missing(tally: Tally) -> list[str]:
-    return [f"Missing: {tally.reasons}. A verdict must hold whatever they would have shown."] if tally.missing else []

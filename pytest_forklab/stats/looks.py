@@ -31,14 +31,6 @@ class Look:
     def facts(self) -> dict[str, Any]:
         return {"number": self.number, "of": LOOKS, "alpha": self.verdict.alpha, "gave_up": self.gave_up}
 
-    def __str__(self) -> str:
-        head = f"look {self.number} of {LOOKS}"
-        if self.gave_up:
-            return f"It was given up at {head}: the figure is too near the bar for the rest of the design to settle it."
-        if self.pending or self.number == LOOKS:
-            return f"It stands at {head}."
-        return f"It was decided at {head}. A figure that stops a study early tends to overstate the effect."
-
 
 def shares(alpha: float) -> tuple[float, ...]:
     """Each look's share of alpha. They add up to more than 1, since the looks share runs and so their errors.

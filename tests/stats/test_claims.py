@@ -100,7 +100,7 @@ def test_no_effect_needs_a_margin_and_enough_runs():
     assert sample(hits(14, 16)).rate("x").within(0.6, 0.65).verdict == "inconclusive"
 
 
-def test_facts_and_explanation():
+def test_facts_and_summary():
     def gain(runs):
         a, b = sides(runs.having(kept=True))
         assert a.mean("x", bounds=(1, 10), missing=1) - b.mean("x", bounds=(1, 10)) > 0.2
@@ -149,7 +149,6 @@ def test_facts_and_explanation():
     }
     assert (found.value, found.settled) == (4, False)
     assert "35 of 36 runs scored, unit task (9), paired" in found.summary
-    assert "Missing: 1 error." in found.explanation
 
 
 def test_infinite_and_undefined_numbers_are_null():
@@ -431,7 +430,6 @@ def test_plain_bools_are_descriptive(hypothesis):
 def test_a_descriptive_summary_says_what_was_counted():
     found = judged(counted, sample(hits(3, 16)))
     assert found.summary == "descriptive: runs.having(x=True) holds 3; 16 of 16 runs scored, unit run"
-    assert "assert 3 > 8" in found.explanation
 
 
 def test_a_count_depends_only_on_the_runs_that_it_reads():
@@ -463,7 +461,7 @@ def test_a_count_of_a_value_that_may_be_misspelt_decides_nothing(values, wanted,
 
     found = judged(never, sample(values))
     assert (found.verdict, found.settled) == (verdict, True)
-    assert ("no run has x=" in found.summary) == ("misspelt" in found.explanation) == (verdict == "inconclusive")
+    assert ("no run has x=" in found.summary) == (verdict == "inconclusive")
 
 
 def test_a_value_that_only_another_arm_has_is_no_typo():

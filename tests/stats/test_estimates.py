@@ -85,11 +85,10 @@ def test_a_checked_rate_is_corrected_and_wider():
     assert (
         found.facts["sides"][0]["checked"] == {"labels": 50, "agreement": 0.92, "judged": 0.75, "by": ["Kim"]} | counts
     )
-    assert "agrees with 92% of 50 labels" in found.explanation
     unsure = labelled(hits(300, 400), labels | {100: None, 101: None}).rate("x", checked=True)
     assert (unsure.value, unsure.low < 0.64, unsure.high > 0.83) == (approx(0.752, abs=0.001), True, True)
     without = judged(mostly, labelled(hits(300, 400), {}))
-    assert (without.verdict, without.value, "forklab label" in without.explanation) == ("inconclusive", None, True)
+    assert (without.verdict, without.value) == ("inconclusive", None)
 
 
 def test_a_level_of_the_unit_gives_one_label():
