@@ -1,3 +1,5 @@
+import gc
+import inspect
 import os
 import shutil
 import sys
@@ -25,6 +27,11 @@ def pytester(pytester, monkeypatch):
         sys.modules.update(kept)
 
     monkeypatch.setattr(SysModulesSnapshot, "restore", restore_but_libraries)
+    # This process holds every library that any test needs. Each inner run would collect all of it as garbage
+    # five times, and each lane that shows a traceback would look up every module's file.
+    gc.collect()
+    gc.freeze()
+    inspect.getmodule(compile("", "no module", "exec"), "no module")
     return pytester
 
 
