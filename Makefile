@@ -7,8 +7,10 @@ BIN := .venv/bin
 studies: .venv/installed  ## the three studies, with a fake in place of the model
 	$(BIN)/pytest -m fake
 
+# One more than the cores, since many tests wait for the stand-in.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 test: .venv/installed-dev  ## the product's own tests
-	$(BIN)/pytest tests -n auto --junitxml=junit-tests.xml
+	$(BIN)/pytest tests -n $(WORKERS) --dist worksteal --junitxml=junit-tests.xml
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

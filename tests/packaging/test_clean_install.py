@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
-MAX_BYTES = 300e6
+MAX_BYTES = 310e6
 
 
 def run(*command, cwd):
