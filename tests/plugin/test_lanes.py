@@ -257,3 +257,20 @@ def test_what_is_stuck_is_torn_down_and_no_process_is_left(project, api, number,
     alive = psutil.wait_procs(started, timeout=5, callback=None)[1]
     assert (len(started) >= 3, [each for each in alive if each.status() != "zombie"]) == (True, [])
     assert logged(project) == ["stuck", "down"]
+
+
+def test_a_low_limit_of_open_files_is_raised_to_fit_the_lanes(project, api):
+    """macOS starts with 256."""
+    pytest.importorskip("resource")
+    api.answer = anchored
+    project.add("""
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+        @quotes.invariant
+        def test_limit():
+            assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] == 256 + 3 * 2
+    """)
+    process = project.spawn("-m", "live", "--forklab-concurrency=2")
+    said = process.communicate()[0]
+    assert process.returncode == 0, said
