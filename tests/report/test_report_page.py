@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from pytest_forklab.cli import main
+from pytest_forklab.records.run import Run
 from pytest_forklab.report import data
 
 from . import records, sample
@@ -231,7 +232,7 @@ def test_an_interrupted_study_says_what_is_amiss(study, visit, report):
     records.edit_json(study / "plan.json", lambda plan: plan.update(view="gone/view.js"))
     cell = {"cell": {"question": "unbought", "tone": "pushy"}, "repeat": 0}
     with (study / "runs.jsonl").open("a") as runs, (study / "calls.jsonl").open("a") as calls:
-        runs.write(json.dumps(cell | {"outcome": "not_needed"}) + '\n{"cell"')
+        runs.write(json.dumps(Run(cell["cell"], 0, "not_needed").to_json()) + '\n{"cell"')
         error = {
             "kind": "error",
             "call": "x",
