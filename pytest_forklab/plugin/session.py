@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -25,7 +26,7 @@ from .collection import Collection, Phase, phase_of
 from .earlier import studies_to_reuse
 from .hosts import allow_open_files, start_host, why_not_fork
 from .hypotheses import Hypotheses
-from .internals import fixtures_of, run_item, tear_down
+from .internals import run_item, tear_down
 from .junit import describe_run
 from .lane import Lane
 from .options import Options
@@ -35,10 +36,6 @@ from .studies import Studies
 from .summary import Summary
 from .trials import Trials
 from .workers import Tunnel
-
-PLAIN_FIXTURES = {"model", "recorder", "tmp_path", "tmp_path_factory", "monkeypatch", "pytestconfig"}
-MANY_RUNS = 2000
-"""From this many fake or replayed runs, lanes on all cores pay for their start."""
 
 
 class ForklabSession:
@@ -110,6 +107,7 @@ class ForklabSession:
     def _run(self, session: pytest.Session, *, ordinary: list[pytest.Item], remote: list[Any]) -> None:
         studies = self.studies
         studies.select(session)
+        gc.freeze()  # The imports and items last until pytest ends, so no collection needs to walk them.
         try:
             self._start_hosts(session, remote)
             first = [item for item in session.items if phase_of(item) == Phase.FIRST]
@@ -239,12 +237,7 @@ class ForklabSession:
         watched = option.usepdb or option.trace or sys.gettrace() or getattr(option, "cov_source", None)
         if watched or not trials or any("snapshot" in item.fixturenames for item in trials):
             return 0
-        if workers := len(remote) or getattr(option, "numprocesses", None):
-            return int(workers)
-        many = sum(map(len, self.studies.selected.values())) >= MANY_RUNS and option.capture != "no"
-        # A fixture may share a file between runs, and nobody has asked for them to overlap.
-        plain = not any(fixtures_of(item).keys() - item.callspec.params.keys() - PLAIN_FIXTURES for item in trials)
-        return (os.cpu_count() or 1) + 1 if many and plain and self._forks() else 0
+        return len(remote) or int(getattr(option, "numprocesses", None) or 0)
 
     def _forks(self) -> bool:
         if self.options.spawn or sys.platform != "linux":
