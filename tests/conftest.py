@@ -31,6 +31,7 @@ def pytester(pytester, monkeypatch):
     # five times, and each lane that shows a traceback would look up every module's file.
     gc.collect()
     gc.freeze()
+    monkeypatch.setattr(gc, "unfreeze", lambda: None)
     inspect.getmodule(compile("", "no module", "exec"), "no module")
     return pytester
 

@@ -107,7 +107,6 @@ class ForklabSession:
     def _run(self, session: pytest.Session, *, ordinary: list[pytest.Item], remote: list[Any]) -> None:
         studies = self.studies
         studies.select(session)
-        gc.freeze()  # The imports and items last until pytest ends, so no collection needs to walk them.
         try:
             self._start_hosts(session, remote)
             first = [item for item in session.items if phase_of(item) == Phase.FIRST]
@@ -134,6 +133,8 @@ class ForklabSession:
 
     def _run_trials(self, session: pytest.Session, first: list[pytest.Item], failed: list[pytest.Item]) -> None:
         options, studies = self.options, self.studies
+        gc.freeze()  # The imports and items last until pytest ends, so until then no collection needs to walk them.
+        self._config.add_cleanup(gc.unfreeze)
         reporter = PytestReporter(session, self.trials, partial(describe_run, self._config))
         try:
             if options.mode == Mode.LIVE and (broken := failed or self.broken_invariants(session, besides=first)):

@@ -1,6 +1,7 @@
 """Plain HTTP against the makers' SDKs, and the SDK for other credentials."""
 
 import asyncio
+import gc
 import json
 import socket
 import ssl
@@ -231,12 +232,13 @@ def test_federation_outlasts_an_outage_and_a_revoked_token(api, monkeypatch, sho
         return await tried.call(stream=True)
 
     api.federate(monkeypatch)
-    api.federation.outages, tokens = 2, set()
+    api.federation.outages, tokens, frozen = 2, set(), gc.get_freeze_count()
     tried = Buying()
     assert tried.finish(study())["reply"]["stop_reason"] == "end_turn"
     assert tried.gateway.failed_attempts == {"token_exchange": 2}
     assert tried.gateway.secrets > tokens | api.federation.access_tokens
     assert set(api.federation.audiences) == {"https://api.anthropic.com"}
+    assert (gc.get_freeze_count() <= frozen, gc.isenabled()) == (True, True)
 
 
 @pytest.mark.parametrize("client", [anthropic.Anthropic, anthropic.AsyncAnthropic])

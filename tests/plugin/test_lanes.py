@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 
 import psutil
@@ -274,3 +275,13 @@ def test_a_low_limit_of_open_files_is_raised_to_fit_the_lanes(project, api):
     process = project.spawn("-m", "live", "--forklab-concurrency=2")
     said = process.communicate()[0]
     assert process.returncode == 0, said
+
+
+def test_nothing_stays_frozen_in_a_process_that_calls_pytest(project, api):
+    api.answer = anchored
+    program = """if True:
+        import gc, pytest
+        before = gc.get_freeze_count()
+        assert pytest.main(["-m", "live"]) == 0
+        assert gc.get_freeze_count() <= before and gc.isenabled()"""
+    assert project.pytester.run(sys.executable, "-c", program).ret == 0
