@@ -107,7 +107,7 @@ class Batches:
 
         async def mark(queued: _Queued) -> None:
             request, order = queued.request, queued.order
-            prefixes = self._warmer.count(request, order.line["setup"])
+            prefixes = self._warmer.count(request, order.line["setup"], order.run)
             await asyncio.sleep(0)  # Every request is counted before any is warmed.
             await self._warmer.warm(request, prefixes, partial(self._sender.warm, order, self._connection))
             marks: dict[Part, Json] = dict.fromkeys(self._warmer.warmed(prefixes), LONG)

@@ -56,17 +56,21 @@ class Warmer:
         self._sharers: Counter[str] = Counter()
         self._warmings: dict[str, asyncio.Future[None]] = {}
         self._seen: set[str] = set()
+        self._conversations: set[tuple[object, str]] = set()
         self._starting_until = 0.0
         self._of_setup: dict[str, list[Prefix]] = {}
 
-    def count(self, request: Json, setup: str) -> list[Prefix]:
-        """The request's prefixes that are long enough to be cached, each noted as having one more sharer."""
+    def count(self, request: Json, setup: str, run: object) -> list[Prefix]:
+        """The request's prefixes that are long enough to be cached. A conversation is one sharer of each."""
         if setup not in self._of_setup:
             self._of_setup[setup] = _setup_prefixes(request)
         above = self._of_setup[setup]
         prefixes = [*above, _extended(above[-1], "prompt", request["messages"][0])]
+        conversation = run, prefixes[-1].id
         prefixes = [prefix for prefix in prefixes if prefix.tokens >= _shortest_cached(request["model"])]
-        self._sharers.update(prefix.id for prefix in prefixes)
+        if len(request["messages"]) == 1 or conversation not in self._conversations:
+            self._conversations.add(conversation)
+            self._sharers.update(prefix.id for prefix in prefixes)
         return prefixes
 
     def shared(self, prefixes: list[Prefix]) -> list[Part]:

@@ -86,7 +86,7 @@ class Sender:
         request = order.request
         first_turn = len(request["messages"]) == 1
         read_again = not first_turn or bool(request.get("tools"))
-        if first_turn and (prefixes := self._warmer.count(request, order.line["setup"])):
+        if first_turn and (prefixes := self._warmer.count(request, order.line["setup"], order.run)):
             await self._warmer.warm(request, prefixes, partial(self.warm, order, connection))
             read_again = read_again or "prompt" in self._warmer.shared(prefixes)
         # A write costs more than plain input, so a lone prompt that nothing will build on is left unmarked.

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from pytest_forklab.gateway import Refusal, batches
+from pytest_forklab.gateway.caching import LONG, Warmer
 from pytest_forklab.records.journal import Journal
 
 from .support import REQUESTS, Buying
@@ -90,6 +91,23 @@ def test_a_shared_prompt_keeps_its_long_mark_in_later_batches(batching, api):
     assert not batching(30, {"cache": True, "cap": 0.5}, messages=prompt, max_tokens=8192)[1]
     assert (len(api.batches) > 2, len(api.warmings), api.rejected) == (True, 1, [])
     assert api.bill_usd < 0.2 * api.list_price_usd
+
+
+def test_later_turns_of_two_runs_do_not_make_their_prompt_worth_warming():
+    async def turns(*runs):
+        for turn in (1, 3, 5):
+            request = REQUESTS["anthropic"] | {"messages": [{"role": "user", "content": "Be fair. " * 900}] * turn}
+            for prefixes in [warmer.count(request, "setup", run) for run in runs]:
+                await warmer.warm(request, prefixes, send)
+
+    async def send(request):
+        warmings.append(request)
+
+    warmer, warmings = Warmer(LONG, sharers=4), []
+    asyncio.run(turns(1, 2))
+    assert warmings == []
+    asyncio.run(turns(3, 4, 5))
+    assert len(warmings) == 1
 
 
 def test_a_server_without_batches_is_named_before_any_spending(batching, api, monkeypatch):
