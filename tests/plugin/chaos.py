@@ -1,5 +1,6 @@
 """Live studies that are each interrupted ten times, in seeded ways. `make chaos STUDIES=100` does it at length."""
 
+import errno
 import os
 import random
 import resource
@@ -83,7 +84,8 @@ def interrupt(project, api, kind, rng):
     output = process.communicate(timeout=120)[0]
     assert kind == "full_disk" or "INTERNALERROR" not in output, output
     api.on_request, api.fault = lambda body: None, lambda number, body: None
-    return bool(happened)
+    # A full disk can stop pytest before the chosen call.
+    return bool(happened) or (kind == "full_disk" and os.strerror(errno.EFBIG) in output)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FORKLAB_CHAOS", 1))))
