@@ -132,7 +132,7 @@ def test_cases_are_sorted_by_change_and_open_in_both_arms(questions):
     page.get_by_role("button", name="Next").click()
     assert open_runs(page) == ["q29-old-0", "q29-new-0"]
     page.keyboard.press("Escape")
-    page.wait_for_function("!location.hash")
+    expect(page).not_to_have_url(re.compile("#."))
     cases.get_by_role("button", name="Show more").click()
     page.keyboard.press("Tab")
     assert page.evaluate("document.activeElement.textContent") == rows(cases)[15][0]
