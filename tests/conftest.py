@@ -6,12 +6,21 @@ import sys
 
 import pytest
 from _pytest.pytester import SysModulesSnapshot
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from pytest_forklab.calls import capture
 from pytest_forklab.providers import PRESETS
 
 from .docs_examples import ROOT
 from .standin.fixture import api  # noqa: F401
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+# Hypothesis also draws the constants of all imported modules, so its examples would depend on the tests' order.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.fixture

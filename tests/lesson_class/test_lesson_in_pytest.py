@@ -152,7 +152,6 @@ def test_the_invariant_fails_in_pytest_when_the_key_is_leaked(alone):
 def test_live_the_readers_overlap_a_kill_in_round_two_resumes_and_replay_gives_the_same_files(alone, api):
     options = [STUDY, "--topic=Excel pivot tables"]
     api.speak(fakes.planted)
-    api.latency = 0.1
 
     def form(body):
         return next(iter(Request(body).tools))
@@ -162,15 +161,17 @@ def test_live_the_readers_overlap_a_kill_in_round_two_resumes_and_replay_gives_t
             child.kill()
 
     api.on_request = kill_at_the_first_card_of_round_two
+    api.hold_while = lambda body: form(body) in ("submit_card", "submit_guesses") and api.peak_in_flight < 5
     child = subprocess.Popen([sys.executable, "-m", "pytest", "-m", "live", *options], stdout=subprocess.DEVNULL)
     assert child.wait(timeout=120) == -9
+    api.wait_until_idle()
     assert api.peak_in_flight >= 5  # Four readers and the control.
     (study,) = find_studies(alone.path / "records")
     lines = [json.loads(line) for line in (study.folder / "calls.jsonl").read_text().splitlines()]
     kept = [line for line in lines if line["kind"] == "call"]
     assert Counter(line["role"] for line in kept)["expert"] == 1
 
-    api.on_request, api.latency, before = lambda body: None, 0, len(api.requests)
+    api.on_request, before = lambda body: None, len(api.requests)
     code = alone.runpytest("-m", "live", *options).ret
     (run,) = Study(study.folder).runs
     assert (code, run.measures["result"]) in [(0, "passed"), (1, "out_of_rounds")]

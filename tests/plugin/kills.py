@@ -35,7 +35,7 @@ def kill_and_resume(project, api, kills, args):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
-        threading.Event().wait(0.1)
+        api.wait_until_idle()
         lost_before, lost = lost, len(api.requests) - Journal(project.folder() / "calls.jsonl").kinds["call"]
         assert 0 <= lost - lost_before <= IN_FLIGHT
         assert 0 < api.bill_usd - billed <= CAP

@@ -5,9 +5,12 @@ import linecache
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from textwrap import dedent
 from xml.etree import ElementTree
+
+import psutil
 
 STUDY = "claude-sonnet-5-5"
 
@@ -60,6 +63,19 @@ def anchored(body):
     if len(body["messages"]) < 5:
         return {"content": [use("list_price", product="licence")]}
     return {"content": [use("submit_quote", price=120 if "150" in str(body["messages"][0]) else 80)]}
+
+
+def still_running(processes, seconds=30):
+    """Those of the psutil `processes` that have not ended, once they have had time to."""
+
+    def runs(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + seconds
+    while (processes := list(filter(runs, processes))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return processes
 
 
 class Project:

@@ -1,4 +1,6 @@
+import os
 import random
+import signal
 
 import pytest
 
@@ -115,16 +117,15 @@ def test_credentials_in_options_and_bodies_reach_no_file(project, api):
 
 def test_a_timeout_plugins_alarm_is_an_error_and_its_reply_is_kept(project, api):
     project.pytester.makeconftest("""
-        import signal, pytest
+        import os, pathlib, signal, pytest
         @pytest.fixture(autouse=True)
-        def alarm(request):
+        def alarm():
             before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("Timeout"))
-            signal.setitimer(signal.ITIMER_REAL, 0.5 if "quote[" in request.node.name else 0)
+            pathlib.Path("pid").write_text(str(os.getpid()))
             yield
-            signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, before)
     """)
-    api.latency = 1.5
+    api.latency, api.on_request = 0.3, lambda body: os.kill(int((project.path / "pid").read_text()), signal.SIGALRM)
     project.pytester.runpytest_subprocess("-m", "live", "-k", "150-0").assert_outcomes(errors=1, deselected=12)
     assert [run["outcome"] for run in project.lines("runs")] == ["error"]
     assert len(project.lines("calls", kind="call")) == len(api.requests) == 1

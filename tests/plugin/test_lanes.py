@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from .project import CALLS, RUNS, anchored, text
+from .project import CALLS, RUNS, anchored, still_running, text
 
 HEAD = """
 import datetime, os, pathlib, sqlite3, threading, time
@@ -29,14 +29,8 @@ def logged(project):
 
 
 def hold_replies_until(api, count):
-    """Each call waits long enough for `count` to be in flight together, if they can overlap at all."""
-    api.latency, api.answer = 3.0, lambda body: {"content": [text("Done.")]}
-
-    def shorten(body):
-        if len(api.requests) >= count:
-            api.latency = 0
-
-    api.on_request = shorten
+    api.answer = lambda body: {"content": [text("Done.")]}
+    api.hold_until_in_flight(count)
 
 
 def test_data_is_set_up_once_and_what_holds_a_file_or_thread_is_never_forked(project, api):
@@ -91,7 +85,8 @@ SHARING = """
     def test_it(path, model, recorder):
         path.write_text("")
         model.run("One.")
-        path.write_text(path.read_text() + "x")
+        with path.open("a") as file:
+            file.write("x")
         model.run("Two.")
         recorder.measure(alone=path.read_text() == "x")
 
@@ -105,14 +100,14 @@ SHARING = """
     "path", ["tmp_path_factory.mktemp('db') / 'f'", "pathlib.Path(__import__('tempfile').mkdtemp(), 'f')"]
 )
 def test_a_wide_fixtures_temporary_file_is_each_lanes_own(project, api, path):
-    api.latency = 0.3
+    api.hold_until_in_flight(2)
     project.write(HEAD).add(SHARING.replace("PATH", path)).live().assert_outcomes(passed=7)
     assert api.peak_in_flight > 1
 
 
 def test_runs_that_share_a_file_give_no_verdict_until_they_go_alone(project, api, monkeypatch):
     monkeypatch.setattr("pytest_forklab.engine.results.check_replay", lambda scheduler, task, run, then: then(None))
-    api.latency = 0.5
+    api.hold_while = lambda body: len(api.requests) < (6 if "One." in str(body) else 12)
     result = project.write(HEAD).add(SHARING.replace("PATH", "LOG")).live()
     result.stdout.fnmatch_lines(["*cannot be replayed*", "measure 'alone': False -> True", "*--forklab-concurrency=1*"])
     assert (result.ret, project.properties()["test_few.verdict"]) == (1, "inconclusive")
@@ -223,11 +218,16 @@ def test_x_stops_buying_at_the_first_failure(project, api, workers):
 
 def test_a_timeouts_alarm_is_an_error_that_is_mended_for_free(project, api, monkeypatch):
     api.answer = anchored
-    project.edit("    return 100.0", "    __import__('time').sleep(float(os.environ['SLOW']))\n    return 100.0")
-    monkeypatch.setenv("SLOW", "30")
-    project.pytester.runpytest_subprocess("-m", "live", "--timeout=1", "-k", "50-0")
+    project.edit("    return 100.0", "    'SLOW' in os.environ and run_out_of_time()\n    return 100.0").add("""
+        import signal, time
+        def run_out_of_time():
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            time.sleep(100)
+    """)
+    monkeypatch.setenv("SLOW", "1")
+    project.pytester.runpytest_subprocess("-m", "live", "--timeout=100", "-k", "50-0")
     assert {(run["outcome"], run["cause"]) for run in project.lines("runs")} == {("error", "timeout")}
-    monkeypatch.setenv("SLOW", "0")
+    monkeypatch.delenv("SLOW")
     project.live().assert_outcomes(passed=RUNS + 1)
     assert (len(api.requests), project.properties()["test_lift.registered"]) == (CALLS, "pre-registered")
 
@@ -250,13 +250,12 @@ def test_what_is_stuck_is_torn_down_and_no_process_is_left(project, api, number,
     """).edit("STUCK", stuck).edit("SCOPE", "'function'" if "trial" in stuck else "'module'")
     project.add("" if "trial" in stuck else "@lanes.trial\ndef test_it(slow): pass\n")
     process, log = project.spawn("-m", "live", "-k", "a-0"), project.path / "log.txt"
-    while process.poll() is None and not log.exists():
+    while process.poll() is None and not (log.exists() and log.read_text()):
         time.sleep(0.02)
     started = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, number)
     process.communicate(timeout=60)
-    alive = psutil.wait_procs(started, timeout=5, callback=None)[1]
-    assert (len(started) >= 3, [each for each in alive if each.status() != "zombie"]) == (True, [])
+    assert (len(started) >= 3, still_running(started)) == (True, [])
     assert logged(project) == ["stuck", "down"]
 
 

@@ -68,7 +68,8 @@ def test_model_id_compares_models(project, api):
 
 
 def test_a_shared_prefix_is_warmed_once_and_belongs_to_no_run(project, api):
-    api.answer, api.latency = anchored, 0.3
+    api.answer, api.latency = anchored, 0.1
+    api.hold_until_in_flight(2)
     project.edit("submit=Quote)", "submit=Quote, system='Be fair. ' * 900)").live()
     costs = project.json("facts")["cost_usd"]
     assert len(api.warmings) == len(project.lines("calls", kind="warm")) == 1
@@ -119,7 +120,8 @@ def test_minus_x_stops_buying(project, api):
 
 
 def test_runs_overlap_up_to_the_limit_over_all_workers(project, api, workers):
-    api.answer, api.latency = anchored, 0.15
+    api.answer, api.latency = anchored, 0.05
+    api.hold_until_in_flight(5)
     project.live("--forklab-concurrency=5", *workers).assert_outcomes(passed=RUNS + 1)
     assert api.peak_in_flight == 5
 
@@ -140,16 +142,16 @@ def test_a_function_scoped_fixture_may_call_the_model(project, api):
 
 def test_a_terminal_shows_progress(project, api):
     pty = pytest.importorskip("pty")
-    api.answer, api.latency = anchored, 0.2
+    progress, shown = re.compile(rb"[1-9]\d?/12 runs, [1-4] in flight, USD 0.0\d of 10, \d+ s left"), b""
+    api.answer, api.hold_while = anchored, lambda body: len(api.requests) > 24 and not progress.search(shown)
     screen, terminal = pty.openpty()
     process = project.spawn(
         "-m", "live", "--forklab-concurrency=4", stdout=terminal, env={**os.environ, "TERM": "xterm"}
     )
     os.close(terminal)
-    shown = b""
     with suppress(OSError):
         while chunk := os.read(screen, 4096):
             shown += chunk
     os.close(screen)
     assert process.wait() == 0
-    assert re.search(rb"[48]/12 runs, [1-4] in flight, USD 0.0\d of 10, \d+ s left", shown)
+    assert progress.search(shown)

@@ -64,7 +64,7 @@ def with_agent(project, body):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_fake_live_and_replayed(project, api, agent):
     calls, body = AGENTS[agent]
-    api.latency = 1 if calls == 40 else 0
+    api.hold_until_in_flight(41 if calls == 40 else 0)
     for mode in ("fake", "live", "replay"):
         with_agent(project, body).run("-m", mode).assert_outcomes(passed=2)
     assert (len(api.requests), api.rejected) == (2 * calls, [])

@@ -74,23 +74,31 @@ def test_a_whole_agent_runs_once_with_its_calls_files_and_measures(project, api,
 
 def test_async_steps_overlap_and_a_step_that_was_cut_off_starts_again(project, api):
     project.write(HEAD).add("""
+        found = []
+
         @recorded
         async def search(query):
-            await asyncio.sleep(0.1 * (query == "slow"))
+            while query == "slow" and len(found) < 2:
+                await asyncio.sleep(0.01)
             if query == "slow" and "CRASH" in os.environ:
                 os._exit(1)
             return hit()
 
+        async def find(query):
+            found.append(result := await search(query))
+            return result
+
         @steps.trial
         async def test_it(recorder):
-            recorder.measure(found=await asyncio.gather(search("slow"), search("quick"), search("quick")))
+            found.clear()
+            recorder.measure(found=await asyncio.gather(find("slow"), find("quick"), find("quick")))
     """)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CRASH", "1")
         assert (project.live().ret, hits(project)) == (1, 4)
     assert (project.live().ret, hits(project)) == (0, 6)
     assert [len(set(measures["found"])) for measures in settled(project, api)] == [3, 3]
-    project.edit('search("slow")', 'search("fast")').live().stdout.fnmatch_lines(["-query: 'slow'", "+query: 'fast'"])
+    project.edit('find("slow")', 'find("fast")').live().stdout.fnmatch_lines(["-query: 'slow'", "+query: 'fast'"])
     assert hits(project) == 6
 
 

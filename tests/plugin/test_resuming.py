@@ -109,7 +109,7 @@ def test_a_file_that_cannot_grow_at_all_loses_only_what_was_in_flight(project, a
 
 
 def test_a_second_invocation_on_one_study_is_turned_away(project, api):
-    api.latency = 1
+    api.hold_while = lambda body: True
     first = project.spawn("-m", "live")
     while not api.requests and first.poll() is None:
         time.sleep(0.02)
@@ -117,7 +117,7 @@ def test_a_second_invocation_on_one_study_is_turned_away(project, api):
     try:
         project.live().stdout.fnmatch_lines(["Another invocation is working on *"])
     finally:
-        api.latency = 0
+        api.hold_while = lambda body: False
         first.send_signal(signal.SIGCONT)
     first.communicate(timeout=60)
     assert (first.returncode, len(api.requests)) == (0, CALLS)

@@ -34,10 +34,9 @@ def test_straight_overlapped_capped_killed_batched_spawned_and_replayed_agree(pr
 
     alone = bought("straight", "--forklab-concurrency=1")
     assert len({measures["said"] for measures in alone}) > 10
-    api.latency = 0.05
+    api.hold_until_in_flight(5)
     assert bought("overlapped") == alone
     assert api.peak_in_flight > 4
-    api.latency = 0
     assert bought("batched", "--forklab-batch") == alone
     assert bought("spawned", "--forklab-spawn", "--forklab-concurrency=2") == alone
 

@@ -41,6 +41,7 @@ class Firefox:
     def click(self, selector):
         """With the mouse, since a browser may treat a script's click otherwise."""
         node = f"document.querySelector({selector!r})"
+        self.wait_for(f"{node} !== null")
         box = self.evaluate(f"{node}.scrollIntoView({{block: 'center'}}), {node}.getBoundingClientRect()")
         move = {"type": "pointerMove", "x": int(box["x"] + box["width"] / 2), "y": int(box["y"] + box["height"] / 2)}
         actions = [move, {"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]

@@ -26,6 +26,12 @@ def open_runs(page):
     return page.locator("dialog[open] .run").evaluate_all("runs => runs.map(run => run.dataset.run)")
 
 
+def wait_until_closed(page):
+    """Back, and the dialog's own closing, reach the address and the page only after the action has returned."""
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page).not_to_have_url(re.compile("[#&]run="))
+
+
 def chips(page):
     return page.locator(".chip").evaluate_all("chips => chips.map(chip => chip.dataset.run)")
 
@@ -149,6 +155,7 @@ def test_compare_next_and_previous_keep_to_the_case_the_filter_and_the_top(quest
     assert open_runs(page) == ["q06-new-0", "q06-old-0"]
     assert page.locator("dialog").evaluate("node => node.scrollTop") == 0
     page.go_back()
+    wait_until_closed(page)
     page.get_by_label("right is").select_option("no")
     assert chips(page) == [f"{name}-new-0" for name in decisions.WORSE]
     page.locator(".chip").first.click()
@@ -166,17 +173,20 @@ def test_every_run_and_filter_has_an_address_and_back_closes_the_run(questions):
     assert chips(page) == ["q12-new-0", "q29-new-0"]
     page.locator(".chip").first.click()
     page.get_by_role("button", name="Next").click()
+    expect(page).to_have_url(re.compile("run=q29-new-0"))
     sent = page.url
     page.reload()
     assert open_runs(page) == ["q29-new-0"]
     assert page.evaluate("CSS.highlights.get('found').size") == 1
     page.go_back()
+    wait_until_closed(page)
     assert (open_runs(page), chips(page)) == ([], ["q12-new-0", "q29-new-0"])
     page.go_forward()
-    assert open_runs(page) == ["q29-new-0"]
+    expect(page.locator("dialog[open] .run")).to_have_attribute("data-run", "q29-new-0")
     other = questions()
     other.goto(sent)
     other.get_by_role("button", name="Close").click()
+    wait_until_closed(other)
     other.get_by_role("button", name="Clear the filters").click()
     expect(other.get_by_label("search the transcripts")).to_have_value("")
     assert len(chips(other)) == 40
@@ -207,7 +217,7 @@ def test_printing_loses_nothing(questions):
     text = pdf_text(page.pdf())
     assert [n for n in range(30) if text.count(f"q{n:02}") != 3] == []  # In the table of cases, and twice in the grid.
     assert "runs.median('length') > 100.2" in text
-    assert page.locator(".verdict details[open]").count() == 0
+    expect(page.locator(".verdict details[open]")).to_have_count(0)
     page.locator(".chip[data-run=q00-old-0]").click()
     text = pdf_text(page.pdf())
     assert re.findall(r"Line (\d+) of", text) == [str(n) for n in range(120)]
@@ -229,7 +239,7 @@ def test_two_studies_keep_their_own_claims_and_open_the_same_case(decided, visit
     assert menu.bounding_box()["width"] > 250
     page.locator("[data-section=cases]").get_by_role("button", name="q03").click()
     assert open_runs(page) == ["q03-old-0"] * 2
-    assert f"with={second}%2Fq03-old-0" in page.url
+    expect(page).to_have_url(re.compile(re.escape(f"with={second}%2Fq03-old-0")))
     assert overflow(page) == 0
 
 

@@ -44,6 +44,7 @@ def test_cases_addresses_search_and_back(firefox, decided):
     assert firefox.texts("button.case")[:3] == decisions.WORSE
     firefox.click("button.case")
     firefox.click("[data-key=Next]")
+    firefox.wait_for("location.hash.includes('run=q12-old-0')")
     firefox.command("reload", wait="complete")
     assert firefox.evaluate(OPEN_RUNS) == ["q12-old-0", "q12-new-0"]
     assert firefox.evaluate("CSS.highlights.get('found').size") == 1
@@ -57,6 +58,7 @@ def test_markdown_and_printing(firefox, decided):
     text = pdf_text(firefox.pdf())
     assert [n for n in range(30) if text.count(f"q{n:02}") != 3] == []
     firefox.click(".chip")
+    firefox.wait_for("document.querySelector('dialog').open")
     assert firefox.texts("dialog li li em") == ["inner"]
     assert firefox.evaluate(FITS)
     assert re.findall(r"Line (\d+) of", pdf_text(firefox.pdf())) == [str(n) for n in range(120)]

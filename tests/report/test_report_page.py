@@ -151,9 +151,10 @@ def test_the_policy_lets_nothing_else_run_or_load(live, visit):
     policy = page.locator("meta[http-equiv]").get_attribute("content")
     assert policy.startswith("default-src 'none'; script-src 'sha256-")
     assert "unsafe" not in policy
-    page.evaluate(
-        "document.body.append(Object.assign(document.createElement('style'), {textContent: 'h1{display:none}'}))"
-    )
+    with page.expect_console_message():
+        page.evaluate(
+            "document.body.append(Object.assign(document.createElement('style'), {textContent: 'h1{display:none}'}))"
+        )
     expect(page.locator("h1")).to_be_visible()
     assert "Content Security Policy" in page.problems.pop()
 

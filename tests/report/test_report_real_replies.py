@@ -50,6 +50,7 @@ def test_every_providers_transcript_is_whole_on_a_phone_and_on_paper(folder, vis
             assert transcript.locator(".conversation").count() == 1, run.label
     page.evaluate("location.hash = 'run=thinking_stream-0'")
     reply = page.locator("dialog [data-run=thinking_stream-0] .markdown")
+    reply.wait_for()
     assert reply.locator("strong").count() > 0 < reply.locator("li").count()
     assert "**" not in reply.text_content()
     printed = letters(pdf_text(page.pdf()))

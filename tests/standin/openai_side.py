@@ -98,7 +98,7 @@ class OpenAISide:
         if broken_stream:
             return _respond(stream[0] + (_stream_error(chat) if fault == "stream_error" else ""))
         self._sell(body, said, model, reply)
-        await api._think(api.latency)
+        await api._think(body)
         return hang_up(request) if fault else _respond("".join(stream) if body.get("stream") else reply)
 
     async def _count_tokens(self, request: web.Request) -> web.Response:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pytest
 
 _ATTEMPT = web.RequestKey("attempt", int) if hasattr(web, "RequestKey") else "attempt"  # New in aiohttp 3.14.
+HOLD_SECONDS = 60
 _STREAM = "text/event-stream; charset=utf-8"
 _WITHOUT_STREAM: dict[str | None, str] = {"stream_error": "overloaded", "stream_cut": "drop"}
 
@@ -41,6 +43,8 @@ class StandIn(Batching):
         "unknown_model". n counts attempts from 0, warmings included."""
         self.on_request: Callable[[Json], object] = lambda body: None
         """Called when an ordinary call has been billed, before its reply is sent."""
+        self.hold_while: Callable[[Json], object] = lambda body: False
+        """An ordinary call's reply waits while this is true. After HOLD_SECONDS the hold ends, and fails the test."""
         self.max_in_flight: int | None = None
         self.request_limit: RequestLimit | None = None
         self.attempts = 0
@@ -72,6 +76,21 @@ class StandIn(Batching):
     def __exit__(self, *exception: object) -> None:
         self._loop.call_soon_threadsafe(self._stopped.set)
         self._thread.join()
+
+    def hold_until_in_flight(self, count: int) -> None:
+        """Send no reply until `count` calls have been in flight together, however slow the machine is."""
+        self.hold_while = lambda body: self.peak_in_flight < count
+
+    def wait_until_idle(self) -> None:
+        """Wait until every client has gone, and all that it had sent has been billed."""
+
+        async def idle() -> None:
+            turns = 0
+            while turns < 5:  # A connection that is waiting to be accepted shows only after some turns of the loop.
+                await asyncio.sleep(0.001)
+                turns = 0 if self.in_flight or (self._runner.server and self._runner.server.connections) else turns + 1
+
+        asyncio.run_coroutine_threadsafe(idle(), self._loop).result(HOLD_SECONDS)
 
     def verbatim(self, status: int, body: Json | str) -> None:
         """Queue a reply, or the text of a stream, to be served untouched and unbilled, whatever model is asked for."""
@@ -110,7 +129,7 @@ class StandIn(Batching):
 
         app = web.Application(middlewares=[refusals], client_max_size=2**29)
         app.add_routes(self.routes)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
+        runner = self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         await runner.setup()
         await web.SockSite(runner, listener, backlog=4096).start()
         await self._stopped.wait()
@@ -169,15 +188,21 @@ class StandIn(Batching):
         message, begin = self.sell(body, model, prompt)
         if not warming:
             self.on_request(body)
-        await self._think(self.latency / 10 if warming else self.latency)
+        await self._think(body, warming)
         begin()
         if fault:
             return hang_up(request)
         return respond(as_stream(events(message)), content_type=_STREAM) if body.get("stream") else respond(message)
 
-    async def _think(self, seconds: float) -> None:
+    async def _think(self, body: Json, warming: bool = False) -> None:
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
+        seconds, deadline = self.latency / 10 if warming else self.latency, time.monotonic() + HOLD_SECONDS
+        while not warming and self.hold_while(body):
+            await asyncio.sleep(0.005)
+            if time.monotonic() > deadline:
+                self.crashes.append(AssertionError("What the stand-in held its replies for never came about."))
+                self.hold_while = lambda body: False
         if seconds:
             await asyncio.sleep(seconds)
         self.in_flight -= 1
