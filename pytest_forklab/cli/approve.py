@@ -3,7 +3,7 @@
 A trial asks for this with recorder.save(name, text, approval=True). An answer goes into the study's approvals.jsonl
 with who and when, and holds for that exact text: edit the file and it waits again. A later answer replaces an earlier.
 
-  forklab approve                    list what waits below ./records; at a terminal, show each file and ask
+  forklab approve                    list what waits in the records; at a terminal, show each file and ask
   forklab approve FILE --yes         approve one file; FILE may be left out when only one waits, fakes aside
   forklab approve FILE --not-yet --note "Step 3 is out of date."
   forklab approve STUDY --check      for CI: exit with 1 unless every file has a yes
@@ -21,6 +21,7 @@ from ..errors import ForklabError, printable
 from ..records.approvals import approvals, record_answer
 from ..records.call import Json
 from ..records.study import Study, find_studies
+from .studies import records_folder
 
 Found = list[tuple[Study, Json]]
 WORDS = {"pending": "waiting", "yes": "yes", "not_yet": "not yet"}
@@ -28,7 +29,7 @@ REPLIES = {"y": "yes", "yes": "yes", "n": "not_yet", "no": "not_yet", "not yet":
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", nargs="?", type=Path, default=Path("records"), help="a file, a study or a folder")
+    parser.add_argument("path", nargs="?", type=Path, help="a file, a study or a folder")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--yes", dest="answer", action="store_const", const="yes", help="approve the file")
     action.add_argument("--not-yet", dest="answer", action="store_const", const="not_yet", help="hold it back")
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    args.path = args.path or records_folder()
     found = _find(args.path)
     if args.answer:
         study, file = _only(found, args.path)

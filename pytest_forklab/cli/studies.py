@@ -24,11 +24,13 @@ def study_named(name: str) -> Study:
 
 
 def records_folder() -> Path:
-    """`records` if it is here, or else where pytest's settings for this folder keep the studies."""
+    """Where pytest's settings for this folder keep the studies. If they name no place, `records` here comes first."""
     settings = settings_file(Path.cwd())
-    if Path("records").is_dir() or not settings:
+    if not settings:
         return Path("records")
     named = re.search(
         r"""^forklab_records *[=:] *["']?([^"'\n]+)""", settings.read_text("utf-8", errors="replace"), re.MULTILINE
     )
+    if not named and Path("records").is_dir():
+        return Path("records")
     return Path(os.path.relpath(settings.parent / (named[1].strip() if named else "records")))

@@ -62,6 +62,14 @@ def test_it_lists_what_waits_and_says_which_study_is_fake(approve):
     assert (states(real), states(fake)) == (["yes"], ["pending"])
 
 
+def test_it_looks_where_the_settings_keep_the_studies(approve):
+    make_study()
+    Path("records").rename("studies")
+    Path("records").mkdir()
+    Path("pytest.ini").write_text("[pytest]\nforklab_records = studies\n")
+    assert "waiting  studies/memos/real/files/0/memo.md" in approve()[1]
+
+
 def test_an_answer_is_recorded_with_who_and_when_and_a_later_one_replaces_it(approve):
     study = make_study()
     assert approve("--not-yet", "--note", "Too long.")[0] == 0
