@@ -6,13 +6,14 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 from ..calls.log import CallLog
 from ..calls.threads import LATE, is_late
 from ..errors import ForklabError
 from ..records.call import Json
 from ..records.files import as_json
+from .source_digest import source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,7 +27,7 @@ def recorded(function: Any = None, *, fake: Callable[..., Any] | None = None) ->
 
     The call's value, its model calls and its changes under `tmp_path` are stored, and given back on replay and resume.
     The value is always given as JSON holds it: a tuple as a list, a pydantic instance as a dict. Outside a trial the
-    function runs as if it were not wrapped.
+    function runs as if it were not wrapped. After an edit to its source, a study that holds its steps buys no more.
 
     `function` may be sync or async, and a tool or called by the trial. Calls are told apart by its name, their
     arguments and their order. `fake` takes the same arguments, and stands in for it in a fake study and in a plan.
@@ -39,25 +40,37 @@ def recorded(function: Any = None, *, fake: Callable[..., Any] | None = None) ->
         stand_in = fake and (lambda *args, **kwargs: fake(*args[len(function.args) :], **_without(kwargs, function)))
         return partial(recorded(function.func, fake=stand_in), *function.args, **function.keywords)
     name = getattr(function, "__name__", type(function).__name__)
+    digest = source_digest(function)
 
-    def chosen(log: CallLog) -> Callable[..., Any]:
-        return cast(Callable[..., Any], fake if fake and log.source.is_fake else function)
+    def chosen(log: CallLog) -> tuple[Callable[..., Any], str | None]:
+        """What is to run, and the digest of its source unless it is the fake."""
+        if fake and log.source.is_fake:
+            return fake, None
+        if log.source.needs_fakes:
+            log.refuse(
+                f"The recorded function {name} has no fake=, so it would really run in each of the up to 200 studies "
+                "that a plan simulates. Give it one, or pass --run-recorded if running it does no harm.",
+                "no_fake",
+            )
+        return function, digest
 
     @wraps(function, updated=())
     def run(*args: Any, **kwargs: Any) -> Any:
         if not (log := _current_log()):
             return function(*args, **kwargs)
-        return log.step(name, _arguments(function, args, kwargs), partial(chosen(log), *args, **kwargs))
+        to_run, code = chosen(log)
+        return log.step(name, _arguments(function, args, kwargs), partial(to_run, *args, **kwargs), code)
 
     @wraps(function, updated=())
     async def run_async(*args: Any, **kwargs: Any) -> Any:
         if not (log := _current_log()):
             return await function(*args, **kwargs)
-        step = log.find_step(name, _arguments(function, args, kwargs))
+        to_run, code = chosen(log)
+        step = log.find_step(name, _arguments(function, args, kwargs), code)
         if not step.recorded:
             await asyncio.to_thread(log.begin_step, step)
             with log.running(step):
-                value = chosen(log)(*args, **kwargs)
+                value = to_run(*args, **kwargs)
                 step.value = await value if inspect.isawaitable(value) else value
         return log.value_of(step)
 

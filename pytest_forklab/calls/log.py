@@ -56,6 +56,8 @@ class CallLog:
         self.recording, self.masks = recording or Recording(), masks or Masks()
         self.effects = Effects()
         self.tools: dict[str, Json] = {}
+        self.edited_steps: dict[str, list[str]] = {}
+        """For each step that was recorded with other source: its function's name, and an id of that edit."""
         self.workspace: Workspace | None = None
         self.scorer: str | None = None
         self.stop: Stop | None = None
@@ -155,9 +157,9 @@ class CallLog:
                 counts.setdefault("first_error", self.masks.hide(str(result["content"]))[:300])
         return result
 
-    def step(self, name: str, arguments: Json, function: Callable[[], object]) -> Any:
+    def step(self, name: str, arguments: Json, function: Callable[[], object], code: str | None = None) -> Any:
         """The JSON value of `function`, which runs only if the records lack this step."""
-        step = self.find_step(name, arguments)
+        step = self.find_step(name, arguments, code)
         if not step.recorded:
             self.begin_step(step)
             with self.running(step):
@@ -181,13 +183,17 @@ class CallLog:
             self._store_step(step, Blobs())
         return self.value_of(step)  # type: ignore[no-any-return]
 
-    def find_step(self, name: str, arguments: Json) -> Step:
+    def find_step(self, name: str, arguments: Json, code: str | None = None) -> Step:
+        """`code` is the digest of the source of the step's function."""
         parent, arguments = self._step(), self.masks.hide(arguments)
         caller = self._caller("step", parent) | {"name": name, "scorer": self.scorer}
         key = short_hash(canonical([name, self.scorer, arguments, *place_of(caller)]))
         with self._changed:
             line_id, recorded = self._look_up(key, caller, arguments)
-        return Step(recorded or caller | {"id": line_id, "arguments": arguments}, parent, recorded=bool(recorded))
+        if recorded and code and recorded.get("code", code) != code:
+            self.edited_steps[recorded["id"]] = [name, short_hash(recorded["code"] + code)[:8]]
+        new = caller | {"id": line_id, "arguments": arguments} | ({"code": code} if code else {})
+        return Step(recorded or new, parent, recorded=bool(recorded))
 
     def begin_step(self, step: Step) -> None:
         """Raises Stop unless a step that is not recorded may run now."""

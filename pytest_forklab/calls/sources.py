@@ -42,6 +42,8 @@ class CallSource:
 
     is_live = False
     is_fake = False
+    needs_fakes = False
+    """Whether a recorded function that has no fake is refused."""
     overlaps = False
     """Whether waiting for several calls at once saves time."""
 

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "forklab plan [options] [pytest arguments]"
     parser.set_defaults(pytest_args=[])
     parser.add_argument("--register", action="store_true", help="write plan.json now, ahead of the first paid call")
+    parser.add_argument("--run-recorded", action="store_true", help="really run recorded functions that lack a fake")
     parser.add_argument("--json", action="store_true", help="print the plans as JSON")
     parser.add_argument("--studies", type=count, default=200, metavar="N", help="studies to judge (default: 200)")
     parser.add_argument(
@@ -40,7 +41,13 @@ def run(args: argparse.Namespace) -> int:
     from ..planning.text import describe
 
     with _Status() as status, redirect_stdout(io.StringIO()) as said:
-        planner = Planner(register=args.register, studies=args.studies, pool=args.pool, tell=status.show)
+        planner = Planner(
+            register=args.register,
+            studies=args.studies,
+            pool=args.pool,
+            run_recorded=args.run_recorded,
+            tell=status.show,
+        )
         quiet = ["--collect-only", "-qqq", "--junitxml=", "--capture=no", "-p", "no:cacheprovider"]
         # This process has imported the package already, which pytest would warn of.
         quiet += ["-W", "ignore::pytest.PytestAssertRewriteWarning"]

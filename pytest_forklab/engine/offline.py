@@ -28,9 +28,13 @@ def _queue_fakes(scheduler: Scheduler) -> None:
     """Run the selected runs on a fake. The first few that bring a new level are also replayed from their records."""
     seen: set[object] = set()
     replayed: dict[str, int] = {}
+    without_fake: set[str] = set()
 
     def then(task: Task, result: Result) -> None:
         task.study.store(result.lines, result.blobs)
+        for step in sorted({line["name"] for line in result.lines if "code" in line} - without_fake):
+            without_fake.add(step)
+            scheduler.reporter.tell(f"The recorded function {step} has no fake=, so it really runs.")
         if result.run:
             result.run.load_calls = None
             task.study.set_run(result.run, result.texts)

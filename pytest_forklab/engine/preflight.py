@@ -1,8 +1,11 @@
 """The checks that keep a study to one version of its trial."""
 
 import time
+from collections import defaultdict
 
+from ..records.open_study import OpenStudy
 from ..records.run import Run
+from .edited_steps import EditedSteps
 from .jobs import Result, Task
 from .replay_checks import check_alone
 from .scheduler import Override, Scheduler
@@ -24,6 +27,7 @@ class Preflight:
         self._changed: list[Task] = []
         self._began = time.monotonic()
         self._edited: dict[Task, Run] = {}
+        self._edited_steps = defaultdict[OpenStudy, EditedSteps](lambda: EditedSteps(scheduler.settings.harmless_edits))
 
     def queue(self) -> None:
         finished, begun = [], []
@@ -41,6 +45,13 @@ class Preflight:
 
     def refuse_edits(self) -> None:
         """Once the queue is done: if any run differs from its records, block, and say what a new study would buy."""
+        for study, edits in self._edited_steps.items():
+            if edits:
+                self._scheduler.reporter.tell(f"{study.name}: its recorded runs are of an earlier version of its code.")
+                self.unchecked[study.name] = (
+                    f"{edits.finding} A study never mixes two versions of a tool. Undo the edit, or buy what changed "
+                    f"as a new study:\n  {self._command_to_reuse(study)}\n{edits.way_out}"
+                )
         if not self._edited:
             return
         task, run = next(iter(self._edited.items()))
@@ -50,13 +61,18 @@ class Preflight:
         count = sum(one in self._edited or not study.is_finished(one.slot.id) for one in tasks)
         # Runs of cells that the design no longer has may stand in for some of the new ones.
         most = "at most " * bool(study.journal.runs - {slot.id for slot in study.design})
-        among_others = any(one.study is not study for one in scheduler.tasks)
-        command = scheduler.settings.command_to_reuse(study.folder, alone=among_others)
+        command = self._command_to_reuse(study)
         way_out = f"buy only what changed, {most}{count} of {len(study.design)} runs, as a new study:\n  {command}"
         scheduler.block(why_edited(task, run, way_out))
 
+    def _command_to_reuse(self, study: OpenStudy) -> str:
+        among_others = any(task.study is not study for task in self._scheduler.tasks)
+        return self._scheduler.settings.command_to_reuse(study.folder, alone=among_others)
+
     def _then(self, task: Task, result: Result) -> None:
         scheduler, study, run = self._scheduler, task.study, result.run
+        if result.edited_steps:
+            self._edited_steps[study].add(result)
         recorded = study.runs[task.slot.id] if study.is_finished(task.slot.id) else None
         if run is None:
             if recorded:

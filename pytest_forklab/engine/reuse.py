@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -22,6 +22,7 @@ from ..records.journal import Origin
 from ..records.open_study import OpenStudy
 from ..records.reuse import Source, factor_names, renamed
 from ..records.study import Study
+from .edited_steps import EditedSteps
 from .jobs import Job, Result, Task
 from .scheduler import Scheduler
 from .settings import Mode
@@ -58,6 +59,7 @@ class Reuse:
         )
         self._used = self._samples_in_use()
         self._offers: list[_Offer] = []
+        self._edits = EditedSteps(scheduler.settings.harmless_edits)
         self._openings: dict[Task, str] = {}
         self._found: dict[Task, tuple[_Offer, Result]] = {}
 
@@ -76,7 +78,8 @@ class Reuse:
         sources = self.sources or ([self.other] if self.other and self._openings else [])
         whole, names = len(self.completed), " and ".join(source.folder.name for source in sources)
         begun = f", and the start of {rest} more" if (rest := len(self._found) - whole) else ""
-        return f"{self.study.name}: {whole} runs are reused from {names}{begun}." if sources else None
+        edits = f" {self._edits.finding} {self._edits.way_out}" if self._edits else ""
+        return f"{self.study.name}: {whole} runs are reused from {names}{begun}.{edits}" if sources else None
 
     def queue_probes(self, tasks: Iterable[Task]) -> None:
         """Replay each run that has no records on the earlier run of its cell, or else up to its first request."""
@@ -164,10 +167,14 @@ class Reuse:
             self._used |= offer.samples
         return is_free
 
-    def _queue(self, task: Task, offer: _Offer | None) -> None:
-        self._scheduler.add([task], Mode.REPLAY, partial(self._replayed, offer), partial(_fill, offer, task))
+    def _queue(self, task: Task, offer: _Offer | None, redo: Sequence[str] = ()) -> None:
+        then, fill = partial(self._replayed, offer, redo), partial(_fill, offer, redo, task)
+        self._scheduler.add([task], Mode.REPLAY, then, fill)
 
-    def _replayed(self, offer: _Offer | None, task: Task, result: Result) -> None:
+    def _replayed(self, offer: _Offer | None, redo: Sequence[str], task: Task, result: Result) -> None:
+        if edited := self._edits.add(result):
+            self._queue(task, offer, [*redo, *edited])
+            return
         if offer and result.taken:
             self._found[task] = offer, result
             return
@@ -177,8 +184,8 @@ class Reuse:
             self._openings[task] = result.opening
 
 
-def _fill(offer: _Offer | None, task: Task, job: Job) -> None:
-    job.tries_records = True
+def _fill(offer: _Offer | None, redo: Sequence[str], task: Task, job: Job) -> None:
+    job.tries_records, job.redo = True, list(redo)
     if offer:
         source = offer.source
         job.lines = source.lines_of(offer.run)

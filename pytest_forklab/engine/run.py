@@ -66,6 +66,7 @@ class RunContext:
         if job.mode == Mode.FAKE:
             seed, steady = dumps([job.seed, experiment.name, slot.id]), recording.without_ignored
             source = FakeSource(fake_named(experiment, job.fake)[1], seed, steady if experiment.ignore else None)
+            source.needs_fakes = job.needs_fakes
         elif job.mode == Mode.LIVE and ask:
             source = LiveSource(ask, batch=job.batch)
         masks = Masks([*job.secrets, *secrets_in(os.environ)])
@@ -108,6 +109,7 @@ class RunContext:
             log.keep_failed_steps()
         run = self._run(error)
         self.result.run, self.result.left_records = run, bool(log.recording.awaited())
+        self.result.edited_steps = log.edited_steps
         if self.job.tries_records:
             self.result.taken, self.result.opening = log.recording.taken(), log.opening()
         self.result.texts = {file["path"]: log.effects.saved[name]["text"] for name, file in run.files.items()}

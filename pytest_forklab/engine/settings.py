@@ -36,6 +36,7 @@ class Settings:
     stop_early: bool
     cache: bool
     moved: bool
+    harmless_edits: list[str]
     arguments: list[str]
     """pytest's, as they were typed."""
 

@@ -39,7 +39,10 @@ POOL_SECONDS, SMALLEST_POOL, LARGEST_POOL = 3.0, 4, 200
 class Planner:
     """pytest runs with --collect-only, so nothing can reach the gateway. `plans` or `error` is the result."""
 
-    def __init__(self, *, register: bool, studies: int, pool: int | None, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, *, register: bool, studies: int, pool: int | None, run_recorded: bool, tell: Callable[[str], None]
+    ) -> None:
+        self._run_recorded = run_recorded
         self.plans: list[Json] = []
         self.error: Exception | None = None
         self._register, self._draws, self._pool, self._tell = register, studies, pool, tell
@@ -133,7 +136,10 @@ class Planner:
         experiment, options = collected.experiment, self._forklab.options
         for slot_id in collected.trials:
             job = Job(experiment.name, slot_id, Mode.FAKE, options.model_of(experiment), fake, options.seed + number)
+            job.needs_fakes = not self._run_recorded
             result = self._forklab.trials.execute(job)
+            if result.run and result.run.cause == "no_fake":
+                raise ForklabError(result.run.detail)
             if result.run and result.run.is_finished:
                 result.run.load_calls = partial(_calls_of, result.lines)
                 self._pools.add(experiment, fake, result.run)

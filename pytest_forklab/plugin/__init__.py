@@ -56,6 +56,7 @@ OPTIONS = {
     "batch": (None, "buy through the Message Batches API: half the price, and up to a day for each turn"),
     "stop_early": (None, "buy in waves, and stop once no remaining run could change a verdict"),
     "moved": (None, "the server that a study was bought from has only moved to another address"),
+    "harmless_edit": ("ID,...", "these edits to recorded functions change nothing that they do"),
     "spawn": (None, "start each lane as a new process, as on Windows and macOS, instead of forking it"),
     "no_cache": (None, "add no prompt caching to requests"),
 }

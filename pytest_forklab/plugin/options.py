@@ -63,6 +63,7 @@ class Options(Settings):
         self.stop_early = self.mode == Mode.LIVE and not self.pilot and bool(self._get("stop_early"))
         self.root, self.moved, self.spawn = config.rootpath, bool(self._flag("moved")), bool(self._get("spawn"))
         self.providers = known_providers(os.environ, config.getini("forklab_endpoints"))
+        self.harmless_edits = re.findall(r"\w+", self._get("harmless_edit") or "")
         self.cache = not self._get("no_cache")
         self.arguments = list(map(str, config.invocation_params.args))
         self.reuse: str | None = self._get("reuse") if self.mode == Mode.LIVE and not self.pilot else None

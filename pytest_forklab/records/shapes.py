@@ -91,6 +91,7 @@ SHAPES: dict[str, Any] = {
         "id": str,
         "name": str,
         "arguments": object,
+        "code?": str,
         "scorer": _TEXT,
         "calls": [str],
         "seconds": float,
