@@ -8,6 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+Heights = tuple[tuple[float, int], ...]
+"""A sample's distinct heights over its floor, from 0 upwards, each with its count. The floor counts once more."""
+
+_MOST_POINTS = 200
+
 
 def bounded_mean_low(values: Sequence[float], floor: float, alpha: float) -> float:
     """Gaffke's bound for the mean of values that cannot be under `floor`. On 0 and 1 it is Clopper and Pearson's.
@@ -15,11 +20,63 @@ def bounded_mean_low(values: Sequence[float], floor: float, alpha: float) -> flo
     It is the alpha quantile of a randomly weighted mean (uniform Dirichlet weights) of the values and one more at the
     floor. It never falls when a value rises, and never rises when a value at the floor is added.
     """
-    counts = Counter([max(value - floor, 0.0) for value in values])
-    counts[0.0] += 1
-    heights = tuple(sorted(counts.items()))
+    heights = heights_of(values, floor)
     quantile = _weighted_quantile if len(heights) > 64 else _cached_quantile
     return floor + quantile(heights, alpha)
+
+
+def heights_of(values: Sequence[float], floor: float) -> Heights:
+    return tuple(sorted(Counter([0.0, *(max(value - floor, 0.0) for value in values)]).items()))
+
+
+class WeightedMean:
+    """The distribution of the mean of `heights` under uniform Dirichlet weights, as a share of the highest."""
+
+    def __init__(self, heights: Heights) -> None:
+        import numpy as np
+
+        points, self._counts = np.array(heights, dtype=float).T
+        self._points, size = points / points[-1], self._counts.sum()
+        self.centre = float(self._counts @ self._points / size)
+        self.spread = math.sqrt(self._counts @ (self._points - self.centre) ** 2 / size / (size + 1))
+        if len(heights) > _MOST_POINTS:
+            # Points that lie within an eighth of a deviation act as two, with the same count, mean and variance.
+            group = np.unique(self._points // (self.spread * math.sqrt(size) / 8), return_inverse=True)[1]
+            counts = np.bincount(group, self._counts)
+            means = np.bincount(group, self._counts * self._points) / counts
+            apart = np.sqrt(np.bincount(group, self._counts * (self._points - means[group]) ** 2) / counts)
+            self._points, self._counts = np.concatenate([means - apart, means + apart]), np.tile(counts / 2, 2)
+
+    def score(self, level: float) -> float:
+        """The chance that it is under `level`, as a normal score."""
+        from scipy.special import ndtri
+
+        density = 14
+        while (chance := self._chance_under(level, density)) is None:
+            density *= 2
+        return float(ndtri(min(max(chance, 1e-15), 1 - 1e-15)))
+
+    def _chance_under(self, level: float, density: int) -> float | None:
+        """It is under `level` when a sum of exponentials times `slopes` is negative, and Imhof's integral gives that.
+
+        The midpoint rule on u = 2 sinh(v) converges geometrically, once it has a `density` of nodes that follows the
+        integrand's oscillation. None if it has not, as with one far value among a thousand that are nearly equal.
+        """
+        import numpy as np
+
+        counts, slopes = self._counts, self._points - level
+        slopes /= math.sqrt(counts @ slopes**2)
+        total = 0.0
+        for first in range(0, 28 * density, 32):
+            nodes = (np.arange(first, first + 32) + 0.5) / density
+            scaled = np.outer(slopes, 2 * np.sinh(nodes))
+            phase, damping = counts @ np.arctan(scaled), np.exp(-0.5 * (counts @ np.log1p(scaled**2)))
+            if (abs(phase[1:] - phase[:-1])[damping[1:] > 1e-12] > 4).any():
+                return None
+            total += (np.sin(phase) * damping / np.tanh(nodes)).sum() / density
+            if damping[-1] < 1e-12:
+                break
+        return 0.5 - total / math.pi
 
 
 def median_low(values: Sequence[float], alpha: float) -> float:
@@ -57,40 +114,19 @@ def _median_rank(count: int, alpha: float) -> int:
     return bisect_right(range(count), alpha, key=lambda below: float(bdtr(below, count, 0.5)))
 
 
-def _weighted_quantile(heights: tuple[tuple[float, int], ...], alpha: float) -> float:
-    """`heights` are distinct values from 0 upwards, each with its count."""
+def _weighted_quantile(heights: Heights, alpha: float) -> float:
     top, at_top = heights[-1]
     if not top or heights[:-1] == ((0.0, 1),):  # None or all at the top: a best case, which is asked for before buying.
         return top * math.pow(alpha, 1 / at_top)
 
-    import numpy as np
     from scipy.special import betaincinv, ndtri
 
     if len(heights) == 2:
         return top * float(betaincinv(at_top, heights[0][1], alpha))
-    points, counts = np.array(heights, dtype=float).T
-    points = points / top
-
-    def excess(level: float) -> float:
-        # The weighted mean is under `level` when a sum of exponentials times `slopes` is negative. Imhof's integral
-        # gives that chance; the midpoint rule on u = 2 sinh(v) converges geometrically.
-        slopes = points - level
-        slopes /= math.sqrt(counts @ slopes**2)
-        total = 0.0
-        for first in range(0, 384, 32):
-            nodes = (np.arange(first, first + 32) + 0.5) / 14
-            scaled = np.outer(slopes, 2 * np.sinh(nodes))
-            damping = np.exp(-0.5 * (counts @ np.log1p(scaled**2)))
-            total += (np.sin(counts @ np.arctan(scaled)) * damping / np.tanh(nodes)).sum() / 14
-            if damping[-1] < 1e-12:
-                break
-        return float(ndtri(min(max(0.5 - total / math.pi, 1e-15), 1 - 1e-15)) - ndtri(alpha))
-
-    size = counts.sum()
-    centre = float(counts @ points / size)
-    spread = math.sqrt(counts @ (points - centre) ** 2 / size / (size + 1))
+    weighted, wanted = WeightedMean(heights), float(ndtri(alpha))
     # The weighted mean has a log-concave density, so the chance of k deviations below the centre is under e**(1 - k).
-    return top * _root(excess, max(0.0, centre - (1 - math.log(alpha)) * spread), centre + spread)
+    lowest = max(0.0, weighted.centre - (1 - math.log(alpha)) * weighted.spread)
+    return top * _root(lambda level: weighted.score(level) - wanted, lowest, weighted.centre + weighted.spread)
 
 
 _cached_quantile = lru_cache(maxsize=8192)(_weighted_quantile)

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 from ..design import shuffled
 from .interval import Interval, Method
 from .layout import cluster_key
-from .rates import seeded_draws
 from .term import Side
 
 
@@ -117,7 +116,8 @@ class CheckedMethod(Method):
 def _quantile(sides: tuple[_Evidence, ...], alpha: float) -> float:
     import numpy as np
 
-    rng, draws = seeded_draws(alpha)
+    # numpy never changes this stream, so results replay. The draws are enough for the alpha quantile.
+    rng, draws = np.random.RandomState(0), min(max(20_000, round(200 / alpha)), 1_000_000)
     total = np.zeros(draws)
     for side in sides:
         u, v = (rng.beta(a, b + 1, draws) if a else np.zeros(draws) for a, b in (side.among_yes, side.among_no))

@@ -6,7 +6,7 @@ import math
 import operator
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from ..errors import ForklabError
 from .cells import Matched, match
@@ -117,18 +117,18 @@ class Estimate:
             checks = [Check(side) for side in sides]
             value = sum(check.weight * check.value for check in checks)
             return CheckedMethod(replace(layout, value=value), "checked", checks=checks)
-        version = max(side.selection.format for side in sides)
-        if layout.paired_on is not None or any(term.statistic != "rate" for term in self.terms):
-            return Method(layout, "bounded" if math.isfinite(self.limits.low) else "t", format=version)
-        binary = all(map(is_binary, sides))
-        if len(sides) == 1 or not layout.independent or version == 1:
-            return Method(layout, "rate" if binary else "bounded", format=version)
-        if not binary:
-            return Method(layout, "bounded", "melded Gaffke")
+        if not math.isfinite(self.limits.low):
+            return Method(layout, "t")
+        binary = layout.paired_on is None and all(side.term.statistic == "rate" and is_binary(side) for side in sides)
+        kind: Literal["rate", "bounded"] = "rate" if binary else "bounded"
+        if len(layout.samples) == 1 or not layout.independent:
+            return Method(layout, kind)
+        if all(side.selection.format == 1 for side in sides):
+            return Method(layout, kind, "Newcombe")
         # With `having`, the number of runs is not known until none is missing, and Chan and Zhang's bound needs it.
         small = all(len(side.slots) <= MOST_ENUMERATED and not side.selection.having for side in sides)
         even = len(sides) == 2 and abs(self.terms[0].weight) == abs(self.terms[1].weight)
-        return Method(layout, "rate", "Chan-Zhang" if small and even else "melded Clopper-Pearson")
+        return Method(layout, kind, "Chan-Zhang" if binary and small and even else "melded")
 
     @property
     def limits(self) -> Interval:

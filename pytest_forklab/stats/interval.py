@@ -12,10 +12,8 @@ from typing import Literal, NamedTuple
 
 from .bounds import bounded_mean_low, mean, median_low, t_low
 from .layout import Layout
-from .rates import chan_zhang_low, melded_low, melded_shares_low
-
-# In this share of an estimate's range, Newcombe's bound is too high, and alpha is split between the samples instead.
-_NEAR_THE_FLOOR = 0.4
+from .melding import melded_low
+from .rates import chan_zhang_low
 
 
 class Interval(NamedTuple):
@@ -27,39 +25,35 @@ class Interval(NamedTuple):
 class Method:
     """The way to bound one layout.
 
-    `several_rates` names the method for independent samples of rates, where Newcombe's formula errs at extreme bars.
-    A study of `format` 1 was registered with that formula throughout, and keeps it.
+    `combined` names the method for several independent bounded samples. A study of format 1 was registered with
+    Newcombe's formula, which errs at extreme bars and small alphas, and keeps it.
     """
 
     layout: Layout
     kind: Literal["rate", "bounded", "t", "median", "checked"]
-    several_rates: Literal["Chan-Zhang", "melded Clopper-Pearson", "melded Gaffke"] | None = None
-    format: int = 2
+    combined: Literal["Chan-Zhang", "melded", "Newcombe"] | None = None
 
     @property
     def name(self) -> str:
         layout = self.layout
         several = len(layout.samples) > 1
-        if self.several_rates:
-            return self.several_rates
+        if self.combined == "Chan-Zhang":
+            return self.combined
         if self.kind == "median":
             name = "order statistics"
         elif self.kind == "t":
             name = "Welch t" if several and layout.independent else "t"
         else:
             name = "Clopper-Pearson" if self.kind == "rate" else "Gaffke"
-            name = f"Newcombe with {name} limits" if several and layout.independent else name
+            if self.combined:
+                return f"melded {name}" if self.combined == "melded" else f"Newcombe with {name} limits"
         if several and (self.kind == "median" or not layout.independent):
             return f"{name}, alpha split"
         return name if layout.paired_on is None else f"paired {name}"
 
     def at(self, alpha: float) -> Method:
         """The method to use at `alpha`. Far from the tail, Chan and Zhang's bound is much wider than it need be."""
-        return (
-            replace(self, several_rates="melded Clopper-Pearson")
-            if self.several_rates == "Chan-Zhang" and alpha > 0.2
-            else self
-        )
+        return replace(self, combined="melded") if self.combined == "Chan-Zhang" and alpha > 0.2 else self
 
     def interval(self, alpha: float) -> Interval:
         """The lowest lower bound and the highest upper bound of any filling."""
@@ -87,7 +81,7 @@ class Method:
         """The width of the interval if all the units of each sample scored the same."""
         if self.kind in ("t", "median"):
             return 0.0
-        if self.several_rates:
+        if self.combined in ("Chan-Zhang", "melded"):
             floors = [[sample.floor] * len(sample.units) for sample in self.layout.samples]
             ceilings = [[sample.ceiling] * len(sample.units) for sample in self.layout.samples]
             ends = (self._between(scores, scores, alpha) for scores in (floors, [floors[0], *ceilings[1:]]))
@@ -112,26 +106,17 @@ class Method:
             return -math.inf if -math.inf in lows else sum(lows)
         if self.kind == "t":
             return t_low(samples, alpha) if self.layout.independent else sum(t_low([one], share) for one in samples)
+        if self.combined == "melded":
+            return melded_low(samples, floors, alpha)
         floored = list(zip(samples, floors, strict=True))
-        if self.several_rates == "melded Gaffke":
-            return sum(floors) + melded_shares_low([[s - floor for s in scores] for scores, floor in floored], alpha)
-        if self.several_rates:
-            rates = tuple((sum(score > floor for score in scores), len(scores)) for scores, floor in floored)
-            widths = tuple(sample.ceiling - sample.floor for sample in self.layout.samples)
-            if self.several_rates != "Chan-Zhang":
-                return sum(floors) + melded_low(rates, widths, alpha)
-            first, (hits, runs) = rates
-            return sum(floors) + widths[0] + widths[0] * chan_zhang_low(first, (runs - hits, runs), alpha)
-        if len(samples) == 1 or not self.layout.independent:
-            return sum(bounded_mean_low(scores, floor, share) for scores, floor in floored)
-        # Newcombe: the distances from each mean to its own bound add in squares.
-        means = [mean(scores) if scores else floor for scores, floor in floored]
-        lows = [bounded_mean_low(scores, floor, alpha) for scores, floor in floored]
-        low = sum(means) - math.dist(means, lows)
-        width = sum(sample.ceiling - sample.floor for sample in self.layout.samples)
-        if self.format == 1 or low >= sum(floors) + _NEAR_THE_FLOOR * width:
-            return low
-        return min(low, sum(bounded_mean_low(scores, floor, share) for scores, floor in floored))
+        if self.combined == "Chan-Zhang":
+            first, (hits, runs) = ((sum(score > floor for score in scores), len(scores)) for scores, floor in floored)
+            width = self.layout.samples[0].ceiling - self.layout.samples[0].floor
+            return sum(floors) + width + width * chan_zhang_low(first, (runs - hits, runs), alpha)
+        if self.combined == "Newcombe":  # The distances from each mean to its own bound add in squares.
+            means = [mean(scores) if scores else floor for scores, floor in floored]
+            return sum(means) - math.dist(means, [bounded_mean_low(scores, floor, alpha) for scores, floor in floored])
+        return sum(bounded_mean_low(scores, floor, share) for scores, floor in floored)
 
 
 def _half_digit(number: float) -> float:

@@ -1,10 +1,8 @@
-"""Exact lower bounds for sums and differences of independent rates. Each rate is given as (hits, runs)."""
+"""The exact lower bound for a difference of two independent rates. Each rate is given as (hits, runs)."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Sequence
 from functools import lru_cache
 from statistics import NormalDist
 from typing import TYPE_CHECKING
@@ -19,7 +17,6 @@ Rate = tuple[int, int]
 MOST_ENUMERATED = 100
 _NUISANCE_RATES = 96
 _SMALLEST_STEP = 2.0**-15
-_GRID = 4096
 
 
 @lru_cache(maxsize=65536)
@@ -59,54 +56,6 @@ def chan_zhang_low(first: Rate, second: Rate, alpha: float) -> float:
         else:
             step /= 2
     return low
-
-
-@lru_cache(maxsize=65536)
-def melded_low(rates: Sequence[Rate], weights: Sequence[float], alpha: float) -> float:
-    """The bound for a sum of rates with positive weights: the alpha quantile of the sum of their Clopper-Pearson Betas.
-
-    See Fay, Proschan and Brittain, Biometrics 71, 2015. For a difference of 0 it is Fisher's exact test.
-    """
-    import numpy as np
-    from scipy.special import betainc, betaincinv
-
-    betas = [(hits, runs - hits + 1, weight) for (hits, runs), weight in zip(rates, weights, strict=True) if hits]
-    if not betas:
-        return 0.0
-    ends = [betaincinv(a, b, [alpha * 1e-7, 1 - alpha * 1e-7]) * weight for a, b, weight in betas]
-    width = sum(high - low for low, high in ends) / _GRID
-    size = _GRID + 4 * len(betas)
-    spectrum = np.ones(size // 2 + 1, dtype=complex)
-    for (a, b, weight), (low, high) in zip(betas, ends, strict=True):
-        below = betainc(a, b, np.minimum(np.arange(low, high + width, width) / weight, 1))
-        spectrum *= np.fft.rfft(np.diff(below), size)
-    below = np.cumsum(np.fft.irfft(spectrum, size))
-    # Each Beta's mass stands at the middle of its cell, and the running sum at the upper edge of the total's cell.
-    return float(
-        sum(low for low, _ in ends) + width * (np.interp(alpha, below, np.arange(size)) + (len(betas) + 1) / 2)
-    )
-
-
-def melded_shares_low(samples: Sequence[Sequence[float]], alpha: float) -> float:
-    """The same for units that each score a share of their runs, from 0 upwards: Gaffke's weighted means, drawn."""
-    import numpy as np
-
-    rng, draws = seeded_draws(alpha)
-    total = np.zeros(draws)
-    for sample in samples:
-        weights, weighted = np.zeros(draws), np.zeros(draws)
-        for share, count in sorted(Counter([0.0, *sample]).items()):
-            weight = rng.standard_gamma(count, draws)
-            weights, weighted = weights + weight, weighted + weight * share
-        total += weighted / weights
-    return float(np.quantile(total, alpha))
-
-
-def seeded_draws(alpha: float) -> tuple[np.random.RandomState, int]:
-    """A random stream, and enough draws for its alpha quantile. numpy never changes this stream, so results replay."""
-    import numpy as np
-
-    return np.random.RandomState(0), min(max(20_000, round(200 / alpha)), 1_000_000)
 
 
 def _scores(xs: NDArray[np.float64], n: int, ys: NDArray[np.float64], m: int, gap: float) -> NDArray[np.float64]:

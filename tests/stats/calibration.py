@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from random import Random
 
 from .cases import ALPHA, CASES, CONTROLS, Simulation, at_looks, design, gap_over
@@ -47,16 +48,20 @@ def savings(n, gain, looks, studies):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
-    studies = parser.parse_args().studies
+    parser.add_argument("--only", default="", metavar="PATTERN", help="the cases whose name matches, and nothing else")
+    options = parser.parse_args()
+    studies = options.studies
     worst = 0.0
     heads = [f"{'with losses, ' * loses}n = {n}" for n, loses in COLUMNS]
     for table in (CASES, CONTROLS):
         print("\n| case |", " | ".join(heads), "|\n" + "|---" * (len(heads) + 1) + "|")
-        for name in table:
+        for name in filter(re.compile(options.only).search, table):
             found = [wrong_share(name, n, loses, studies) for n, loses in COLUMNS]
             worst = max(worst, *found) if table is CASES else worst
             print(f"| {name} |", " | ".join(f"{100 * share:.1f}" for share in found), "|", flush=True)
     print(f"\nThe worst case is {worst:.2%}, and {allowed(studies):.2%} is allowed.")
+    if options.only:
+        return int(worst > allowed(studies))
     print(f"`wins` finds a one-point gain on 24 tasks in {power_of_wins(studies):.1%} of studies.")
     print("\n| runs a side | planned gap | without looks | as planned | 1.5 times | no gap |\n" + "|---" * 6 + "|")
     for n, gain in PLANNED.items():

@@ -136,6 +136,13 @@ def extreme_means(n, sim):
     return wrong(gap(runs, "mean", (0, 1)), -0.9)
 
 
+def three_grades(n, sim):
+    """Rare middle grades, so that the means are of nearly two values."""
+    chances = {"a": [0.85, 0.05, 0.1], "b": [0.1, 0.05, 0.85]}
+    runs = sim.study(design(arm=2, repeats=n), lambda arm, **_: sim.rng.choices([0, 0.5, 1], chances[arm])[0])
+    return wrong(gap(runs, "mean", (0, 1)), -0.75)
+
+
 def runaway_costs(bounds, scale, n, sim):
     """A twentieth of b's runs cost tenfold, and its mean is `scale` times a's."""
 
@@ -329,6 +336,7 @@ CASES = {
     "mean, lognormal capped at 20": partial(mean, capped_lognormal, CAPPED_MEAN, (0, 20)),
     "means, independent": partial(means, False),
     "means 0.05 - 0.95": extreme_means,
+    "means of three grades, 0.125 - 0.875": three_grades,
     "means, in shared cells": partial(means, True),
     "mean costs, 5% tenfold": partial(runaway_costs, (0, 12), 1),
     "the same, scaled by 0.8": partial(runaway_costs, (0, 12), 0.8),

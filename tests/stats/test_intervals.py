@@ -12,6 +12,7 @@ from scipy.interpolate import BSpline
 
 from pytest_forklab import Design
 from pytest_forklab.stats.bounds import bounded_mean_low
+from pytest_forklab.stats.melding import melded_low
 
 from .made import arms, hits, sample, sides, study
 
@@ -96,6 +97,40 @@ def test_two_rates_keep_alpha_at_every_bar_by_exact_enumeration(sizes, alpha, sc
     assert (0.7 * alpha < worst <= alpha) == holds
 
 
+@pytest.mark.parametrize(
+    ("sizes", "alpha", "format", "holds"),
+    [
+        ((16, 16), 0.05, 2, True),
+        ((8, 20), 0.01, 2, True),
+        ((16, 16), 0.001, 2, True),
+        ((6, 30), 0.0001, 2, True),
+        ((16, 16), 0.001, 1, False),
+    ],
+)
+def test_two_means_of_two_values_keep_alpha_at_every_bar_by_exact_enumeration(sizes, alpha, format, holds):
+    firsts, seconds = (
+        [arms(*[[10] * count + [1] * (size - count)] * 2, format=format)[side] for count in range(size + 1)]
+        for side, size in enumerate(sizes)
+    )
+    lows = np.array([[ends(a.mean("x", (1, 10)) - b.mean("x", (1, 10)), alpha)[0] for b in seconds] for a in firsts])
+    grid = np.linspace(0, 1, 51)
+    a, b = (stats.binom.pmf(np.arange(size + 1), size, grid[:, None]) for size in sizes)
+    worst = max(a[i] @ (lows > 9 * (grid[i] - grid[j])) @ b[j] for i in range(51) for j in range(51))
+    assert (0.7 * alpha < worst <= alpha) == holds
+
+
+@pytest.mark.parametrize("alpha", [0.4, 0.05, 0.0001])
+@pytest.mark.parametrize("size", [2, 6, 40])
+def test_two_means_agree_with_the_convolution_of_scipys_b_splines(size, alpha):
+    for first, second in ((drawn(size), drawn(size + 3, 1)), ([1, *[0.01] * size], [0.5, 1, *[1] * size])):
+        low = melded_low([first, second], [0, 0], alpha)
+        one, other = (BSpline.basis_element(sorted([0, *values]), extrapolate=False) for values in (first, second))
+        levels = np.linspace(0, max(first), 20_001)[1:-1]
+        below = other.antiderivative()(np.clip(low - levels, 0, max(second) * (1 - 1e-12)))
+        chance = np.average(below, weights=one(levels)) * (len(second) / max(second))
+        assert chance == approx(alpha, rel=0.05)
+
+
 def test_two_rates_against_zero_are_barnards_test_and_fishers_when_large():
     a, b = arms(hits(13, 16), hits(7, 16))
     assert ((a.rate("x") - b.rate("x")).low, (b.rate("x") - a.rate("x")).high) == approx((0.084, -0.084), abs=0.001)
@@ -172,6 +207,14 @@ def test_the_bounded_mean_agrees_with_scipys_b_spline(size, alpha):
         low = bounded_mean_low(values, 0, alpha)
         below = BSpline.basis_element(knots).integrate(0, low) * (len(knots) - 1) / knots[-1]
         assert below == approx(alpha, rel=1e-4)
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.001, 0.0001])
+@pytest.mark.parametrize("size", [1000, 20_000])
+def test_many_values_that_are_nearly_equal_have_the_bound_of_equal_ones(size, alpha):
+    values = [1 - 1e-13 * number for number in range(size)]
+    assert bounded_mean_low(values, 0, alpha) ** size == approx(alpha, rel=1e-4)
+    assert melded_low([values], [0], alpha) ** size == approx(alpha, rel=0.02)
 
 
 def test_a_bounded_mean_of_two_values_is_a_rate():
