@@ -3,9 +3,11 @@
 import json
 import os
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TypeVar
+from urllib.parse import quote, quote_plus, unquote
 
 from ..records.files import dumps
 
@@ -16,7 +18,7 @@ TOKEN_PREFIX = "forklab-"
 """Begins what stands in for a key in a trial. It is worth nothing once the run has ended, so it needs no mask."""
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|_PAT|_AUTH)(_\w+)?$", re.IGNORECASE)
 _NOT_SECRET_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME|ID|SOCK|TYPE|MODE)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+_URL_PASSWORD = re.compile(r"://([^/@:\s]*):([^/@\s]+)@")
 
 
 class Masks:
@@ -25,6 +27,7 @@ class Masks:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._hidden: dict[str, str] = {}
         self._shown: dict[str, str] = {}
+        self._secrets: list[str] = []
         self.add_secrets(secrets)
 
     def add(self, real: str, fixed: str) -> None:
@@ -35,11 +38,13 @@ class Masks:
     def add_secrets(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
             if secret not in self._hidden:
+                self._secrets.append(secret)
+                self._hidden |= _spellings(secret)
                 self._add(secret, REDACTED)
 
     @property
     def secrets(self) -> list[str]:
-        return [text for text, shown in self._hidden.items() if shown == REDACTED]
+        return list(self._secrets)
 
     def hide(self, value: T) -> T:
         return _replace(value, self._hidden)
@@ -67,15 +72,34 @@ def secrets_in(environ: Mapping[str, str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _secrets_of(name: str, value: str) -> list[str]:
-    found = _URL_PASSWORD.findall(value)
+    # A password that could be an ordinary word is known with its user's name, as a URL or a Basic header has it.
+    logins = [(user, form) for user, password in _URL_PASSWORD.findall(value) for form in (password, unquote(password))]
+    found = [password for _, password in logins]
     if name.endswith("_CUSTOM_HEADERS"):
         headers = (line.partition(":") for line in value.splitlines())
         named = re.compile("key|token|secret|auth|passw|cookie", re.IGNORECASE)
         found += [text.split()[-1] for header, _, text in headers if text.strip() and named.search(header)]
     elif _SECRET_NAME.search(name) and not _NOT_SECRET_NAME.search(name) and not os.path.exists(value):  # noqa: PTH110
         found.append(value.strip())
-    # A local server's dummy key, such as "not-needed", may well be an ordinary word of a prompt.
-    return [text for text in found if len(text) >= 16 or (len(text) >= 8 and re.search(r"\d", text))]
+    short = [f"{user}:{password}" for user, password in logins if not _is_distinct(password)]
+    return [*filter(_is_distinct, found), *(login for login in short if len(login) >= 8)]
+
+
+def _is_distinct(text: str) -> bool:
+    """A local server's dummy key, such as "not-needed", may well be an ordinary word of a prompt."""
+    return len(text) >= 16 or (len(text) >= 8 and bool(re.search(r"\d", text)))
+
+
+@lru_cache(maxsize=1024)
+def _spellings(secret: str) -> dict[str, str]:
+    """The secret as URLs, JSON, Python's repr and base64 write it. For most keys only base64 differs."""
+    data = os.fsencode(secret)
+    forms = {quote(data), quote(data, safe=""), quote_plus(data), repr(secret)[1:-1]}
+    forms |= {json.dumps(secret, ensure_ascii=False)[1:-1], _escaped(secret), _escaped(secret).replace("/", "\\/")}
+    for before in range(3):  # Its base64 depends on where it starts. The ends also depend on its neighbours.
+        encoded = b64encode(bytes(before) + data).decode()[(0, 2, 3)[before] : (before + len(data)) * 4 // 3]
+        forms |= {encoded, quote(encoded, safe=""), encoded.replace("+", "-").replace("/", "_")}
+    return dict.fromkeys(sorted(forms | set(map(_escaped, forms))), REDACTED)
 
 
 def _replace(value: T, pairs: Mapping[str, str]) -> T:

@@ -2,12 +2,17 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+from base64 import b64encode, urlsafe_b64encode
+from itertools import product
+from urllib.parse import quote, quote_plus
 
 import pytest
 
+from pytest_forklab.calls.masks import Masks, secrets_in
 from pytest_forklab.cli import main
 from pytest_forklab.records.journal_file import WORKING_COPY
 
@@ -112,6 +117,24 @@ def test_no_credential_reaches_a_record_a_report_junit_or_a_request(project, api
     everything = written + result.stdout.str() + json.dumps(api.requests)
     assert "My password and [redacted]" in written
     assert [part for part in (api.key, "12345", "hunter2") if part in everything] == []
+
+
+@pytest.mark.parametrize("secret", ["sk-ant-api03-Zx81_kq0-PPw7", 'wJalr/K7MD+bPx?f>i~ =é"1\\', "p4ss/word"])
+def test_an_encoded_credential_is_hidden_too(secret):
+    masks = Masks(secrets_in({"CRM_SECRET": secret}))
+    texts = [quote(secret), quote(secret, safe=""), quote_plus(secret), repr(secret), json.dumps(json.dumps(secret))]
+    texts += [json.dumps(secret, ensure_ascii=False), json.dumps(secret).replace("/", "\\/")]
+    for encode, user, rest in product([b64encode, urlsafe_b64encode], ["", "a:", "ab:", "abc:"], ["", ":", ":x"]):
+        texts.append(encode(f"{user}{secret}{rest}".encode()).decode())
+    for text in texts:
+        assert re.fullmatch(r".{0,6}\[redacted].{0,6}", masks.hide(text)), text
+        assert masks.hide_bytes(text.encode()).decode() == masks.hide(text)
+
+
+def test_a_password_in_a_url_is_hidden_unquoted_and_a_short_one_beside_its_user():
+    masks = Masks(secrets_in({"DB": "postgres://admin:fish@db/a", "MAIL": "smtp://me:p%40ssw0rd@mail"}))
+    shown = masks.hide(["postgres://admin:fish@db/a", b64encode(b"admin:fish").decode(), "p@ssw0rd", "a fish"])
+    assert shown == ["postgres://[redacted]@db/a", "[redacted]A==", "[redacted]", "a fish"]
 
 
 OWN_AGENT = """
