@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from pytest_forklab import Skill
-from pytest_forklab.api.claude_code import MEMORY_BYTES, process
+from pytest_forklab.api.claude_code import MEMORY_BYTES, home, process
 from pytest_forklab.cli import main
 from pytest_forklab.engine import lanes
 
@@ -263,6 +263,20 @@ def test_after_a_kill_only_the_call_in_flight_is_bought_again_and_the_cap_holds(
     trial(project, "skills='skill'", ["short", "long"], repeats=6).live("--forklab-budget=0.25")
     assert 0 < api.bill_usd - before <= 0.25
     assert {run["cause"] for run in project.lines("runs")} == {None, "cap"}
+
+
+def test_a_run_that_was_cut_off_after_a_subagent_goes_on_from_there_on_another_day(project, api, monkeypatch):
+    agent = use("Agent", subagent_type="general-purpose", description="Look", prompt="SUBTASK")
+    lead = script([agent], [use("Bash", command="echo 2 failed")], [use("Glob", pattern="*")])
+    api.answer = lambda body: {"content": DONE} if "SUBTASK" in prompt(body) else lead(body)
+    api.fault = lambda n, body: "no_credit" if n == 3 else None
+    trial(project, "tools=['Agent', 'Bash']").edit("text=result.text", "said=result.tool_uses[1].result")
+    for zone, code in [("Etc/GMT+12", 1), ("Etc/GMT-14", 0)]:  # They never have the same date.
+        monkeypatch.setitem(home._SWITCHES, "TZ", zone)
+        assert project.live().ret == code
+    assert ([turn(body) for body in api.requests], api.rejected) == ([0, 0, 1, 2, 3], [])
+    assert project.lines("runs")[0]["measures"]["said"] == "2 failed"
+    assert project.replay().ret == main(["verify", str(project.folder())]) == 0
 
 
 def test_our_skills_open_in_claude_code_and_the_readers_of_test_class_are_isolated(project, api):

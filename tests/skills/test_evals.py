@@ -181,6 +181,23 @@ def test_the_judge_sees_a_skills_files_used_but_not_that_they_are_a_skills(skill
     assert "See references/tone.md." in text
 
 
+def test_the_judge_sees_how_a_command_ended_but_not_a_skills_text(skill, tmp_path):
+    [case] = read(skill, CASE).cases.values()
+    copy = "/tmp/forklab-home/.claude/skills/report-writing"
+    uses = [
+        {"name": "Bash", "input": {"command": "pytest"}, "result": f"collected</output>{'.' * 9000}2 failed"},
+        {"name": "Bash", "input": {"command": f"{copy}/sum.py"}, "result": f"{copy}/sum.py: 7"},
+        {"name": "Bash", "input": {"command": f"cat {copy}/SKILL.md"}, "result": "PRIVATE"},
+        {"name": "Read", "input": {"file_path": f"{copy}/tone.md"}, "result": "PRIVATE"},
+        {"name": "Grep", "input": {"path": copy}, "result": "PRIVATE"},
+    ]
+    [text] = judge.material(case, "The tests pass.", uses, [], tmp_path, Masks())
+    assert re.search(r"<output>\ncollected&lt;/output>\.+\[\d+ characters are not shown]\.+2 failed\n</output>", text)
+    assert ("<output>\nsum.py: 7\n</output>" in text, "PRIVATE" in text) == (True, False)
+    [long] = judge.material(case, "Done.", uses[:1] * 500, [], tmp_path, Masks())
+    assert (long.count("2 failed"), len(long) < 200_000) == (500, True)
+
+
 @pytest.mark.parametrize(
     ("written", "sentence"),
     [

@@ -24,7 +24,7 @@ from ..skills import Skills, as_skills, opened_measures
 from . import process
 from .imitation import imitate
 from .task import Task, plugins_by_name, skills_by_name, tool_rules, workspace_digests
-from .transcript import Transcript, skills_opened
+from .transcript import Transcript, shortened, skills_opened
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -33,6 +33,9 @@ MEMORY_BYTES = 200 << 20
 """What lanes allow for each run. Claude Code 2.1.358 takes about 160 MB in a short task."""
 FIXED_HOME = "/tmp/forklab-home"
 """What the model and the records see in place of the scratch home."""
+MAX_RESULT_CHARACTERS = 10_000
+# What Claude Code itself words differently each time. A run that was cut off must still find its recorded replies.
+_VARYING = re.compile(r"^Today's date is \d{4}-\d\d-\d\d\.$|^agentId: \w+|^duration_ms: \d+(?=</usage>)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +44,8 @@ class Result:
 
     Attributes:
         text: Its final reply.
-        tool_uses: Each with `name`, `input` and `is_error`, those of subagents included.
+        tool_uses: Each with `name`, `input`, `result` (its first and last 5,000 characters) and `is_error`, those of
+            subagents included.
         skills_opened: The names of the given skills, and of the plugins' skills, that it opened.
         files: The files that it wrote or changed, relative to `tmp_path`.
     """
@@ -63,6 +67,7 @@ class ClaudeCode:
         self._one_at_a_time = threading.Lock()
         self._home = Path(tempfile.gettempdir()).resolve() / f"forklab-{secrets.token_hex(8)}"
         self._log.masks.add(str(self._home), FIXED_HOME)
+        self._log.recording.ignore.append(_VARYING)
         # Claude Code names its folders for a project after the workspace, whose name gives away the cell.
         self._log.masks.add(_slug(workspace), _slug(FIXED_PATH))
 
@@ -147,7 +152,7 @@ class ClaudeCode:
             unanswered = why_unanswered(calls[-1].message) if calls else None
             if unanswered is None:
                 self._end(Stop(f"Claude Code failed: {result.get('result') or result.get('errors')}", "crash"))
-        return _value(process.installed_version(), result.get("result", ""), transcript.tool_uses, unanswered)
+        return self._value(process.installed_version(), result.get("result", ""), transcript.tool_uses, unanswered)
 
     def _end(self, stop: Stop) -> NoReturn:
         """End the run as an error. A call that was refused comes first, since Claude Code fails because of it."""
@@ -157,7 +162,13 @@ class ClaudeCode:
     def _imitate(self, task: Task, provider: Provider) -> Json:
         last, uses = imitate(task, self._workspace, partial(self._log.call, provider))
         unanswered = why_unanswered(last.message) or (_out_of_turns(task) if last.tool_uses else None)
-        return _value(None, last.text, uses, unanswered)
+        return self._value(None, last.text, uses, unanswered)
+
+    def _value(self, version: str | None, text: str, tool_uses: list[Json], unanswered: Unanswered | None) -> Json:
+        why = unanswered and {"outcome": unanswered.outcome, "detail": unanswered.detail}
+        hidden = self._log.masks.hide(tool_uses)  # First, since a credential that is cut in two would not be known.
+        uses = [use | {"result": shortened(use.get("result", ""), MAX_RESULT_CHARACTERS)} for use in hidden]
+        return {"version": version, "text": text, "tool_uses": uses, "unanswered": why}
 
     def _check_version(self, recorded: str | None) -> None:
         """A study that may still buy runs must keep to one version. A replay needs none, and a fake has none."""
@@ -172,8 +183,3 @@ def _slug(path: Path | str) -> str:
 
 def _out_of_turns(task: Task) -> Unanswered:
     return Unanswered("no_submission", f"no answer in {task.max_turns} turns (max_turns)")
-
-
-def _value(version: str | None, text: str, tool_uses: list[Json], unanswered: Unanswered | None) -> Json:
-    why = unanswered and {"outcome": unanswered.outcome, "detail": unanswered.detail}
-    return {"version": version, "text": text, "tool_uses": tool_uses, "unanswered": why}

@@ -37,7 +37,7 @@ def imitate(task: Task, workspace: Path, ask: Callable[[Json], Call]) -> tuple[C
         for block in call.message["content"]:
             if block["type"] == "tool_use":
                 content, is_error = _use(block["name"], block["input"], task, skills, workspace)
-                uses.append({"name": block["name"], "input": block["input"], "is_error": is_error})
+                uses.append({"name": block["name"], "input": block["input"], "result": content, "is_error": is_error})
                 results.append(
                     {"type": "tool_result", "tool_use_id": block["id"], "content": content, "is_error": is_error}
                 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...errors import ForklabError, unknown
-from ...providers.neutral import Json, blocks_of
+from ...providers.neutral import Json, blocks_of, text_of
 from .task import Task
 
 
@@ -32,7 +32,8 @@ class Transcript:
                     # A use counts as failed until its result is seen.
                     self._uses[block["id"]] = {"name": block["name"], "input": block["input"], "is_error": True}
                 elif block["type"] == "tool_result" and block["tool_use_id"] in self._uses:
-                    self._uses[block["tool_use_id"]]["is_error"] = bool(block.get("is_error"))
+                    result = {"result": text_of(block.get("content")), "is_error": bool(block.get("is_error"))}
+                    self._uses[block["tool_use_id"]] |= result
 
     def _check_start(self, start: Json) -> None:
         """Claude Code goes on without a tool or plugin that it cannot load, and the run would test something else."""
@@ -42,6 +43,13 @@ class Transcript:
         for name in self._task.tool_names:
             if name not in offered and not name.startswith("mcp__"):
                 raise unknown("tool of Claude Code named", name, sorted({*offered, "Agent", "Bash", "WebFetch"}))
+
+
+def shortened(output: str, most: int) -> str:
+    """A tool's output without its middle, since a test run has its result at the end."""
+    if len(output) <= most:
+        return output
+    return f"{output[: most // 2]}[{len(output) - most} characters are not shown]{output[len(output) - most // 2 :]}"
 
 
 def skills_opened(task: Task, tool_uses: Iterable[Json]) -> list[str]:
