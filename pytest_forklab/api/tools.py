@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
-from collections.abc import Callable, Coroutine, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from json import loads
@@ -20,6 +17,7 @@ from ..errors import ForklabError, ToolError
 from ..providers.neutral import Json, submit_name, tool_name_fault
 from ..records.files import dumps
 from .arguments import Validator, checked, model_validator, schema_validator
+from .async_tools import awaited
 
 GivenTool = Callable[..., Any] | tuple[Mapping[str, Any], Callable[..., Any]]
 """A typed function, or a JSON schema or tool definition with the function that it describes."""
@@ -115,7 +113,7 @@ class Tool:
         try:
             value = self.function(**arguments)
             if inspect.iscoroutine(value):
-                value = _awaited(value)
+                value = awaited(value, self.definition["name"])
         except ToolError as error:
             return {"content": str(error) or "The tool failed.", "is_error": True}
         except BUGS:
@@ -188,14 +186,3 @@ def _schema_of(name: str, form: type[BaseModel]) -> Json:
 
 def _definition(name: str, description: str | None, schema: Json) -> Json:
     return {"name": name, **({"description": description} if description else {}), "input_schema": schema}
-
-
-def _awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """An async tool runs in the trial's thread, unless that is busy running an async trial's loop."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            return runner.run(coroutine)
-    with ThreadPoolExecutor(1) as apart:
-        return apart.submit(copy_context().run, asyncio.run, coroutine).result()

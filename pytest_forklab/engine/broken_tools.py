@@ -33,6 +33,7 @@ def as_tool_error(run: Run, tools: Iterable[str]) -> Run:
         return run
     detail = (
         f"The tool {tool} has never worked in this study: {run.tools[tool]['first_error']}\n"
-        "Mend it and run the same command again. If it is meant to fail, have it raise ToolError."
+        "Mend it and run the same command again. If it is meant to fail, have it raise ToolError, or name it in "
+        "mcp_tools(may_fail=)."
     )
     return replace(run, outcome="error", cause="tool", detail=detail, measures={}, files={})

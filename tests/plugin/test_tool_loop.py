@@ -1,5 +1,7 @@
 """The loop against scripted replies. The stand-in refuses any history that the real API would."""
 
+import asyncio
+import time
 from datetime import date
 from enum import Enum
 from functools import partial
@@ -10,6 +12,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from pytest_forklab import Design, ForklabError, Model, Request, Unanswered, tool_call
+from pytest_forklab.api import async_tools
 from pytest_forklab.api.tools import Tool, submit_name
 from pytest_forklab.calls.filler import filler
 from pytest_forklab.calls.log import CallLog
@@ -121,6 +124,38 @@ def test_tools_take_and_give_typed_values():
     good, bad = model.calls[1].request.tool_uses
     assert good.value == {"size": "BIG", "year": 2026, "source": "crm", "quotes": [{"price": 1}]}
     assert (bad.result, bad.is_error) == ("KeyError: 'gone'", True)
+
+
+@pytest.mark.parametrize("apart", [False, True], ids=["blocking", "to_thread"])
+@pytest.mark.parametrize("waits_for", ["sleep", "thread", "lock", "future", "queue", "hand_over"])
+def test_an_async_tool_in_an_async_trial_gives_its_result_or_a_clear_error(monkeypatch, waits_for, apart):
+    monkeypatch.setattr(async_tools, "LONGEST_IDLE", 0.01)
+
+    async def trial():
+        loop, lock, queue = asyncio.get_running_loop(), asyncio.Lock(), asyncio.Queue()
+        future = loop.create_future()
+
+        async def look() -> str:
+            ways = {"sleep": partial(asyncio.sleep, 0.03), "thread": partial(asyncio.to_thread, time.sleep, 0.03)}
+            await (ways | {"lock": lock.acquire, "future": lambda: future, "queue": queue.get})[waits_for]()
+            return "found"
+
+        def hand_over() -> str:
+            loop.call_soon_threadsafe(loop.call_later, 0.01, queue.put_nowait, "found")
+            return asyncio.run_coroutine_threadsafe(queue.get(), loop).result()
+
+        tool = hand_over if waits_for == "hand_over" else look
+        model = scripted(tool_call(tool.__name__), "Done.")
+        run = partial(model.run, "Go.", tools=[tool])
+        async with lock:
+            await asyncio.to_thread(run) if apart or tool is hand_over else run()
+        return model.calls[1].request.tool_uses[0].result
+
+    if waits_for in ("sleep", "thread", "hand_over"):
+        assert asyncio.run(trial()) == "found"
+    else:
+        with pytest.raises(ForklabError, match="look seems to use a session, lock or queue of another event loop"):
+            asyncio.run(trial())
 
 
 def test_the_order_of_a_tools_options_is_kept():

@@ -2,8 +2,9 @@ import os
 import sys
 
 import pytest
-from mcp import StdioServerParameters
+from mcp import Client, StdioServerParameters
 from mcp.server.mcpserver import Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 
 from pytest_forklab import ForklabError, mcp_tools
 from pytest_forklab.api.tools import Tool
@@ -53,6 +54,29 @@ def test_a_servers_tools_keep_their_session_and_give_text_images_and_errors(loop
     ]
     assert request.tool_uses[4].is_error
     assert str(request["messages"][2]).count("'media_type': 'image/png'") == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "mode", "may_fail", "broken"),
+    [
+        (ToolError, "auto", (), False),
+        (RuntimeError, "auto", (), True),
+        (ToolError, "legacy", (), True),
+        (ToolError, "legacy", ["pay"], False),
+    ],
+)
+def test_a_failure_that_is_meant_does_not_count_as_broken(error, mode, may_fail, broken):
+    server = MCPServer("bank", log_level="CRITICAL")
+
+    @server.tool()
+    def pay() -> str:
+        raise error("Declined.")
+
+    with mcp_tools(Client(server, mode=mode), may_fail=may_fail) as [tool]:
+        result = Tool.of(tool).execute({})
+    assert (result["is_error"], result["raised"]) == (True, broken)
+    with pytest.raises(ForklabError, match="Did you mean 'pay'"), mcp_tools(server, may_fail="pays"):
+        pass
 
 
 def test_the_trials_exception_comes_through_as_itself():
