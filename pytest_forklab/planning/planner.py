@@ -152,7 +152,8 @@ class Planner:
         study = self._studies.opened[collected.experiment.name]
         recorded = [run for run in study.counted() if run.outcome in FINISHED]
         done = {run.id for run in recorded}
-        done |= {run.id for run in study.counted() if run.outcome == "not_needed" and experiment.design.looks > 1}
+        if experiment.design.looks > 1 and not self._forklab.options.all_runs:
+            done |= {run.id for run in study.counted() if run.outcome == "not_needed"}
         reused = {run for name, run in self._reusable if name == experiment.name}
         missing = [slot for slot in experiment.design if slot.id not in done and slot.id not in reused]
         basis, sample = self._sample(collected, recorded)
@@ -201,7 +202,7 @@ class Planner:
             try:
                 fakes[fake] = self._under(claim, experiment, fake)
             except Exception as error:
-                if isinstance(error, ForklabError) and claim.baseline_measures():
+                if isinstance(error, ForklabError) and claim.reads_baseline:
                     return None  # It names a level that only the real baseline has.
                 raise ForklabError(f"{item.nodeid} fails on a simulated study: {error}") from None
         notes = self._assumptions(claim, self._pools.runs(experiment, self._fakes(collected)[0]))
@@ -211,7 +212,7 @@ class Planner:
         draw, pools = partial(self._pools.study, experiment, fake), self._pools
         counts = verdicts(claim, draw, self._draws)
         shares = {name: counts[name] / self._draws for name in VERDICTS}
-        found: Json = {**shares, "no_effect": fake in NO_EFFECT and not claim.baseline_measures(), "power": None}
+        found: Json = {**shares, "no_effect": fake in NO_EFFECT and not claim.reads_baseline, "power": None}
         if claim.text and fake not in NO_EFFECT and shares["refuted"] < 0.5:
             depth, enough = pools.depth // pools.copies, shares["supported"] >= POWER
             repeats, runs = repeats_for_power(claim, draw, experiment.design, depth, self._draws, enough_now=enough)
@@ -219,7 +220,7 @@ class Planner:
         return found
 
     def _assumptions(self, claim: Claim, runs: list[Run]) -> list[str]:
-        notes = ["The baseline is taken to be a study of the same fake."] * bool(claim.baseline_measures())
+        notes = ["The baseline is taken to be a study of the same fake."] * claim.reads_baseline
         if any(term.checked for term in claim.terms):
             notes.append(f"The judge is taken to agree with all of {SAMPLE} labels, which is the best case.")
         if {"cost_usd", "seconds"}.intersection(term.measure for term in claim.terms).difference(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from random import Random
 from statistics import NormalDist
@@ -33,10 +33,10 @@ class Pools:
     study of the same fake. If one checks a judge, the sample's labels all agree with it.
     """
 
-    def __init__(self, claims: Iterable[Claim]) -> None:
+    def __init__(self, claims: Collection[Claim]) -> None:
         terms = [term for claim in claims for term in claim.terms]
         self._checked = {term.measure for term in terms if term.checked}
-        self.copies = 1 + any(term.scope.baseline for term in terms)
+        self.copies = 1 + any(claim.reads_baseline for claim in claims)
         self._runs: defaultdict[tuple[str, str], defaultdict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
         self._studies: dict[tuple[object, ...], Runs] = {}
         self._designs: dict[tuple[object, ...], tuple[Design, list[tuple[str, int]]]] = {}

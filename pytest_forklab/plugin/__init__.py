@@ -55,6 +55,7 @@ OPTIONS = {
     "rescore": (None, "with -m replay: accept what edited scoring code makes of the recorded calls"),
     "batch": (None, "buy through the Message Batches API: half the price, and up to a day for each turn"),
     "stop_early": (None, "buy in waves, and stop once no remaining run could change a verdict"),
+    "all_runs": (None, "also buy the runs that no verdict needs, as a baseline must have them"),
     "moved": (None, "the server that a study was bought from has only moved to another address"),
     "harmless_edit": ("ID,...", "these edits to recorded functions change nothing that they do"),
     "spawn": (None, "start each lane as a new process, as on Windows and macOS, instead of forking it"),

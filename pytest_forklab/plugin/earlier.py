@@ -9,9 +9,12 @@ from ..records.baseline import Baseline
 from ..records.files import read_json
 from ..records.labels import read_labels
 from ..records.open_study import OpenStudy
+from ..records.registration import same_runs
 from ..records.study import Study, find_studies
+from ..stats.claim import Claim
 from ..stats.evaluate import Judgement
 from ..stats.runs import Runs
+from ..stats.selection import Scope
 from .options import Options
 
 
@@ -28,11 +31,29 @@ def baseline_name(experiment: Experiment, options: Options) -> str | None:
     return None if other == folder or (other.exists() and folder.exists() and other.samefile(folder)) else name
 
 
-def baseline_of(experiment: Experiment, options: Options) -> Baseline | None:
-    """None also if it is absent, which is an error only for a hypothesis that reads it."""
+def baseline_of(study: OpenStudy, experiment: Experiment, options: Options) -> Baseline | None:
+    """None also if it is absent, which is an error only for a hypothesis that reads it.
+
+    A study goes on reading the runs that it was registered against, unless its own design has changed too.
+    """
     name = baseline_name(experiment, options)
-    study = _recorded(options.records / experiment.name / name, "a baseline") if name else None
-    return Baseline(study) if study else None
+    earlier = _recorded(options.records / experiment.name / name, "a baseline") if name else None
+    as_registered = study.is_sealed and same_runs(study.plan["design"], study.current_plan["design"])
+    return Baseline.as_pinned(earlier, study.plan.get("baseline") if as_registered else None) if earlier else None
+
+
+def check_baseline_is_whole(study: OpenStudy, claim: Claim) -> None:
+    """A baseline that stopped early lacks runs that the claim needs, and those that it has were chosen by the stop."""
+    if not study.baseline:
+        return
+    scopes = [scope for scope, _ in claim.test.reads if scope.baseline] if claim.test else [Scope()]
+    left_out = (run for run in study.baseline.runs if run.outcome == "not_needed")
+    if lacking := sum(any(scope.covers(run.cell) for scope in scopes) for run in left_out):
+        name = study.baseline.study.folder.name
+        raise ForklabError(
+            f"The baseline {name} stopped early, without {lacking} runs that a comparison needs. Buy them with the "
+            f"code that it was recorded with: pytest -m live --forklab-study={name} --forklab-all-runs"
+        )
 
 
 def check_baseline_is_there(experiment: Experiment, options: Options) -> None:
@@ -46,7 +67,7 @@ def baseline_runs(study: OpenStudy | None) -> Runs | None:
     if not (study and study.baseline):
         return None
     earlier = study.baseline.study
-    return Runs(study.baseline.design, earlier.runs, labels=read_labels(earlier.folder))
+    return Runs(study.baseline.design, study.baseline.runs, labels=read_labels(earlier.folder))
 
 
 def reused_runs(study: OpenStudy, judgement: Judgement) -> int:

@@ -22,14 +22,13 @@ from ..records.run import FINISHED
 from ..records.study import Study
 from ..report.changes import change_lines
 from ..report.verdicts import verdict_text
-from ..stats.changes import changes_under
 from ..stats.claim import Claim, capture
-from ..stats.evaluate import Judgement, evaluate, verdict_of
+from ..stats.evaluate import Judgement, changes_under, evaluate, verdict_of
 from ..stats.parse import parse_claim
 from ..stats.runs import Runs
 from ..stats.source import same_code
 from .collection import PART, Collected, Phase, name_of, phase_of
-from .earlier import baseline_runs, check_baseline_is_there, reused_runs
+from .earlier import baseline_runs, check_baseline_is_there, check_baseline_is_whole, reused_runs
 from .internals import add_case_output, arguments_of, run_item, tear_down
 from .options import Options
 from .studies import DESIGN_CHANGED, Studies
@@ -81,8 +80,9 @@ class Hypotheses:
                 raise ForklabError(f"{item.nodeid}: {error}") from None
             if claim:
                 self.claims[item] = claim
-                if any(source.endswith("@baseline") for source, _ in claim.reads):
+                if claim.reads_baseline:
                     check_baseline_is_there(item.stash[PART].experiment, self._options)
+                    check_baseline_is_whole(self.study_for(item), claim)
 
     def unreachable(self, collected: Collected) -> list[str]:
         """A note on each captured claim that no outcome of the design could support."""

@@ -61,6 +61,7 @@ class Options(Settings):
         self.rescore = self.mode == Mode.REPLAY and bool(self._get("rescore"))
         self.batch = self.mode == Mode.LIVE and bool(self._get("batch"))
         self.stop_early = self.mode == Mode.LIVE and not self.pilot and bool(self._get("stop_early"))
+        self.all_runs = bool(self._get("all_runs"))
         self.root, self.moved, self.spawn = config.rootpath, bool(self._flag("moved")), bool(self._get("spawn"))
         self.providers = known_providers(os.environ, config.getini("forklab_endpoints"))
         self.harmless_edits = re.findall(r"\w+", self._get("harmless_edit") or "")

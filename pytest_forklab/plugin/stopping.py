@@ -44,7 +44,9 @@ class ClaimsAdvice:
             written = {"".join(found) for found in re.findall(r"""(\w+)=|"([^"\n]+)"|'([^'\n]+)'""", code)}
             for wanted in self._checks[experiment.name].wanted:
                 if wanted.measure not in written:
-                    own = (task for task in tasks if task.experiment is experiment and wanted.covers(task.slot.cell))
+                    own = (
+                        task for task in tasks if task.experiment is experiment and wanted.scope.covers(task.slot.cell)
+                    )
                     chosen |= dict.fromkeys(islice(own, RUNS_WITHOUT))
         return list(chosen)
 
@@ -57,7 +59,7 @@ class ClaimsAdvice:
         for collected in self._studies.selected:
             experiment, captured = collected.experiment, self._hypotheses.claims
             claims = [captured[item] for item in self._hypotheses.items_of(collected) if item in captured]
-            if not (claims and (self._options.stop_early or experiment.design.looks > 1)):
+            if self._options.all_runs or not (claims and (self._options.stop_early or experiment.design.looks > 1)):
                 needed |= _all_runs([experiment])
             for claim in claims:
                 needed |= self._awaited(claim, experiment)

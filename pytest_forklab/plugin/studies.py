@@ -84,7 +84,7 @@ class Studies:
             absent = options.mode == Mode.REPLAY and not (folder / "plan.json").exists()
             study = OpenStudy(folder, experiment.design, plan_of(collected, options), writes=writes and not absent)
             self.opened[experiment.name] = study
-            study.baseline = baseline_of(experiment, options)
+            study.baseline = baseline_of(study, experiment, options)
             study.current_plan |= {"baseline": study.baseline.pin} if study.baseline else {}
             if options.mode == Mode.FAKE:
                 study.register()

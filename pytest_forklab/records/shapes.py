@@ -23,7 +23,7 @@ _DESIGN = {
     "looks?": "count",
     "rows?": {str: dict},
 }
-_BASELINE = ({"study": str, "digest?": str, "measures?": dict}, None)
+_BASELINE = ({"study": str, "digest?": str, "measures?": dict, "design?": _DESIGN, "unfinished?": [str]}, None)
 _STUDY = {"experiment": str, "study": str, "mode": str, "fake": _TEXT, "model": str, "design": _DESIGN}
 _STUDY |= {"settings": dict, "baseline?": _BASELINE}
 _CLAIM = {"claim": _TEXT, "source": _TEXT, "alpha": float}

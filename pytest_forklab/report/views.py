@@ -48,7 +48,7 @@ def baseline_of(study: Study) -> Study | None:
     if not all((folder / name).is_file() for name in ("plan.json", "facts.json", "runs.jsonl")):
         return None
     found = Study(folder)
-    return None if baseline_changes(baseline, Baseline(found).pin, baseline["measures"]) else found
+    return None if baseline_changes(baseline, Baseline.as_pinned(found, baseline).pin, baseline["measures"]) else found
 
 
 def _path(study: Study) -> Path | None:

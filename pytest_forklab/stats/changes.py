@@ -8,26 +8,10 @@ from typing import Any
 
 from ..design import Level
 from .cells import cell_of, levels_of
-from .claim import Claim
-from .comparison import BarTest
-from .noise import adjusted_p
-from .runs import Runs
 from .selection import Selection
 
 Json = dict[str, Any]
 _Values = dict[tuple[Level, ...], list[float]]
-
-
-def changes_under(claim: Claim, runs: Runs) -> list[Json]:
-    """The changed cases for each measure that `claim` reads both in `runs` and in their baseline."""
-    terms = claim.test.terms if isinstance(claim.test, BarTest) else ()
-    better = claim.baseline_measures()
-    return [
-        changed_cases(runs._select(old.scope), runs._select(new.scope), old.measure, better[old.measure], old.missing)
-        for old in terms
-        for new in terms
-        if old.scope.baseline and not (new.scope.baseline or new.scope.other) and old.measure == new.measure
-    ]
 
 
 def changed_cases(
@@ -46,6 +30,8 @@ def changed_cases(
     :param missing: The score of a run that the model left unanswered.
     :param alpha: The most chance, in each direction, that any case is wrongly marked as beyond noise.
     """
+    from .noise import adjusted_p  # It imports numpy.
+
     levels = levels_of([before, after])
     shared = [factor for factor, (old, new) in levels.items() if old & new]
     named = [factor for factor, (_, new) in levels.items() if len(new) > 1] or shared

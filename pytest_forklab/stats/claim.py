@@ -55,7 +55,7 @@ class Claim:
     """What a hypothesis claims.
 
     `text` is the comparison as code, and `test` the same as a value. Both are None for a descriptive hypothesis, which
-    has a `digest` of its code instead. `reads` has the experiment and name of each measure that the comparison reads.
+    has a `digest` of its code instead. `reads` has the experiment and name of each measure that it reads without data.
     `hypothesis` is kept only if it looks at the runs themselves: to count them, or after its comparison.
     """
 
@@ -78,6 +78,10 @@ class Claim:
     def terms(self) -> tuple[Term, ...]:
         """The rates, means, medians or wins that it compares with a bar."""
         return self.test.terms if isinstance(self.test, BarTest) else ()
+
+    @property
+    def reads_baseline(self) -> bool:
+        return any(source.endswith("@baseline") for source, _ in self.reads)
 
     @property
     def grows_with(self) -> str | None:
@@ -157,7 +161,8 @@ def _capture(hypothesis: Hypothesis, no_runs: Runs) -> Claim:
             if guarded or isinstance(failure, NameError) or not first.read:
                 raise stopped(failure) from failure
         plain = {name: value for name, value in (hypothesis.fixtures or {}).items() if name != "runs"}
-        return Claim(None, alpha, None, False, frozenset(), hypothesis.source.digest(plain), hypothesis, no_runs)
+        reads = frozenset(first.measures)
+        return Claim(None, alpha, None, False, reads, hypothesis.source.digest(plain), hypothesis, no_runs)
     second = hypothesis.execute(no_runs, truth=False)
     negated, verdict = check_outcomes(first, second), first.verdict
     verdict.about()

@@ -161,8 +161,16 @@ class Estimate:
             raise ForklabError(f"{self.source} is a comparison already. Set it against a bar, such as 0.5.")
         return [side.times(factor) for side in self.sides]
 
+    @property
+    def _in_words(self) -> str:
+        first = self.terms[0]
+        if first.statistic == "wins":
+            return f"the share of cases that {first.in_words} wins against the runs{self.terms[1].scope.in_words}"
+        signed = (f"{'plus' if term.weight > 0 else 'minus'} {term.in_words}" for term in self.terms)
+        return " ".join(signed).removeprefix("plus ")
+
     def _read(self, part: str, number: float) -> float:
-        note_read(f"{part}{self.source} is {shown(number, 3)}", self.tally, of=self.source)
+        note_read(f"{part}{self._in_words} is {shown(number, 3)}", self.tally, of=self.source)
         return number
 
     def _compare(self, op: str, bar: float | Estimate) -> Verdict:

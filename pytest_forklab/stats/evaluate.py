@@ -9,6 +9,7 @@ from typing import Any
 
 from ..design import LOOKS
 from ..errors import ForklabError
+from .changes import changed_cases
 from .claim import OTHER_CHECK, Claim, Hypothesis, check_outcomes, stopped
 from .looks import Look, decide
 from .runs import Runs
@@ -70,6 +71,17 @@ def verdict_of(claim: Claim, runs: Runs) -> tuple[str, int]:
         return evaluate(claim, runs).verdict, LOOKS
     found, look = _compare(claim, runs)
     return _verdict(claim, found), look.number if look else LOOKS
+
+
+def changes_under(claim: Claim, runs: Runs) -> list[dict[str, Any]]:
+    """The changed cases for each measure that `claim` reads both in `runs` and in their baseline."""
+    better = claim.baseline_measures()
+    return [
+        changed_cases(runs._select(old.scope), runs._select(new.scope), old.measure, better[old.measure], old.missing)
+        for old in claim.terms
+        for new in claim.terms
+        if old.scope.baseline and not (new.scope.baseline or new.scope.other) and old.measure == new.measure
+    ]
 
 
 def _verdict(claim: Claim, found: Verdict) -> str:

@@ -88,7 +88,11 @@ class Movement:
     @property
     def strata(self) -> dict[Hashable, Sets]:
         """The three sets for each level of `within`, or for each tuple of levels if it is several factors."""
-        note_read(f"{self.source} by stratum", self.tally, of=self.source)
+        note_read(
+            f"the items of {self._name} are counted for each {' and '.join(self._within) or 'stratum'}",
+            self.tally,
+            of=self.source,
+        )
         blocks = self._blocks(lambda slot: tuple(slot.cell[factor] for factor in self._within))
         return {key[0] if len(key) == 1 else key: self._sets_of(runs) for key, runs in blocks.items()}
 
@@ -96,7 +100,7 @@ class Movement:
     def p(self) -> float:
         """The share of shuffles of the scored runs that move the items at least as much."""
         p, _ = self._test(current_alpha())
-        note_read(f"{self.source}.p is {p:.2g}", self.tally, of=self.source)
+        note_read(f"chance alone would move {self._name} as much with p = {p:.2g}", self.tally, of=self.source)
         return p
 
     @property
@@ -120,7 +124,7 @@ class Movement:
 
     def _read(self, how: str, items: frozenset[str]) -> frozenset[str]:
         within = f", within each {' and '.join(self._within)}" if self._within else ""
-        among = "" if str(self._selection) == "runs" else f", in {self._selection}"
+        among = (scope := self._selection.scope.in_words) and f", in the runs{scope}"
         changed = f"{len(items):,} {'item' if len(items) == 1 else 'items'} of {self._name} changed {how}"
         note_read(f"{changed}{within}{among}", self.tally, of=self.source)
         return items

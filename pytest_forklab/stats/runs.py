@@ -12,8 +12,10 @@ from ..errors import ForklabError, NoBaseline, unknown
 from ..experiment import Experiment
 from ..records.call import Call
 from ..records.run import Run
+from .cells import match
+from .changes import changed_cases
 from .estimate import Estimate
-from .execution import EXECUTION, WatchedMeasures, note_read
+from .execution import EXECUTION, WatchedMeasures, current_alpha, note_read
 from .movement import Movement
 from .selection import Labels, Scope, Selection, Tally
 from .term import Side, Statistic, make_term
@@ -157,6 +159,25 @@ class Runs:
             raise ForklabError(f"wins() takes the other runs and then a measure, as in a.wins(b, 'x'), not {other!r}.")
         return Estimate(self._side("wins", name, missing), other._side("wins", name, missing).times(-1))
 
+    def cases_below(self, other: Runs, name: str, *, missing: float | None = None) -> list[str]:
+        """The labels of the cases on which these runs have a lower measure `name` than `other`, beyond noise.
+
+        The chance that any case is named wrongly is at most alpha. It takes about 5 repeats to name one. `missing`
+        scores the runs that the model left unanswered.
+        """
+        if not isinstance(other, Runs):
+            raise ForklabError(f"cases_below() takes the other runs and then a measure, not {other!r}.")
+        ours, theirs = match([side._side("wins", name, missing) for side in (self, other)]).sides
+        change = changed_cases(theirs.selection, ours.selection, name, missing=missing, alpha=current_alpha())
+        labels = [case["label"] for case in change["worse"] if case["beyond_noise"]]
+        named = f"{len(labels):,} of {change['cases']:,} cases{': ' * bool(labels)}{', '.join(labels[:20])}"
+        here, there = (side.selection.scope.in_words for side in (ours, theirs))
+        note_read(
+            f"{name}{here and ' in the runs'}{here} is lower than in the runs{there}, beyond noise, on {named}",
+            ours.selection.tally(ours.values) | theirs.selection.tally(theirs.values),
+        )
+        return labels
+
     def movement(
         self, name: str, *, across: str, within: str | Sequence[str] | None = None, missing: Level = None
     ) -> Movement:
@@ -210,7 +231,8 @@ class Runs:
         name = self._selection.source
         # A count also rests on the runs that `having` has ruled out.
         counted = Tally(frozenset((name, row.slot.id) for row in self._selection.rows), self.tally.missing)
-        note_read(f"{self._selection} holds {len(runs)}", counted)
+        there = "is 1 run" if len(runs) == 1 else f"are {len(runs):,} runs"
+        note_read(f"there {there}{self._selection.scope.in_words}", counted)
         execution.unseen.update(self._selection.unseen)
         return [replace(run, measures=WatchedMeasures(run, name, execution)) for run in runs]
 

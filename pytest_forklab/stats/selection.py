@@ -75,6 +75,19 @@ class Scope:
         }
         return origin + _written("where", where) + _written("having", self.having)
 
+    @property
+    def in_words(self) -> str:
+        """What follows "runs" in a sentence."""
+        origin = f" of {self.other.name}" if self.other else " of the baseline" * self.baseline
+        conditions = [
+            f"{name} is {' or '.join(map(str, wanted if isinstance(wanted, list) else [wanted]))}"
+            for name, wanted in [*self.where.items(), *self.having.items()]
+        ]
+        return origin + f" where {' and '.join(conditions)}" * bool(conditions)
+
+    def covers(self, cell: Cell) -> bool:
+        return all(cell.get(factor) in levels for factor, levels in self.where.items())
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:

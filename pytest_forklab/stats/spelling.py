@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..design import Cell
 from ..errors import unknown
 from ..records.run import BUILT_IN, Run
 from .selection import Scope
@@ -22,14 +21,11 @@ class Wanted:
     scope: Scope
     without: int = 0
 
-    def covers(self, cell: Cell) -> bool:
-        return all(cell.get(factor) in levels for factor, levels in self.scope.where.items())
-
     def is_expected_of(self, run: Run) -> bool:
         # A run that `having` may have ruled out need not have the other measures.
         others = [(run.measures.get(name), wanted) for name, wanted in self.scope.having.items()]
         kept = all(value is None or value == wanted or _among(value, wanted) for value, wanted in others)
-        return run.outcome == "ok" and kept and self.covers(run.cell)
+        return run.outcome == "ok" and kept and self.scope.covers(run.cell)
 
 
 class SpellingCheck:

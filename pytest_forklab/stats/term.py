@@ -65,6 +65,14 @@ class Term:
         options = {"all_of": self.all_of, "any_of": self.any_of, "checked": self.checked}
         return f"{self.measure!r}{bounds}{missing}" + "".join(f", {key}={v}" for key, v in options.items() if v)
 
+    @property
+    def in_words(self) -> str:
+        scale = "" if abs(self.weight) == 1 else f"{exact(abs(self.weight))} times "
+        figure = "" if self.statistic == "wins" else f"the {'checked ' * self.checked}{self.statistic} of "
+        repeats = f" on {'all' if self.all_of else 'any'} of {self.k} repeats" if self.k else ""
+        among = self.scope.in_words
+        return f"{scale}{figure}{self.measure}{repeats}{among and ' in the runs'}{among}"
+
     def __str__(self) -> str:
         scale = "" if abs(self.weight) == 1 else f"{exact(abs(self.weight))} * "
         return f"{scale}{self.scope}.{self.statistic}({self.arguments})"

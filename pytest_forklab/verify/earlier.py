@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .folder import Findings, Folder, Json, RunKey, run_key, run_name
+from .folder import ANSWERED, Findings, Folder, Json, RunKey, run_key, run_name
 
 _HOW_STORED = ("cell", "repeat", "origin", "copy", "after", "kept", "messages")
 
@@ -22,7 +22,13 @@ def baseline(study: Folder, findings: Findings) -> None:
     if other is None:
         findings.unchecked.append(f"The baseline {stated['study']} is not beside this study.")
     else:
-        keyed = sorted((f"[{cell}, {repeat}]", run) for (cell, repeat), run in other.runs.items())
+        runs = {f"[{key[0]}, {key[1]}]": run for key, run in other.runs.items() if run["outcome"] in ANSWERED}
+        if sum(runs.pop(key, None) is not None for key in stated["unfinished"]) > stated["finished_since"]:
+            findings.differ(
+                f"The baseline {stated['study']} has finished more of its runs {since}. "
+                "Judge this study again with pytest -m replay --forklab-rescore."
+            )
+        keyed = sorted(runs.items())
         if _digest([[key, run["outcome"], run["cost_usd"]] for key, run in keyed]) != stated["digest"]:
             findings.differ(f"The runs of the baseline {stated['study']} have changed {since}.")
         else:
@@ -31,10 +37,11 @@ def baseline(study: Folder, findings: Findings) -> None:
                 values = [(run["measures"] if is_own else run).get(measure) for _, run in keyed]
                 if _digest(values) != stated["measures"][measure]:
                     findings.differ(f"The measure {measure!r} has changed in the baseline {stated['study']} {since}.")
-    pinned = study.plan.get("baseline") or {"digest": None}
+    pinned = study.plan.get("baseline") or {}
     for name, _ in _pre_registered(study):
         if read[name] and (
-            pinned["digest"] != stated["digest"]
+            any(pinned.get(key) != stated[key] for key in ("digest", "unfinished"))
+            or set(read[name]) & set(stated["rescored_since"])
             or any(pinned["measures"].get(measure) != stated["measures"].get(measure) for measure in read[name])
         ):
             findings.differ(f"{name} is called pre-registered, but its baseline is not the plan's.")

@@ -97,8 +97,12 @@ class Folder:
         """The study that one side of a claim reads."""
         if not spec.get("baseline"):
             return self.of(spec["experiment"])
-        other = self._others.setdefault("@baseline", Folder(self.home.parent / self.facts["baseline"]["study"]))
-        return other if (other.path / "facts.json").is_file() else None
+        pin = self.facts["baseline"]
+        other = self._others.setdefault("@baseline", Folder(self.home.parent / pin["study"]))
+        if not (other.path / "facts.json").is_file():
+            return None
+        other.facts["design"] = pin["design"]  # Cells and repeats that it has gained since are not read.
+        return other
 
     @cached_property
     def labels(self) -> dict[tuple[str, RunKey], bool | None]:

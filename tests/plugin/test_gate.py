@@ -63,6 +63,22 @@ def test_the_four_commands_in_the_docs_name_the_tickets_that_broke(gate, api, ca
     assert main(["verify", "records/triage/new"]) == 0
 
 
+def test_one_broken_ticket_fails_the_gate(gate, api):
+    def verdicts(study):
+        result = gate.live(f"--forklab-study={study}", "--forklab-baseline=main", "--forklab-fail-on=refuted")
+        return result.ret, [entry["verdict"] for entry in gate.json("facts", study)["hypotheses"].values()]
+
+    tickets = gate.path / "tickets.jsonl"
+    tickets.write_text("".join(tickets.read_text().splitlines(keepends=True)[:6]))
+    gate.edit("> -0.02", "> -0.15").live("--forklab-study=main")
+    assert verdicts("same")[0] == 0
+    (gate.path / "prompt.txt").write_text("Name the team.")
+    assert verdicts("new") == (1, ["inconclusive", "refuted"])
+    said = "right is lower than in the runs of the baseline, beyond noise, on 1 of 6 cases: t03."
+    assert said in gate.cases()["test_no_ticket_broke"][1]
+    assert main(["verify", "records/triage/new"]) == 0
+
+
 def small(gate):
     lines = (gate.path / "tickets.jsonl").read_text().splitlines(keepends=True)
     (gate.path / "tickets.jsonl").write_text("".join(lines[:2]))
@@ -77,11 +93,11 @@ def test_fail_on_refuted_passes_an_inconclusive_verdict_unless_runs_are_missing(
     assert gate.json("facts", "new")["hypotheses"]["test_no_worse"]["verdict"] == "inconclusive"
     assert gate.live(*candidate, "--forklab-fail-on=refuted").ret == 0
     assert gate.live(*candidate, "--forklab-fail-on=never").ret == pytest.ExitCode.USAGE_ERROR
-    gate.replay("--forklab-study=new").assert_outcomes(passed=11)
+    gate.replay("--forklab-study=new").assert_outcomes(passed=12)
 
 
 def test_a_baseline_that_is_absent_or_fake_stops_everything(gate, api):
-    small(gate).run("--forklab-baseline=main").assert_outcomes(passed=10, skipped=1)
+    small(gate).run("--forklab-baseline=main").assert_outcomes(passed=10, skipped=2)
     for name, message in [("mian", "*no baseline*'mian'*Known: 'main'*"), ("fake", "*is a fake study*")]:
         result = gate.live("--forklab-study=new", f"--forklab-baseline={name}", "--forklab-fail-on=refuted")
         result.stdout.fnmatch_lines([message])
@@ -102,11 +118,60 @@ def test_a_baseline_that_is_chosen_or_changed_after_the_data_is_post_hoc(gate, a
     facts.write_text(facts.read_text().replace('"post-hoc"', '"pre-registered"'))
     assert main(["verify", "records/triage/late"]) == 1
     assert "its baseline is not the plan's" in capsys.readouterr().out
-    gate.edit("repeats=5", "repeats=6").live("--forklab-study=main")
-    gate.edit("repeats=6", "repeats=5")
+    gate.edit("repeats=5", "repeats=4").live("--forklab-study=main")
+    gate.edit("repeats=4", "repeats=5")
     assert main(["verify", "records/triage/new"]) == 1
     assert "The runs of the baseline main have changed" in capsys.readouterr().out
     assert reasons("new") == ["the runs of the baseline main have changed since this study was registered"]
+
+
+def test_runs_that_a_baseline_gains_make_no_candidate_post_hoc(gate, capsys):
+    def entry():
+        gate.replay("--forklab-study=new", "--forklab-rescore")
+        assert main(["verify", "records/triage/new"]) == 0
+        found = gate.json("facts", "new")["hypotheses"]["test_no_worse"]
+        return found["reasons"], found["scored"], found["planned"]
+
+    small(gate).live("--forklab-study=part", "-k", "not t01-4")
+    gate.live("--forklab-study=new", "--forklab-baseline=part")
+    assert entry() == ([], 19, 20)
+    gate.live("--forklab-study=part")
+    assert main(["verify", "records/triage/new"]) == 1
+    assert "has finished more of its runs" in capsys.readouterr().out
+    assert entry() == ([], 20, 20)
+    gate.edit("repeats=5", "repeats=6").live("--forklab-study=part")
+    gate.edit("repeats=6", "repeats=5")
+    assert entry() == ([], 20, 20)
+    assert "baseline is gone" not in (gate.folder("new") / "report.html").read_text()
+    gate.edit("repeats=5", "repeats=6").live("--forklab-study=new")
+    assert entry()[1:] == (24, 24)
+
+
+def test_a_baseline_that_stopped_at_a_look_is_finished_before_a_candidate_is_bought(gate, api):
+    tickets, source = gate.path / "tickets.jsonl", gate.module.read_text()
+    tickets.write_text("".join(tickets.read_text().splitlines(keepends=True)[:8]))
+    source = source[: source.index("@triage.hypothesis")].replace("repeats=5", "repeats=4, looks=4")
+    gate.module.write_text(f"{source}@triage.hypothesis\ndef test_good(runs):\n    assert runs.rate('right') > 0.5\n")
+    gate.live("--forklab-study=main")
+    first = gate.json("facts", "main")["hypotheses"]["test_good"]
+    assert (first["look"]["number"], len(api.requests)) == (1, 8)
+    gate.edit("runs.rate('right') > 0.5", "runs.rate('right') - runs.baseline.rate('right') > -0.02")
+    prompt = gate.path / "prompt.txt"
+    good = prompt.read_text()
+    prompt.write_text("Name the team.")
+    candidate = ("--forklab-study=new", "--forklab-baseline=main", "--forklab-fail-on=refuted")
+    result = gate.live(*candidate)
+    assert (result.ret, len(api.requests)) == (1, 8)
+    result.stdout.fnmatch_lines(["*main stopped early, without 24 runs*--forklab-study=main --forklab-all-runs*"])
+
+    prompt.write_text(good)
+    gate.edit("runs.rate('right') - runs.baseline.rate('right') > -0.02", "runs.rate('right') > 0.5")
+    assert (gate.live("--forklab-study=main", "--forklab-all-runs").ret, len(api.requests)) == (0, 32)
+    assert gate.json("facts", "main")["hypotheses"]["test_good"] == first
+    prompt.write_text("Name the team.")
+    gate.edit("runs.rate('right') > 0.5", "runs.rate('right') - runs.baseline.rate('right') > -0.02")
+    assert gate.live(*candidate).ret == 1
+    assert gate.json("facts", "new")["hypotheses"]["test_good"]["verdict"] == "refuted"
 
 
 def test_only_what_a_claim_reads_of_its_baseline_is_pinned(gate, capsys):

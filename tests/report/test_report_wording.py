@@ -108,7 +108,7 @@ def test_the_whole_message_of_a_supported_claim():
         ),
         (
             lambda runs: len(runs.having(asked=True)) == 3,
-            r"(?s)^refuted: In 48 runs: runs.having\(asked=True\) holds 24\..*plain count",
+            r"(?s)^refuted: In 48 runs: there are 24 runs where asked is True\..*plain count",
         ),
     ],
 )

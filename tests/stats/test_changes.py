@@ -7,8 +7,8 @@ from scipy import stats
 
 from pytest_forklab import Design
 from pytest_forklab.report.changes import change_lines
-from pytest_forklab.stats.changes import changes_under
 from pytest_forklab.stats.claim import capture
+from pytest_forklab.stats.evaluate import changes_under
 from pytest_forklab.stats.noise import adjusted_p
 
 from . import gate
@@ -83,5 +83,6 @@ def test_noise_alone_rarely_marks_any_case(values):
 
 def test_the_example_gate_passes_an_equal_prompt_and_fails_a_broken_one():
     flaky = gate.SUITES["8 tickets at 60%"]
-    assert gate.verdicts(flaky, broken=0, pairs=40)["refuted"] <= 2
-    assert gate.verdicts(flaky, broken=5, pairs=20)["refuted"] >= 19
+    assert gate.failures(flaky, broken=0, pairs=40)["the gate"] <= 2
+    assert gate.failures(flaky, broken=1, pairs=20)["the gate"] >= 19
+    assert gate.failures(flaky, broken=5, pairs=20)["no_worse"] >= 19

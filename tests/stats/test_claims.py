@@ -429,7 +429,7 @@ def test_plain_bools_are_descriptive(hypothesis):
 
 def test_a_descriptive_summary_says_what_was_counted():
     found = judged(counted, sample(hits(3, 16)))
-    assert found.summary == "descriptive: runs.having(x=True) holds 3; 16 of 16 runs scored, unit run"
+    assert found.summary == "descriptive: there are 3 runs where x is True; 16 of 16 runs scored, unit run"
 
 
 def test_a_count_depends_only_on_the_runs_that_it_reads():
