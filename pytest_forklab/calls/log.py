@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from ..design import Slot
 from ..providers import Provider
+from ..providers.headers import Headers
 from ..records.blobs import Blobs
 from ..records.call import Call, Json
 from ..records.packing import Packed, StoredHistory, call_of, canonical, pack, place_of, short_hash
@@ -110,6 +111,7 @@ class CallLog:
         role: str | None = None,
         scorer: str | None = None,
         stream: bool = False,
+        headers: Headers | None = None,
     ) -> Callable[[], Call]:
         """Take the request's place among identical ones now. The function that is returned waits for its reply."""
         step, blobs = self._step(), Blobs()
@@ -132,7 +134,9 @@ class CallLog:
             line = recorded
             if line is None:
                 with self._asking(caller, stored):
-                    line = self._new_call(caller | {"id": line_id}, packed, provider, outgoing, blobs, stream)
+                    line = self._new_call(
+                        caller | {"id": line_id}, packed, provider, outgoing, blobs, stream, headers or {}
+                    )
             call = call_of(line, request, self.masks.reveal(line["reply"]))
             with self._changed:
                 self._history.add_call(packed, line)
@@ -166,7 +170,7 @@ class CallLog:
                 step.value = function()
         return self.value_of(step)
 
-    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
+    def inquire(self, provider: Provider, path: str, body: Json | None, headers: Headers) -> Json:
         """The `status` and `body` of a free request: a token count, or without `body` a list of models.
 
         An app may act on the answer, so it is stored as a step. It is never open: no call made meanwhile is its own.
@@ -178,7 +182,7 @@ class CallLog:
         step = self.find_step("count_tokens" if body else "list_models", arguments)
         if not step.recorded:
             with self._asking(step.line, arguments):
-                answer = self.source.inquire(provider, path, body)
+                answer = self.source.inquire(provider, path, body, headers)
             step.line |= {"value": self.masks.hide(answer), "files": {}, "calls": [], "seconds": 0.0}
             self._store_step(step, Blobs())
         return self.value_of(step)  # type: ignore[no-any-return]
@@ -296,12 +300,21 @@ class CallLog:
         return f"{key}-{self._counts[key] - 1}"
 
     def _new_call(
-        self, caller: Json, packed: Packed, provider: Provider, request: Json, blobs: Blobs, stream: bool
+        self,
+        caller: Json,
+        packed: Packed,
+        provider: Provider,
+        request: Json,
+        blobs: Blobs,
+        stream: bool,
+        headers: Headers,
     ) -> Json:
         with self._changed:
             line = caller | {"setup": packed.setup_id} | self._history.new_part(packed)
             setup = packed.setup if packed.setup_id not in self._setups else None
-        answered = self.source.answer(NewCall(line, setup, blobs, provider, request, stream, packed.chains[-1]))
+        answered = self.source.answer(
+            NewCall(line, setup, blobs, provider, request, stream, packed.chains[-1], headers)
+        )
         self._setups.add(packed.setup_id)
         return answered
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
+from ..providers.headers import is_unmistakable
 from ..records.files import dumps
 
 T = TypeVar("T")
@@ -81,13 +82,8 @@ def _secrets_of(name: str, value: str) -> list[str]:
         found += [text.split()[-1] for header, _, text in headers if text.strip() and named.search(header)]
     elif _SECRET_NAME.search(name) and not _NOT_SECRET_NAME.search(name) and not os.path.exists(value):  # noqa: PTH110
         found.append(value.strip())
-    short = [f"{user}:{password}" for user, password in logins if not _is_distinct(password)]
-    return [*filter(_is_distinct, found), *(login for login in short if len(login) >= 8)]
-
-
-def _is_distinct(text: str) -> bool:
-    """A local server's dummy key, such as "not-needed", may well be an ordinary word of a prompt."""
-    return len(text) >= 16 or (len(text) >= 8 and bool(re.search(r"\d", text)))
+    short = [f"{user}:{password}" for user, password in logins if not is_unmistakable(password)]
+    return [*filter(is_unmistakable, found), *(login for login in short if len(login) >= 8)]
 
 
 @lru_cache(maxsize=1024)

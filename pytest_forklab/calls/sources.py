@@ -9,6 +9,7 @@ from typing import Any
 
 from ..experiment import Fake
 from ..providers import Provider
+from ..providers.headers import Headers
 from ..records.blobs import Blobs
 from ..records.call import Json
 from ..records.files import dumps, now
@@ -21,7 +22,8 @@ class NewCall:
     """A call that is not in the records.
 
     `line` is its line without the reply. `setup` and `blobs` must be stored before it; `setup` is None if the run has
-    stored it already. `request` is what to send, and `chain` the hash of its history.
+    stored it already. `request` is what to send, and `chain` the hash of its history. `headers` are
+    those of the app's client.
     """
 
     line: Json
@@ -31,6 +33,7 @@ class NewCall:
     request: Json
     stream: bool
     chain: str
+    headers: Headers
 
     @property
     def setup_lines(self) -> list[Json]:
@@ -51,7 +54,7 @@ class CallSource:
         """The call's line with its reply, once it is stored. Raises Stop."""
         raise Unrecorded
 
-    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
+    def inquire(self, provider: Provider, path: str, body: Json | None, headers: Headers) -> Json:
         """The `status` and `body` of the answer to a token count, or without `body` to a listing. Raises Stop."""
         raise Unrecorded
 
@@ -89,7 +92,7 @@ class FakeSource(CallSource):
         self.store([*call.setup_lines, line], call.blobs)
         return line
 
-    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
+    def inquire(self, provider: Provider, path: str, body: Json | None, headers: Headers) -> Json:
         if body:
             return {"status": 200, "body": {"input_tokens": len(dumps(body)) // BYTES_PER_TOKEN}}
         name = path.partition("?")[0].partition("/models/")[2]
@@ -118,10 +121,10 @@ class LiveSource(CallSource):
         if call.blobs.keys() - self._stored:
             self.store([], call.blobs)
         order = {"line": call.line, "request": call.request, "stream": call.stream, "setup": call.setup_lines}
-        return call.line | self.ask("buy", order)
+        return call.line | self.ask("buy", order | {"headers": call.headers})
 
-    def inquire(self, provider: Provider, path: str, body: Json | None) -> Json:
-        return self.ask("inquire", {"provider": provider.name, "path": path, "body": body})
+    def inquire(self, provider: Provider, path: str, body: Json | None, headers: Headers) -> Json:
+        return self.ask("inquire", {"provider": provider.name, "path": path, "body": body, "headers": headers})
 
     def begin_step(self) -> None:
         self.ask("begin_step", {})

@@ -307,14 +307,16 @@ class LiveInvocation:
         if task.study.journal.failure:
             self.gateway.halt(f"{task.study.journal.path} cannot be written: {task.study.journal.failure.strerror}.")
 
-    async def _buy_call(self, task: Task, line: Json, request: Json, stream: bool, setup: list[Json]) -> Json:
+    async def _buy_call(
+        self, task: Task, line: Json, request: Json, stream: bool, setup: list[Json], headers: Json
+    ) -> Json:
         """The keys that the reply adds to the line."""
         journal, provider = task.study.journal, self._settings.providers[line["provider"]]
         for recorded in journal.lines_of(task.slot.id) if task.has_crashed else ():
             if recorded.get("id") == line["id"]:  # It was in flight when the run's first lane crashed.
                 return recorded
         journal.append(setup)
-        order = Order(journal, task.key, line, provider, request, stream, journal.has_lines(task.slot.id))
+        order = Order(journal, task.key, line, provider, request, stream, journal.has_lines(task.slot.id), headers)
         # A recorded step runs once, so it cannot be set aside to wait for a batch.
         if self._settings.batch and not line.get("step") and self.gateway.can_batch(provider):
             order.line = line | {"endpoint": self.gateway.address(provider)}
@@ -322,10 +324,10 @@ class LiveInvocation:
             return {"stop": "It waits for a batch.", "cause": "unrecorded"}
         return {key: value for key, value in (await self.gateway.buy(order)).items() if key not in line}
 
-    async def _inquire(self, provider: str, path: str, body: Json | None) -> Json:
+    async def _inquire(self, provider: str, path: str, body: Json | None, headers: Json) -> Json:
         """A 400 or 404 is an answer, and is recorded. Any other error may pass, so the run is tried again."""
         method = "POST" if body else "GET"
-        status, answer = await self.gateway.forward(self._settings.providers[provider], method, path, body)
+        status, answer = await self.gateway.forward(self._settings.providers[provider], method, path, body, headers)
         if status in (200, 400, 404):
             return {"status": status, "body": answer}
         return {"stop": f"{method} {path} failed ({status}): {str(answer)[:500]}", "cause": "api"}

@@ -58,13 +58,13 @@ class Warmer:
         self._seen: set[str] = set()
         self._conversations: set[tuple[object, str]] = set()
         self._starting_until = 0.0
-        self._of_setup: dict[str, list[Prefix]] = {}
+        self._of_setup: dict[tuple[str, str], list[Prefix]] = {}
 
-    def count(self, request: Json, setup: str, run: object) -> list[Prefix]:
-        """The request's prefixes that are long enough to be cached. A conversation is one sharer of each."""
-        if setup not in self._of_setup:
-            self._of_setup[setup] = _setup_prefixes(request)
-        above = self._of_setup[setup]
+    def count(self, request: Json, setup: str, run: object, account: str = "") -> list[Prefix]:
+        """The request's prefixes that are long enough for `account`'s cache. A conversation is one sharer of each."""
+        if (setup, account) not in self._of_setup:
+            self._of_setup[setup, account] = _setup_prefixes(request, account)
+        above = self._of_setup[setup, account]
         prefixes = [*above, _extended(above[-1], "prompt", request["messages"][0])]
         conversation = run, prefixes[-1].id
         prefixes = [prefix for prefix in prefixes if prefix.tokens >= _shortest_cached(request["model"])]
@@ -123,9 +123,9 @@ def _mark_last(blocks: list[Json], mark: Json) -> list[Json]:
     return [*blocks[:-1], {**blocks[-1], "cache_control": mark}]
 
 
-def _setup_prefixes(request: Json) -> list[Prefix]:
+def _setup_prefixes(request: Json, account: str) -> list[Prefix]:
     options = {key: value for key, value in request.items() if key not in ("tools", "system", "messages", "max_tokens")}
-    prefixes = [Prefix("tools", short_hash(dumps(options)), 0)]
+    prefixes = [Prefix("tools", short_hash(account + dumps(options)), 0)]
     for part in ("tools", "system"):
         if request.get(part):
             prefixes.append(_extended(prefixes[-1], part, request[part]))

@@ -1,8 +1,10 @@
 """Single attempts at one provider, through the transport that its credentials call for."""
 
+import asyncio
 import json
 import math
 import os
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +14,9 @@ from urllib.request import getproxies
 
 from ..errors import ForklabError
 from ..providers import Provider
+from ..providers.headers import Headers
 from ..records.call import Json
+from .account import Account, NoCredentials
 from .credentials import Credentials
 from .faults import LONGEST_WAIT, Fault, classify
 from .order import Halt
@@ -31,30 +35,45 @@ class Connection:
     """`provider` has the address that calls really go to, which a client of the user's may have changed.
 
     `client` gives that client, or None. Making a connection reads the credentials in `os.environ`, and raises
-    ForklabError if there are none.
+    NoCredentials if there are none. With `for_clients_keys` it has none, and each call brings a key in its `headers`.
+    Providers set their rate limits by model, so each model has a queue. Together they share the `slots`.
     """
 
     def __init__(
-        self, provider: Provider, client: Callable[[], Any], concurrency: int, credentials: Credentials, halt: Halt
+        self,
+        provider: Provider,
+        client: Callable[[], Any],
+        concurrency: int,
+        credentials: Credentials,
+        halt: Halt,
+        *,
+        for_clients_keys: bool = False,
     ) -> None:
-        self._transport = _transport(provider, client, concurrency, credentials)
-        self._credentials, self._halt = credentials, halt
+        self._transport, self.account = _open(provider, client, concurrency, credentials, for_clients_keys)
+        self._credentials, self._halt, self._for_clients_keys = credentials, halt, for_clients_keys
         self.provider = replace(provider, url=self._transport.url)
         self.address = self.provider.address
         self.has_batches = self._transport.has_batches
-        self.rate_limit = RateLimit(concurrency, halt)
+        self.rate_limits: dict[str, RateLimit] = defaultdict(lambda: RateLimit(concurrency, halt))
+        self.slots = asyncio.Semaphore(concurrency)
+        self.in_flight = 0
         self.replies = 0
         for url in (self._transport.url, *getproxies().values()):
             with suppress(ValueError):
                 credentials.add_url(url if "://" in url else f"http://{url}")
 
-    async def call(self, request: Json, *, stream: bool) -> tuple[Json, Mapping[str, str]]:
+    async def call(self, request: Json, headers: Headers, *, stream: bool) -> tuple[Json, Mapping[str, str]]:
         """The reply to one request, and its headers. Raises Fault."""
         wire = self.provider.wire
         longest = wire.max_output(request)
         stream = stream or (wire.name == "anthropic" and (longest or 0) > LONGEST_UNSTREAMED)
         seconds = BASE_SECONDS + SECONDS_PER_TOKEN * (128_000 if longest is None else longest)
-        response = await self._request("POST", wire.path, wire.streamed(request) if stream else request, seconds)
+        self.in_flight += 1
+        try:
+            body = wire.streamed(request) if stream else request
+            response = await self._request("POST", wire.path, body, headers, seconds)
+        finally:
+            self.in_flight -= 1
         self._check(response)
         try:
             reply = reply_in(response, wire)
@@ -66,7 +85,7 @@ class Connection:
     async def fetch(self, path: str, body: Json | None = None, *, lines: bool = False) -> list[Json]:
         """GET `path`, or POST `body` to it. Gives the one JSON object of the answer, or with `lines` one a line."""
         method, max_bytes = "POST" if body else "GET", math.inf if lines else MAX_REPLY_BYTES
-        response = await self._request(method, path, body, 6 * BASE_SECONDS if lines else BASE_SECONDS, max_bytes)
+        response = await self._request(method, path, body, {}, 6 * BASE_SECONDS if lines else BASE_SECONDS, max_bytes)
         self._check(response)
         if response.cut:
             raise self._redacted(response.cut)
@@ -76,13 +95,13 @@ class Connection:
         except (ValueError, TypeError):
             raise Fault("broken_reply", "the answer is not JSON") from None
 
-    async def inquire(self, method: str, path: str, body: Json | None) -> Response:
+    async def inquire(self, method: str, path: str, body: Json | None, headers: Headers) -> Response:
         """The response to a request that costs nothing, after waiting out rate limits. Raises Fault or Refusal."""
         attempt, waited = 0, 0.0
         while True:
             response, attempt = None, attempt + 1
             try:
-                response = await self._request(method, path, body)
+                response = await self._request(method, path, body, headers)
                 self._check(response)
             except Fault as fault:
                 if fault.scope == "retry" and (waited < LONGEST_WAIT if fault.is_congestion else attempt < 3):
@@ -94,16 +113,22 @@ class Connection:
             return response
 
     async def _request(
-        self, method: str, path: str, body: Json | None, seconds: float = BASE_SECONDS, max_bytes: float | None = None
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        headers: Headers,
+        seconds: float = BASE_SECONDS,
+        max_bytes: float | None = None,
     ) -> Response:
         """The response, whatever its status, with no credential in its body. Raises Fault if there is none."""
-        betas = []
         if body and "betas" in body:
             body = dict(body)
-            betas = list(body.pop("betas"))
+            if betas := body.pop("betas"):
+                headers = {**headers, "anthropic-beta": ",".join(betas)}
         try:
             response = await self._transport.request(
-                method, path, body, betas=betas, seconds=seconds, max_bytes=max_bytes or MAX_REPLY_BYTES
+                method, path, body, headers=headers, seconds=seconds, max_bytes=max_bytes or MAX_REPLY_BYTES
             )
         except Fault as fault:
             raise self._redacted(fault) from None
@@ -122,30 +147,40 @@ class Connection:
                 body = json.loads(response.content)
             except (ValueError, RecursionError):
                 body = response.content.decode()
-            raise self._redacted(classify(body, response.status, response.headers))
+            fault = classify(body, response.status, response.headers)
+            if self._for_clients_keys and fault.scope == "all":
+                fault.message += " (The call had the key of the app's own client, not the environment's.)"
+            raise self._redacted(fault)
 
     def _redacted(self, fault: Fault) -> Fault:
         fault.message = self._credentials.redact(fault.message)
         return fault
 
 
-def _transport(provider: Provider, client: Callable[[], Any], concurrency: int, credentials: Credentials) -> Transport:
+def _open(
+    provider: Provider, client: Callable[[], Any], concurrency: int, credentials: Credentials, without_key: bool
+) -> tuple[Transport, Account]:
     _check_address(provider)
-    key = os.getenv(provider.key_variable or "")
-    if provider.name == "anthropic":
+    key, has_password = os.getenv(provider.key_variable or ""), bool(urlsplit(provider.url).password)
+    if without_key:
+        key = None
+    elif provider.name == "anthropic":
         key, own = key or os.getenv("ANTHROPIC_AUTH_TOKEN"), client()
         if own or not key:
             from .sdk_transport import SdkTransport
 
-            return SdkTransport(own, concurrency, credentials)
-    elif provider.key_variable and not (key or provider.is_local or urlsplit(provider.url).password):
-        raise ForklabError(
+            sdk = SdkTransport(own, concurrency, credentials)
+            elsewhere = replace(provider, url=sdk.url).address != provider.address
+            return sdk, Account(sdk.headers, None, True, provider.is_default, bool(own), elsewhere)
+    elif provider.key_variable and not (key or provider.is_local or has_password):
+        raise NoCredentials(
             f"There are no credentials for {provider.name}. Set {provider.key_variable}; replay and fake need none."
         )
     from .http_transport import HttpTransport
 
     credentials.add(key)
-    return HttpTransport(provider, key, credentials)
+    http = HttpTransport(provider, key, credentials)
+    return http, Account(http.headers, key, bool(key) or has_password, provider.is_default)
 
 
 def _check_address(provider: Provider) -> None:

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Mapping
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
+from ..providers.headers import is_unmistakable
 from ..records.files import dumps
 
 REDACTED = "[redacted]"
@@ -24,7 +25,7 @@ class Credentials:
         if len(secret) >= 6 and secret not in self._spellings:
             spellings = {*self._spellings, secret, dumps(secret)[1:-1], quote(secret, safe="")}
             self._spellings = sorted(spellings, key=len, reverse=True)
-            if len(secret) >= 16 or (len(secret) >= 8 and re.search(r"\d", secret)):
+            if is_unmistakable(secret):
                 self.known.add(secret)
 
     def add_headers(self, headers: Mapping[str, str]) -> None:

@@ -6,21 +6,26 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from ..errors import ForklabError, usd
 from ..providers import Provider, known_providers
+from ..providers.headers import KEY_HEADERS, Headers, client_secrets, may_affect_call
 from ..records.call import Json
 from ..records.journal import Journal
+from .account import Account, NoCredentials
 from .batches import Batches
 from .budget import Budget
 from .connection import Connection
 from .credentials import Credentials
 from .faults import Fault
+from .local import confirm_free
 from .order import Cause, Halt, Order, Refusal
 from .prices import FREE, Prices
 from .sender import Sender
+from .transport import check_headers
 
 _FREE_ENDPOINT = re.compile(
     r"(POST (/v1/messages/count_tokens|/responses/input_tokens)|GET (/v1)?/models(/\w[\w.:@-]*)*)(\?[\w.:=&%-]*)?",
@@ -62,8 +67,10 @@ class Gateway:
         self._budget = Budget(cap, self._halt)
         self._sender = Sender(self._budget, prices, self._halt, cache=cache, tell=tell)
         self._batches: Batches | None = None
-        self._connections: dict[str, Connection] = {}
+        self._connections: dict[tuple[str, bool], Connection] = {}
+        self._without_credentials: dict[tuple[str, bool], str] = {}
         self._calls: dict[tuple[Hashable, str], asyncio.Task[Json]] = {}
+        self._confirmations: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._told: set[str] = set()
 
     @property
@@ -73,7 +80,7 @@ class Gateway:
 
     @property
     def in_flight(self) -> int:
-        return sum(connection.rate_limit.in_flight for connection in self._connections.values())
+        return sum(connection.in_flight for connection in self._connections.values())
 
     @property
     def spent(self) -> float:
@@ -85,12 +92,15 @@ class Gateway:
         return self._sender.failed_attempts
 
     def prepare(self, provider: Provider, model: str, *, batch: bool) -> None:
-        """Raise ForklabError if `model` has no price or `provider` no credentials. Tell what the user should know."""
-        connection = self._connection(provider)
-        if self._prices.find(connection.provider, model) is FREE:
-            self._tell_once(f"{model} at {connection.address} is taken to cost nothing. See --forklab-price.")
-        if batch:
-            self.can_batch(provider)
+        """Raise ForklabError if `model` has no price. Tell what the user should know.
+
+        Credentials are not needed until the first call, since an app's client may bring its own.
+        """
+        with suppress(NoCredentials):
+            provider = self._connection(provider).provider
+            if batch:
+                self.can_batch(provider)
+        self._prices.find(provider, model)
 
     def address(self, provider: Provider) -> str:
         """Where the calls to `provider` really go, without credentials. It needs none itself."""
@@ -102,10 +112,10 @@ class Gateway:
     def can_batch(self, provider: Provider) -> bool:
         """Whether calls to `provider` can be queued. If not, the user is told. Raises Refusal without credentials."""
         with self._halting():
-            connection = self._connection(provider)
-        if not connection.has_batches:
-            self._tell_once(f"{connection.address} has no batches here: its calls go one by one, with no discount.")
-        return connection.has_batches
+            has_batches = provider.wire.name == "anthropic" and self._connection(provider).has_batches
+        if not has_batches:
+            self._tell_once(f"{self.address(provider)} has no batches here: its calls go one by one, with no discount.")
+        return has_batches
 
     async def buy(self, order: Order) -> Json:
         """The order's line, with its reply and cost, once that is in the journal. Raises Refusal.
@@ -126,8 +136,15 @@ class Gateway:
     def queue(self, order: Order) -> None:
         """Keep `order` for `batch_turn`. Raises Refusal."""
         with self._halting():
-            self.prepare(order.provider, order.request["model"], batch=True)
-            self._batches_at(order.provider).queue(order)
+            connection, headers = self._sending_as(order.provider, order.headers)
+            if own := sorted(filter(may_affect_call, headers)):
+                raise ForklabError(
+                    f"The app's client sends its own {', '.join(own)}. A batch may be collected by a later invocation, "
+                    "which has only the environment's. Put the same in ANTHROPIC_API_KEY and ANTHROPIC_CUSTOM_HEADERS, "
+                    "or leave out --forklab-batch."
+                )
+            self._prices.find(connection.provider, order.request["model"])
+            self._batches_at(order.provider).queue(replace(order, headers={}))
 
     def withdraw(self, run: Hashable) -> None:
         """Drop the calls that `run` has queued, and end it."""
@@ -148,7 +165,9 @@ class Gateway:
         """Wait for the batches that an earlier invocation left open in `journals`. Raises ForklabError."""
         await self._batches_at(known_providers(self._environ)["anthropic"]).collect_earlier(journals)
 
-    async def forward(self, provider: Provider, method: str, path: str, body: Json | None) -> tuple[int, Json]:
+    async def forward(
+        self, provider: Provider, method: str, path: str, body: Json | None, headers: Headers | None = None
+    ) -> tuple[int, Json]:
         """Pass on a request that costs nothing, to count tokens or list models, and give its status and body.
 
         `path` is below the provider's base URL, and may have a query. Any other request gets a 404 and is not sent.
@@ -158,7 +177,8 @@ class Gateway:
         if not _FREE_ENDPOINT.fullmatch(f"{method} {path}"):
             return 404, error("not_found_error", f"forklab cannot record or cap {method} {path}.")
         try:
-            response = await self._connection(provider).inquire(method, path, body if method == "POST" else None)
+            connection, headers = self._sending_as(provider, headers or {})
+            response = await connection.inquire(method, path, body if method == "POST" else None, headers)
             return response.status, json.loads(response.content)
         except ForklabError as failure:
             return 401, error("authentication_error", self._credentials.redact(str(failure)))
@@ -195,7 +215,8 @@ class Gateway:
             texts.append(f"{exceeded} calls cost more than was reserved for them, so later ones reserved more.")
         if faults:
             texts.append(f"Failed attempts: {', '.join(f'{count} {kind}' for kind, count in faults.most_common())}.")
-        if slowed := [name for name, connection in self._connections.items() if connection.rate_limit.slowed]:
+        queues = ((name, each) for (name, _), made in self._connections.items() for each in made.rate_limits.values())
+        if slowed := dict.fromkeys(name for name, queue in queues if queue.slowed):
             texts.append(f"Rate limits or overload slowed the calls to {' and '.join(slowed)}.")
         if budget.short_of is not None and not budget.spent + budget.doubtful:
             texts.append(
@@ -217,8 +238,10 @@ class Gateway:
         try:
             with self._halting():
                 self._halt.check()
-                self.prepare(order.provider, order.request["model"], batch=False)
-                return await self._sender.buy(order, self._connection(order.provider))
+                connection, headers = self._sending_as(order.provider, order.headers)
+                if self._prices.find(connection.provider, order.request["model"]) is FREE:
+                    await self._confirm_free(connection, order.request["model"], headers)
+                return await self._sender.buy(replace(order, headers=headers) if order.headers else order, connection)
         finally:
             del self._calls[order.run, order.line["id"]]
 
@@ -234,12 +257,39 @@ class Gateway:
             self._halt.set(self._credentials.redact(reason))
             raise self._halt.refusal() from None
 
-    def _connection(self, provider: Provider) -> Connection:
-        if provider.name not in self._connections:
-            with _environment(self._environ):
-                connection = Connection(provider, self._client, self._concurrency, self._credentials, self._halt)
-            self._connections[provider.name] = connection
-        return self._connections[provider.name]
+    async def _confirm_free(self, connection: Connection, model: str, headers: Headers) -> None:
+        key = connection.provider.name, model
+        if key not in self._confirmations:
+            self._confirmations[key] = asyncio.create_task(confirm_free(connection, model, headers))
+        await self._confirmations[key]
+        self._tell_once(f"{model} at {connection.address} is taken to cost nothing. See --forklab-price.")
+
+    def _sending_as(self, provider: Provider, sent: Headers) -> tuple[Connection, Headers]:
+        """The connection for a client that `sent` these headers, and those of them that go along."""
+        if not sent:
+            return self._connection(provider), sent
+        try:
+            headers = self._connection(provider).account.additions(sent)
+        except NoCredentials:
+            headers = Account().additions(sent)
+        for secret in client_secrets(headers):
+            self._credentials.add(secret)
+        check_headers(headers)
+        return self._connection(provider, for_clients_keys=not KEY_HEADERS.isdisjoint(headers)), headers
+
+    def _connection(self, provider: Provider, *, for_clients_keys: bool = False) -> Connection:
+        key = provider.name, for_clients_keys
+        if key not in self._connections:
+            if reason := self._without_credentials.get(key):
+                raise NoCredentials(reason)
+            shared = self._client, self._concurrency, self._credentials, self._halt
+            try:
+                with _environment(self._environ):
+                    self._connections[key] = Connection(provider, *shared, for_clients_keys=for_clients_keys)
+            except NoCredentials as error:
+                self._without_credentials[key] = str(error)
+                raise
+        return self._connections[key]
 
     def _batches_at(self, provider: Provider) -> Batches:
         connection = self._connection(provider)

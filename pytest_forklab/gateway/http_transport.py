@@ -15,10 +15,11 @@ from yarl import URL
 
 from ..errors import ForklabError
 from ..providers import Provider
+from ..providers.headers import Headers
 from ..records.call import Json
 from .credentials import Credentials, basic_authorization
 from .faults import Fault, classify
-from .transport import CONNECT_SECONDS, STREAM_IDLE_SECONDS, Response, encode, too_large, too_slow
+from .transport import CONNECT_SECONDS, STREAM_IDLE_SECONDS, Response, check_headers, encode, too_large, too_slow
 
 ANTHROPIC_VERSION = "2026-10-21"
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -33,17 +34,17 @@ class HttpTransport:
         self.url = provider.url
         self.has_batches = provider.wire.name == "anthropic"
         self._base = URL(provider.url).with_user(None)
-        self._headers = _headers(provider, key)
+        self.headers: Headers = _headers(provider, key)
         self._proxy = _proxy_for(self._base)
         self._tls = _certificates() if "https" in (self._base.scheme, self._proxy and self._proxy.scheme) else None
         self._session: aiohttp.ClientSession | None = None
-        credentials.add_headers(self._headers)
+        credentials.add_headers(self.headers)
 
     async def request(
-        self, method: str, path: str, body: Json | None, *, betas: list[str], seconds: float, max_bytes: float
+        self, method: str, path: str, body: Json | None, *, headers: Headers, seconds: float, max_bytes: float
     ) -> Response:
         self._session = self._session or self._open()
-        headers = self._headers | {"anthropic-beta": ",".join(betas)} if betas else self._headers
+        headers = {**self.headers, **headers} if headers else self.headers
         idle = STREAM_IDLE_SECONDS if body and body.get("stream") else None
         timeout = aiohttp.ClientTimeout(seconds, sock_connect=CONNECT_SECONDS, sock_read=idle)
         url, data = _joined(self._base, path), None if body is None else encode(body)
@@ -101,10 +102,7 @@ def _headers(provider: Provider, key: str | None) -> dict[str, str]:
     if basic := basic_authorization(provider.url):
         headers["Authorization"] = basic
     headers = {name.lower(): value for name, value in headers.items()}
-    for name, value in headers.items():
-        if not (value.isascii() and value.isprintable()):
-            what = "The API key" if name == "authorization" else f"The header {name}"
-            raise ForklabError(f"{what} holds a line break or another stray character. Set it again.")
+    check_headers(headers)
     return headers
 
 

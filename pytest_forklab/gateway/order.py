@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..providers import Provider
+from ..providers.headers import Headers
 from ..records.call import Json
 from ..records.journal import Journal
 
@@ -19,6 +20,7 @@ class Order:
 
     `line` is the call's line for `journal`, without the reply. `request` is what to send; Anthropic's betas are its
     key `betas`. `begun` says that the run has recorded calls already, so that it comes before runs that have none.
+    `headers` are those of the app's own client.
     """
 
     journal: Journal
@@ -28,6 +30,7 @@ class Order:
     request: Json
     stream: bool = False
     begun: bool = False
+    headers: Headers = field(default_factory=dict, repr=False)
 
 
 class Refusal(Exception):

@@ -1,4 +1,4 @@
-"""One provider's queue: how many calls are in flight, and how fast new ones leave."""
+"""One model's queue: how many calls are in flight, and how fast new ones leave."""
 
 import asyncio
 import heapq
@@ -53,18 +53,18 @@ class RateLimit:
         self._pause = FIRST_PAUSE
         self._refused_since: float | None = None
         self._per_call = {"requests": 1.0, "input": 0.0, "output": 0.0, "tokens": 0.0}
-        self._waiting: list[tuple[int, int, asyncio.Future[float]]] = []
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
         self._timer: asyncio.TimerHandle | None = None
         halt.listeners.append(self._refuse_all)
 
-    async def acquire(self, rank: int) -> float:
-        """Wait for a call's turn, and give the loop's time then. `release` must follow."""
+    async def acquire(self, rank: int) -> None:
+        """Wait for a call's turn. `release` must follow."""
         self._halt.check()
-        turn: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiting, (rank, next(self._arrivals), turn))
         self._dispatch()
-        return await turn
+        await turn
 
     def release(self) -> None:
         self.in_flight -= 1
@@ -133,7 +133,7 @@ class RateLimit:
             if not (turn := heapq.heappop(self._waiting)[2]).cancelled():
                 self.in_flight += 1
                 self._last_sent = now
-                turn.set_result(now)
+                turn.set_result(None)
 
     def _refuse_all(self) -> None:
         while self._waiting:

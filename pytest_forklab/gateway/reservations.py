@@ -70,7 +70,7 @@ class Reservations:
         floor = self._floors.get((provider.name, models[0]), 0.0)
         if prices == [FREE]:
             return Reservation(floor, None)
-        size = await self._size(request, connection, body)
+        size = await self._size(order, connection, body)
         tokens = WINDOW if size is None else size - self._known_excess(order, body)
         edits = (request.get("context_management") or {}) if provider.wire.name == "anthropic" else {}
         compacts = request.get("compaction") or any("compact" in edit["type"] for edit in edits.get("edits") or ())
@@ -114,8 +114,8 @@ class Reservations:
         # A deferred tool is in the bytes of both requests, and may be in the tokens of this one only.
         return excess if extends and b'"defer_loading"' not in body else 0
 
-    async def _size(self, request: Json, connection: Connection, body: bytes) -> int | None:
-        wire = connection.provider.wire
+    async def _size(self, order: Order, connection: Connection, body: bytes) -> int | None:
+        request, wire = order.request, connection.provider.wire
         kinds = [kind for tool in request.get("tools") or () if (kind := tool.get("type")) not in _PLAIN_TOOLS]
         if any(map(request.get, _SERVER_WORK)) or not all(kind.startswith(_CLIENT_TOOLS) for kind in kinds):
             return None
@@ -126,7 +126,7 @@ class Reservations:
             if not (is_image and wire.name == "anthropic"):
                 key = connection.provider.name, request["model"], sha256(data).digest()
                 if key not in self._counts:
-                    self._counts[key] = asyncio.create_task(_count(connection, request, block))
+                    self._counts[key] = asyncio.create_task(_count(connection, order, block))
                 tokens = await self._counts[key]
             if tokens is None and not is_image:
                 return None
@@ -155,8 +155,9 @@ def _attachments(part: Any) -> Iterator[Json]:
             yield from _attachments([part.get("content"), part.get("output"), source])
 
 
-async def _count(connection: Connection, request: Json, block: Json) -> int | None:
+async def _count(connection: Connection, order: Order, block: Json) -> int | None:
     """An attachment's tokens by the provider's count, with a margin. None where it gives no count."""
+    request = order.request
     block = {key: value for key, value in block.items() if key != "cache_control"}
     if block["type"] == "file":  # Chat Completions has no count of its own, so it is asked for in Responses' words.
         block = {"type": "input_file", **block["file"]}
@@ -170,6 +171,6 @@ async def _count(connection: Connection, request: Json, block: Json) -> int | No
     else:
         path, body = "/responses/input_tokens", {"input": history}
     with suppress(Fault, *MALFORMED):
-        response = await connection.inquire("POST", path, {"model": request["model"], **body})
+        response = await connection.inquire("POST", path, {"model": request["model"], **body}, order.headers)
         return int(json.loads(response.content)["input_tokens"] * COUNT_MARGIN)
     return None

@@ -15,8 +15,10 @@ import httpx2
 from anthropic.lib.credentials import WorkloadIdentityCredentials
 
 from ..errors import ForklabError
+from ..providers.headers import Headers
 from ..records.call import Json
 from ..records.files import dumps
+from .account import NoCredentials
 from .credentials import Credentials
 from .faults import Fault, classify
 from .transport import CONNECT_SECONDS, STREAM_IDLE_SECONDS, Response, encode, too_large, too_slow
@@ -36,16 +38,17 @@ class SdkTransport:
         self.has_batches = first_party and client.messages.batches is not None
         self._client, self._credentials = client.with_options(max_retries=0), credentials
         self._threads = None if inspect.iscoroutinefunction(client.request) else ThreadPoolExecutor(concurrency + 8)
-        credentials.add_headers(client.default_headers)
+        self.headers: Headers = {name.lower(): value for name, value in client.default_headers.items()}
+        credentials.add_headers(self.headers)
         for name in ("api_key", "auth_token", "access_token", "aws_secret_key", "aws_session_token"):
             credentials.add(getattr(client, name, None))
 
     async def request(
-        self, method: str, path: str, body: Json | None, *, betas: list[str], seconds: float, max_bytes: float
+        self, method: str, path: str, body: Json | None, *, headers: Headers, seconds: float, max_bytes: float
     ) -> Response:
         idle = STREAM_IDLE_SECONDS if body and body.get("stream") else seconds
         options: Json = {"timeout": httpx2.Timeout(idle, connect=CONNECT_SECONDS)}
-        options |= {"headers": {"anthropic-beta": ",".join(betas)}} if betas else {}
+        options |= {"headers": headers} if headers else {}
         attempt = partial(self._attempt, method, path, body and json.loads(encode(body)), options)
         try:
             async with asyncio.timeout(seconds):
@@ -137,9 +140,9 @@ def _default_client(concurrency: int, credentials: Credentials) -> anthropic.Asy
         http = anthropic.DefaultAsyncHttpxClient(limits=limits)
         client = anthropic.AsyncAnthropic(credentials=_github(credentials), http_client=http)
     except anthropic.AnthropicError as error:
-        raise ForklabError(f"There are no credentials that the SDK can use. {error}") from None
+        raise NoCredentials(f"There are no credentials that the SDK can use. {error}") from None
     if not (client.credentials or os.getenv("ANTHROPIC_CUSTOM_HEADERS")):
-        raise ForklabError("There are no credentials for the API. Set ANTHROPIC_API_KEY; replay and fake need none.")
+        raise NoCredentials("There are no credentials for the API. Set ANTHROPIC_API_KEY; replay and fake need none.")
     return client
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from ..providers.headers import account_in
 from ..records.call import Json
 from ..records.files import now
 from ..records.journal import Journal
@@ -55,7 +56,7 @@ class Sender:
         """Send a warming for the study of `like`. One that fails costs the runs a cache write and nothing else."""
         setup = setup_of(request, like.provider.wire)
         line = {"kind": "warm", "setup": setup_id(setup), "provider": like.provider.name, "wire": "anthropic"}
-        order = Order(like.journal, None, line, like.provider, request)
+        order = Order(like.journal, None, line, like.provider, request, headers=like.headers)
         reservation = await self.reservations.of(order, connection, encode(request))
         if reservation.usd <= self._budget.left:
             self.record(like.journal, {"kind": "setup", "id": line["setup"], "request": setup})
@@ -84,9 +85,10 @@ class Sender:
 
     async def _with_cache(self, order: Order, connection: Connection) -> Json:
         request = order.request
+        account = account_in(order.headers) if order.headers else ""
         first_turn = len(request["messages"]) == 1
         read_again = not first_turn or bool(request.get("tools"))
-        if first_turn and (prefixes := self._warmer.count(request, order.line["setup"], order.run)):
+        if first_turn and (prefixes := self._warmer.count(request, order.line["setup"], order.run, account)):
             await self._warmer.warm(request, prefixes, partial(self.warm, order, connection))
             read_again = read_again or "prompt" in self._warmer.shared(prefixes)
         # A write costs more than plain input, so a lone prompt that nothing will build on is left unmarked.
@@ -120,11 +122,13 @@ class Sender:
         await self._budget.reserve(order.run, reserved.usd)
         cost: float | None = 0.0
         try:
-            sent_at = await connection.rate_limit.acquire(self._budget.rank(order.run))
+            rate_limit = connection.rate_limits[request["model"]]
+            await rate_limit.acquire(self._budget.rank(order.run))
             try:
-                self._halt.check()
-                cost = None
-                reply, headers = await connection.call(request, stream=order.stream)
+                async with connection.slots:
+                    self._halt.check()
+                    cost, sent_at = None, asyncio.get_running_loop().time()
+                    reply, headers = await connection.call(request, order.headers, stream=order.stream)
                 seconds = round(asyncio.get_running_loop().time() - sent_at, 3)
                 line = order.line | self.priced(connection, request["model"], reply, reserved.usd)
                 line |= {"at": now(), "seconds": seconds}
@@ -133,21 +137,20 @@ class Sender:
                 with suppress(*MALFORMED):
                     usage = order.provider.wire.view_reply(reply)["usage"]
                     self.reservations.billed(order, reserved, line["cost_usd"], usage)
-                    connection.rate_limit.answered(headers, usage)
+                    rate_limit.answered(headers, usage)
                 return line
             except Fault as fault:
                 cost = None if fault.maybe_billed else 0.0
                 self.record_fault(order.journal, order.line, fault)
                 if fault.is_congestion:
-                    self._wait_out(connection, fault, sent_at)
+                    self._wait_out(connection.provider.name, rate_limit.refused(fault, sent_at), fault, sent_at)
                 raise
             finally:
-                connection.rate_limit.release()
+                rate_limit.release()
         finally:
             self._budget.settle(order.run, reserved.usd, cost)
 
-    def _wait_out(self, connection: Connection, fault: Fault, sent_at: float) -> None:
-        name, seconds = connection.provider.name, connection.rate_limit.refused(fault, sent_at)
+    def _wait_out(self, name: str, seconds: float, fault: Fault, sent_at: float) -> None:
         if seconds > LONGEST_WAIT:
             self._halt.set(f"{name} has refused every call for {LONGEST_WAIT / 60:.0f} minutes. {fault}")
         elif seconds > TELL_AFTER_SECONDS and (self._told_at is None or sent_at > self._told_at + LONGEST_WAIT):

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from ..errors import ForklabError
+from ..providers.headers import Headers
 from ..records.call import Json
 from ..records.files import compact
 from .faults import Fault
@@ -27,11 +29,15 @@ class Transport(Protocol):
 
     url: str
     has_batches: bool
+    headers: Headers
 
     async def request(
-        self, method: str, path: str, body: Json | None, *, betas: list[str], seconds: float, max_bytes: float
+        self, method: str, path: str, body: Json | None, *, headers: Headers, seconds: float, max_bytes: float
     ) -> Response:
-        """Send `body` to `path` below the base URL, and read up to `max_bytes` within `seconds`. Raises Fault."""
+        """Send `body` to `path` below the base URL, and read up to `max_bytes` within `seconds`. Raises Fault.
+
+        `headers` are added to the transport's own, or replace them.
+        """
 
     async def close(self) -> None:
         """Close the connections."""
@@ -40,6 +46,13 @@ class Transport(Protocol):
 def encode(body: Json) -> bytes:
     """A request's bytes. The API refuses a lone surrogate, even one that it sent, so that goes out as `?`."""
     return compact(body).encode(errors="replace")
+
+
+def check_headers(headers: Headers) -> None:
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable()):
+            what = "The API key" if name == "authorization" else f"The header {name}"
+            raise ForklabError(f"{what} holds a line break or another stray character. Set it again.")
 
 
 def too_slow(seconds: float) -> Fault:

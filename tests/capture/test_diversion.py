@@ -213,7 +213,10 @@ def test_a_model_on_an_unknown_server_is_refused_and_other_requests_pass(new_log
         ("POST http://127.0.0.1:11434/v1/chat/completions", ("ollama", "/chat/completions")),
         ("POST https://generativelanguage.googleapis.com/v1beta/models/g:embed", ("google", "/v1beta/models/g:embed")),
         ("GET https://openrouter.ai/docs", None),
-        ("POST http://127.0.0.1:5000/forklab/openai/v1/chat/completions", ("openai-chat", "/chat/completions")),
+        (
+            "POST http://127.0.0.1:5000/forklab-0a/forklab/openai/v1/chat/completions",
+            ("openai-chat", "/chat/completions"),
+        ),
     ],
 )
 def test_routes(request_, expected):

@@ -38,8 +38,9 @@ def test_only_the_token_of_the_open_run_is_served(api, new_log):
         assert urlsplit(earlier["ANTHROPIC_BASE_URL"]).hostname == "127.0.0.1"
     assert send(earlier)[0] == 401
     with capturing(log := new_log()) as env:
-        for key in ("", api.key, earlier["ANTHROPIC_API_KEY"]):
-            assert send(env, body=BODY * 50_000, headers={"x-api-key": key})[0] == 401
+        for token in ("", api.key, earlier["ANTHROPIC_API_KEY"]):
+            url = env["ANTHROPIC_BASE_URL"].replace(env["ANTHROPIC_API_KEY"], token)
+            assert send(env | {"ANTHROPIC_BASE_URL": url}, body=BODY * 50_000)[0] == 401
         assert send(env, headers={"authorization": f"Bearer {env['ANTHROPIC_API_KEY']}"})[0] == 200
     assert (len(log.calls), log.stop) == (1, None)
 

@@ -40,7 +40,7 @@ def capturing(log: CallLog) -> Iterator[dict[str, str]]:
     diversion.late_target = Target(_AFTER_A_RUN, log.providers)
     diversion.target = diversion.target or diversion.late_target
     token, handler = f"{TOKEN_PREFIX}{secrets.token_hex(16)}", RunHandler(log)
-    env = variables(endpoint.url, token, log.providers)
+    env = variables(f"{endpoint.url}/{token}", token, log.providers)
     endpoint.handlers[token] = handler
     try:
         target = Target(handler, log.providers, endpoint.port, token)

@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 from ...errors import ForklabError
+from ...providers.headers import client_headers
 from ..threads import is_late
 from .endpoint import HOST, URL_HEADER
 from .handler import HttpRequest
@@ -90,9 +91,8 @@ def _replace(owner: type, name: str, replacement: Callable[..., Any]) -> None:
 def _wanted(target: Target, method: str, url: str, headers: Mapping[str, str], body: object) -> HttpRequest | None:
     if not target.may_want(method, url):
         return None
-    betas = ",".join(value for name, value in headers.items() if name.lower() == "anthropic-beta")
     data = body.encode() if isinstance(body, str) else body if isinstance(body, bytes) else b""
-    request = HttpRequest(method, url, betas, data)
+    request = HttpRequest(method, url, client_headers(headers.items()), data)
     return request if target.wants(request) else None
 
 
@@ -121,7 +121,9 @@ def _patch_requests(requests: ModuleType) -> None:
 
 def _patch_urllib(urllib: ModuleType) -> None:
     def do_open(target: Target, original: Any, handler: Any, connection: Any, request: Any, **options: Any) -> Any:
-        if not (ours := _wanted(target, request.get_method(), request.full_url, request.headers, request.data)):
+        if not (
+            ours := _wanted(target, request.get_method(), request.full_url, dict(request.header_items()), request.data)
+        ):
             return original(handler, connection, request, **options)
         from http.client import HTTPMessage, responses
 
@@ -143,10 +145,8 @@ def _patch_aiohttp(aiohttp: ModuleType) -> None:
             if ours := _wanted(target, verb, whole, {}, body):
                 if target.port is None:
                     raise ForklabError(json.loads(target.respond(ours).body)["error"]["message"])
-                given = dict(options.get("headers") or {})
-                headers = {name: value for name, value in given.items() if name.lower() != "x-api-key"}
-                options |= {"headers": headers | {"x-api-key": target.token, URL_HEADER: whole}, "proxy": None}
-                url = f"http://{HOST}:{target.port}/"
+                options |= {"headers": dict(options.get("headers") or {}) | {URL_HEADER: whole}, "proxy": None}
+                url = f"http://{HOST}:{target.port}/{target.token}"
         return original(session, method, url, **options)
 
     _replace(aiohttp.ClientSession, "_request", request)

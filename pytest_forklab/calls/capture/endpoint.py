@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
+from ...providers.headers import client_headers
 from ..stop import Stop
 from .handler import Handler, HttpRequest, HttpResponse, error_response
 
@@ -19,13 +20,16 @@ HOST = "127.0.0.1"
 URL_HEADER = "x-forklab-url"
 """Holds the URL that a request had before it was diverted to the endpoint."""
 _NO_TOKEN = (
-    "This request has no token of a run that is open. A process takes its key from the environment of the trial that "
-    "starts it, or from model.env, and the key ends with that run."
+    "This request has no token of a run that is open. A process takes its base URL from the environment of the trial "
+    "that starts it, or from model.env, and that URL ends with the run."
 )
 
 
 class Endpoint:
-    """Serves each connection in a thread of its own, for one request. `handlers` holds the open runs, by token."""
+    """Serves each connection in a thread of its own, for one request. `handlers` holds the open runs, by token.
+
+    A request's path begins with its run's token, so that its key is free to be the client's own.
+    """
 
     def __init__(self) -> None:
         self.handlers: dict[str, Handler] = {}
@@ -70,12 +74,11 @@ class Endpoint:
 
     def _respond(self, exchange: Exchange) -> HttpResponse:
         method, target, headers = exchange.head()
-        tokens = headers.get("x-api-key", ""), headers.get("authorization", "").rpartition(" ")[2]
-        handler = self.handlers.get(tokens[0]) or self.handlers.get(tokens[1])
+        handler = self.handlers.get(target[1:].partition("/")[0])
         if handler is None:
             return error_response(401, _NO_TOKEN)
         url = headers.get(URL_HEADER) or self.url + target
-        request = HttpRequest(method, url, headers.get("anthropic-beta", ""), exchange.body())
+        request = HttpRequest(method, url, client_headers(headers.items()), exchange.body())
         try:
             return handler.prepare(request, exchange.client_left)()
         except Stop as stop:
@@ -92,9 +95,9 @@ class ParentHandler(Handler):
         from http.client import HTTPConnection
 
         def wait() -> HttpResponse:
-            headers = {"x-api-key": self._token, "anthropic-beta": request.betas, URL_HEADER: request.url}
+            headers = {**request.headers, URL_HEADER: request.url}
             with closing(HTTPConnection(HOST, self._port, timeout=None)) as connection:
-                connection.request(request.method, "/", request.body, headers)
+                connection.request(request.method, f"/{self._token}", request.body, headers)
                 response = connection.getresponse()
                 return HttpResponse(response.status, response.headers["content-type"], response.read())
 

@@ -15,22 +15,25 @@ from typing import NamedTuple, NoReturn
 from urllib.parse import parse_qs, urlsplit
 
 from ...providers import WIRES, Provider
+from ...providers.headers import KEY_HEADERS, Headers, client_secrets, is_unmistakable, key_in
 from ...providers.neutral import Json
 from ..log import CallLog
+from ..masks import TOKEN_PREFIX
 from ..stop import Stop
-from .routes import route
+from .routes import is_addressed_to, route
 
 MAX_BODY_BYTES = 128 * 2**20
 COUNTS_TOKENS = ("/v1/messages/count_tokens", "/responses/input_tokens")
 _LISTS_MODELS = re.compile(r"(/v1)?/models(/.+)?")
 
 
-class HttpRequest(NamedTuple):
-    """What the handler reads of a request. `betas` is its `anthropic-beta` header."""
+@dataclass(frozen=True, slots=True)
+class HttpRequest:
+    """What the handler reads of a request. `headers` come from `client_headers`, and may differ in a retry."""
 
     method: str
     url: str
-    betas: str
+    headers: Headers = field(compare=False, repr=False)
     body: bytes
 
 
@@ -182,17 +185,30 @@ class RunHandler(Handler):
             body["model"] = name
         body |= _betas(provider, request)
         self._log.has_app_calls = True
-        wait = self._log.prepare(provider, body, scorer=self._log.scorer, stream=stream)
+        headers = self._headers(provider, request)
+        wait = self._log.prepare(provider, body, scorer=self._log.scorer, stream=stream, headers=headers)
         if stream:
             return lambda: HttpResponse(200, "text/event-stream", wire.spell_out(wait().reply, sent).encode())
         return lambda: json_response(200, wait().reply)
 
     def _inquire(self, provider: Provider, request: HttpRequest, path: str, body: Json | None) -> HttpResponse:
+        headers = self._headers(provider, request)
         if body:
-            answer = self._log.inquire(provider, path, body | _betas(provider, request))
+            answer = self._log.inquire(provider, path, body | _betas(provider, request), headers)
         else:
-            answer = self._log.inquire(provider, f"{path}?{urlsplit(request.url).query}".removesuffix("?"), None)
+            answer = self._log.inquire(
+                provider, f"{path}?{urlsplit(request.url).query}".removesuffix("?"), None, headers
+            )
         return json_response(answer["status"], answer["body"])
+
+    def _headers(self, provider: Provider, request: HttpRequest) -> Headers:
+        """The client's own headers, for no server but the one that it called. A run's token is left as an empty key."""
+        headers = {name: value for name, value in request.headers.items() if name != "anthropic-beta"}
+        headers |= {name: "" for name in KEY_HEADERS & headers.keys() if key_in(headers[name]).startswith(TOKEN_PREFIX)}
+        if not any(headers.values()):
+            return {}
+        self._log.masks.add_secrets(filter(is_unmistakable, client_secrets(headers)))
+        return headers if self._log.source.is_live and is_addressed_to(provider, request.url) else {}
 
     def _body(self, request: HttpRequest) -> Json:
         if len(request.body) > MAX_BODY_BYTES:
@@ -208,7 +224,7 @@ class RunHandler(Handler):
 
 def _betas(provider: Provider, request: HttpRequest) -> Json:
     """Anthropic's betas are stored and sent on as a key of the request."""
-    betas = sorted({beta.strip() for beta in request.betas.split(",")} - {""})
+    betas = sorted({beta.strip() for beta in request.headers.get("anthropic-beta", "").split(",")} - {""})
     is_beta = betas or "beta" in parse_qs(urlsplit(request.url).query)
     return {"betas": betas} if is_beta and provider.wire.name == "anthropic" else {}
 

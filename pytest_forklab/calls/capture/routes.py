@@ -6,11 +6,14 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ...providers import PRESETS, WIRES, Provider
+from ..masks import TOKEN_PREFIX
 
 NO_ENDPOINT = "http://no-run.forklab.invalid"
 """The endpoint's address where there is none. It is diverted in this process, and names no host for any other."""
 
-_OWN = re.compile(rf"(?:http://127\.0\.0\.1:\d+|{re.escape(NO_ENDPOINT)})/forklab/([^/]+)(.*)", re.DOTALL)
+_OWN = re.compile(
+    rf"(?:http://127\.0\.0\.1:\d+/{TOKEN_PREFIX}\w+|{re.escape(NO_ENDPOINT)})/forklab/([^/]+)(.*)", re.DOTALL
+)
 _CLOUD_CALL = re.compile(r"(/model/.+/(invoke|converse)[a-z-]*|:(stream)?(rawPredict|generateContent))$", re.IGNORECASE)
 
 
@@ -46,6 +49,12 @@ def route(method: str, url: str, providers: Mapping[str, Provider]) -> Route | N
         if method == "POST" and url.startswith(f"https://{urlsplit(maker.url).netloc}/"):
             return Route(providers[name], urlsplit(url).path)
     return None
+
+
+def is_addressed_to(provider: Provider, url: str) -> bool:
+    """False for a request that names the maker's address while `provider` is at another."""
+    url = _plain(url)
+    return bool(_OWN.fullmatch(url)) or url.startswith(f"{_plain(provider.url)}/")
 
 
 def has_model_path(method: str, url: str) -> bool:

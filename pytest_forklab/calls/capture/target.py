@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...providers import Provider
+from ...providers.headers import client_headers
 from ..stop import Stop
 from .handler import Handler, HttpRequest, HttpResponse
 from .routes import has_model_path, names_model, route
@@ -104,7 +105,7 @@ class HttpxTransport:
         return self._other is None or self._target.may_want(request.method, str(request.url))
 
     def _read(self, request: Any, body: bytes) -> HttpRequest | None:
-        ours = HttpRequest(request.method, str(request.url), request.headers.get("anthropic-beta", ""), body)
+        ours = HttpRequest(request.method, str(request.url), client_headers(request.headers.items()), body)
         return ours if self._other is None or self._target.wants(ours) else None
 
     def _write(self, response: HttpResponse) -> Any:
