@@ -232,6 +232,11 @@ class Gateway:
             texts.append(
                 "The cap held concurrency back, since each call reserves its max_tokens. See --forklab-budget."
             )
+        if sender.reservations.has_loops and (budget.held_back or budget.short_of is not None):
+            texts.append(
+                "Each use of a server tool may bill a full context window, and that much is reserved. "
+                "Lower max_uses, or OpenAI's max_tool_calls, to reserve less."
+            )
         return texts
 
     async def _buy(self, order: Order) -> Json:

@@ -2,18 +2,20 @@
 
 import asyncio
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
+from ..providers.headers import account_in
 from ..records.call import Json
 from .connection import Connection
 from .faults import Fault
 from .order import Order
 from .prices import FREE, HOSTED_ONLY, Listing, Prices, Rates, counts_of, price
 from .replies import MALFORMED
+from .server_tools import built_in_tools, server_work
 from .transport import encode
 
 WINDOW = 1_000_000
@@ -25,16 +27,13 @@ PREAMBLE_TOKENS = 2_048
 """What the API adds for tools, thinking and formats."""
 BUILT_IN_TOOL_TOKENS = 5_000
 IMAGE_TOKENS = {"anthropic": 6_000, "openai-responses": 50_000, "openai-chat": 50_000}
-SEARCHES = 20
 COUNT_MARGIN = 1.1
 """A provider's count of an attachment's tokens is an estimate."""
 
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 _FILES = ("document", "file", "input_file")
 _ATTACHMENT_MARKS = (b"image", b'"document"', b'file"', b"screenshot")
-_CLIENT_TOOLS = ("bash", "text_editor", "computer", "memory", "local_shell", "apply_patch")
-_PLAIN_TOOLS = (None, "custom", "function", "namespace")
-_SERVER_WORK = ("mcp_servers", "resumption", "web_search_options", "plugins")
+_DEARER_TIERS = ("priority", "ultrafast")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +55,10 @@ class Reservations:
     def __init__(self, prices: Prices) -> None:
         self.exceeded = 0
         """How many calls cost more than was reserved."""
+        self.has_loops = False
+        """Whether any call has had tools that the server runs."""
         self._prices = prices
+        self._tiers: dict[tuple[str, str, str], set[str | None]] = {}
         self._earlier: dict[Hashable, dict[str, tuple[str, int, int]]] = {}
         self._counts: dict[tuple[str, str, bytes], asyncio.Task[int | None]] = {}
         self._floors: dict[tuple[str, str], float] = {}
@@ -70,15 +72,15 @@ class Reservations:
         floor = self._floors.get((provider.name, models[0]), 0.0)
         if prices == [FREE]:
             return Reservation(floor, None)
-        size = await self._size(order, connection, body)
+        work = server_work(request, provider.wire.name)
+        self.has_loops |= work.passes > 1
+        size = None if work.fills_first else await self._size(order, connection, body)
         tokens = WINDOW if size is None else size - self._known_excess(order, body)
         edits = (request.get("context_management") or {}) if provider.wire.name == "anthropic" else {}
         compacts = request.get("compaction") or any("compact" in edit["type"] for edit in edits.get("edits") or ())
-        searches = [tool.get("max_uses") or SEARCHES for tool in tools if "web_search" in (tool.get("type") or "")]
         terms = {
             "processing": batch and "batch",
             "speed": request.get("speed"),
-            "service_tier": request.get("service_tier"),
             # A workspace's default can be the dearer region, and only the reply tells.
             "geo": request.get("inference_geo") or (provider.wire.name == "anthropic" and "us"),
         }
@@ -88,10 +90,19 @@ class Reservations:
             sent = window if size is None else min(window, -(-tokens // 512) * 512)
             output = provider.wire.max_output(request)
             output = _longest_reply(model, each) * (request.get("n") or 1) if output is None else output
-            counts = {"input_tokens": sent, "output_tokens": output, "web_searches": sum(searches)}
-            written = {"cache_write_tokens": sent, "cache_write_1h_tokens": sent if for_an_hour else 0}
-            usd += max(price(each, counts, terms), price(each, counts | written, terms))
-        return Reservation(max(floor, 2 * usd if compacts else usd), size)
+            tiers = [terms | {"service_tier": tier} for tier in self._possible_tiers(order, each)]
+            usd += _dearest(each, sent, output, work.searches, tiers, for_an_hour=for_an_hour)
+            if more := work.passes - 1:
+                sent = window if work.fills_later else min(window, sent + more * output)
+                # OpenAI's limit is for the whole reply. Anthropic's is taken to be for each pass.
+                output = output if provider.wire.name == "anthropic" else 0
+                usd += more * _dearest(each, sent, output, 0, tiers, for_an_hour=for_an_hour)
+        return Reservation(max(floor, 2 * usd if compacts else usd), size if work.passes == 1 else None)
+
+    def answered(self, order: Order, reply: Json) -> None:
+        """Learn an account's own service tier from the reply to a request that names none."""
+        if "service_tier" in reply and order.request.get("service_tier") in (None, "auto"):
+            self._tiers.setdefault(_account_and_model(order), set()).add(reply["service_tier"])
 
     def billed(self, order: Order, reservation: Reservation, cost: float, usage: Json) -> None:
         """Learn from a reply what its run's next call, and the model's, need. `usage` is its neutral view's."""
@@ -106,6 +117,13 @@ class Reservations:
     def end(self, run: Hashable) -> None:
         self._earlier.pop(run, None)
 
+    def _possible_tiers(self, order: Order, prices: Rates | Listing) -> Iterable[str | None]:
+        """An OpenAI project may have a dearer tier as its default, and only a reply tells."""
+        stated = order.request.get("service_tier")
+        if stated not in (None, "auto") or not (isinstance(prices, Listing) and prices.price_list == "openai"):
+            return [stated]
+        return None, *self._tiers.get(_account_and_model(order), _DEARER_TIERS)
+
     def _known_excess(self, order: Order, body: bytes) -> int:
         """By how many tokens the size of the call that this one extends was above its bill."""
         line = order.line
@@ -116,10 +134,7 @@ class Reservations:
 
     async def _size(self, order: Order, connection: Connection, body: bytes) -> int | None:
         request, wire = order.request, connection.provider.wire
-        kinds = [kind for tool in request.get("tools") or () if (kind := tool.get("type")) not in _PLAIN_TOOLS]
-        if any(map(request.get, _SERVER_WORK)) or not all(kind.startswith(_CLIENT_TOOLS) for kind in kinds):
-            return None
-        size = len(body) + PREAMBLE_TOKENS + BUILT_IN_TOOL_TOKENS * len(kinds)
+        size = len(body) + PREAMBLE_TOKENS + BUILT_IN_TOOL_TOKENS * len(built_in_tools(request))
         for block in _attachments(wire.split(request)[1]) if any(mark in body for mark in _ATTACHMENT_MARKS) else ():
             data, is_image = encode({**block, "cache_control": None}), block["type"] in _IMAGES
             tokens = None
@@ -132,6 +147,19 @@ class Reservations:
                 return None
             size += (tokens or IMAGE_TOKENS[wire.name]) - len(data) + len('"cache_control":null,')
         return size
+
+
+def _dearest(
+    prices: Rates | Listing, sent: int, output: int, searches: int, terms: list[Json], *, for_an_hour: bool
+) -> float:
+    """The cost of one pass, on the dearest of `terms`, with or without a cache write."""
+    plain = {"input_tokens": sent, "output_tokens": output, "web_searches": searches}
+    written = plain | {"cache_write_tokens": sent, "cache_write_1h_tokens": sent if for_an_hour else 0}
+    return max(price(prices, counts, each) for counts in (plain, written) for each in terms)
+
+
+def _account_and_model(order: Order) -> tuple[str, str, str]:
+    return order.provider.name, account_in(order.headers), order.request["model"]
 
 
 def _longest_reply(model: str, prices: Rates | Listing) -> int:

@@ -77,9 +77,9 @@ class Sender:
         if journal.failure:
             self._halt.set(f"{journal.path} cannot be written: {journal.failure.strerror}.", "stopped")
 
-    def record_fault(self, journal: Journal, call: Json, fault: Fault) -> None:
+    def record_fault(self, journal: Journal, call: Json, fault: Fault, may_have_cost: float = 0.0) -> None:
         self.failed_attempts[fault.type] += 1
-        self.record(journal, fault.line(call))
+        self.record(journal, fault.line(call) | ({"held_usd": round(may_have_cost, 10)} if may_have_cost else {}))
         if fault.scope == "all":
             self._halt.set(fault.advice)
 
@@ -136,12 +136,13 @@ class Sender:
                 cost, self._given_up = line["cost_usd"], 0
                 with suppress(*MALFORMED):
                     usage = order.provider.wire.view_reply(reply)["usage"]
+                    self.reservations.answered(order, reply)
                     self.reservations.billed(order, reserved, line["cost_usd"], usage)
                     rate_limit.answered(headers, usage)
                 return line
             except Fault as fault:
                 cost = None if fault.maybe_billed else 0.0
-                self.record_fault(order.journal, order.line, fault)
+                self.record_fault(order.journal, order.line, fault, reserved.usd if fault.maybe_billed else 0.0)
                 if fault.is_congestion:
                     self._wait_out(connection.provider.name, rate_limit.refused(fault, sent_at), fault, sent_at)
                 raise

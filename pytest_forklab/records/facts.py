@@ -28,6 +28,7 @@ def facts_of(study: OpenStudy, judged: dict[str, Json], figures: Json, original:
         "calls": journal.kinds["call"],
         "errors": journal.kinds["error"],
         "cost_usd": {key: round(cost, 8) for key, cost in costs.items()},
+        **({"held_usd": round(journal.held_usd, 8)} if journal.held_usd else {}),
         "tokens": journal.tokens,
         "endpoints": journal.endpoints,
         "models": dict(journal.models),

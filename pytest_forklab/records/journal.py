@@ -50,6 +50,8 @@ class Journal:
         self.kinds: Counter[str] = Counter()
         self.tokens = dict.fromkeys(TOKENS, 0)
         self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
+        self.held_usd = 0.0
+        """The most that lost replies may have cost."""
         self.origins: dict[str, set[Origin]] = {}
         self.reused_cost = 0.0
         self.reuses: list[Json] = []
@@ -189,6 +191,8 @@ class Journal:
             if origin := line.get("origin"):
                 there = run_id(origin["cell"], origin["repeat"])
                 self.origins.setdefault(run, set()).add((origin["study"], origin["registered_at"], there))
+        elif kind == "error":
+            self.held_usd += line.get("held_usd", 0.0)
         elif kind == "reuse":
             self.reuses.append(line)
         elif kind == "run":

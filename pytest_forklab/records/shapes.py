@@ -52,6 +52,7 @@ SHAPES: dict[str, Any] = {
     "facts.json": {
         **_STUDY,
         "calls": "count",
+        "held_usd?": float,
         "post_hoc": [str],
         "changed_measures?": {str: "count"},
         "figures": dict,
@@ -86,6 +87,7 @@ SHAPES: dict[str, Any] = {
     "setup": {"id": str, "request": dict},
     "call": {**_REQUEST, **_PAID, "seconds?": (float, None)},
     "warm": _PAID,
+    "error": {"held_usd?": float},
     "step": {
         **_PLACE,
         "id": str,

@@ -135,10 +135,12 @@ def other_endpoints(facts: Json) -> list[str]:
 
 
 def origins(facts: Json) -> list[str]:
-    """Which runs were not answered by calls of this study."""
+    """Which runs were not answered by calls of this study, and what its cost leaves out."""
     found = []
     if facts.get("without_calls"):
         found.append(f"{counted(facts['without_calls'], 'run')} made no model call that forklab saw")
+    if held := facts.get("held_usd"):
+        found.append(f"lost replies may have cost up to {usd(held)} more")
     if reused := facts.get("reused"):
         runs, paid = counted(reused["runs"], "run"), usd(reused["cost_usd"])
         found.append(f"{runs} reused from the study {reused['study']}, which paid {paid} for them")

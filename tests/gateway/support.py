@@ -55,16 +55,15 @@ class Buying:
         self.gateway = Gateway(prices=Prices(stated_prices(prices)), client=lambda: client, **options)
         self._ids = itertools.count()
 
-    def order(self, provider="anthropic", *, run=0, stream=False, line=None, **changes):
+    def order(self, provider="anthropic", *, run=0, stream=False, line=None, headers=None, **changes):
         source = self.providers[provider]
         request = REQUESTS.get(provider, REQUESTS["openai-chat"]) | changes
         request = {key: value for key, value in request.items() if value is not None}
         line = {"kind": "call", "id": f"call-{next(self._ids)}", "setup": "setup", "cell": {}, "repeat": run} | (
             line or {}
         )
-        return Order(
-            self.journal, run, line | {"provider": provider, "wire": source.wire.name}, source, request, stream
-        )
+        line |= {"provider": provider, "wire": source.wire.name}
+        return Order(self.journal, run, line, source, request, stream, headers=headers or {})
 
     async def call(self, *args, **options):
         """The recorded line, or the Refusal."""

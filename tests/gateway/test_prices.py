@@ -1,5 +1,6 @@
 """What a call costs, by the product and by the verifier, and what is reserved for it."""
 
+import asyncio
 import base64
 import json
 import random
@@ -15,7 +16,7 @@ from pytest_forklab.providers import known_providers
 from pytest_forklab.records.files import now
 from pytest_forklab.verify.prices import price
 
-from .support import MODEL, Buying, message
+from .support import MODEL, Buying, SkippingLoop, message, respond
 
 LOCAL = "http://127.0.0.1:9/v1"
 VERTEX = "https://europe-west1-aiplatform.googleapis.com/v1"
@@ -139,6 +140,25 @@ def test_a_local_model_runs_under_a_cap_of_nothing(api):
     assert tried.told == [f"llama3.2 at {api.url}/v1 is taken to cost nothing. See --forklab-price."]
 
 
+@pytest.mark.parametrize(
+    ("owners", "stated", "is_bought"),
+    [
+        ({"other.gguf": "llamacpp"}, [], True),
+        ({"smart": "vllm", "other": "openai"}, [], True),
+        ({"smart": "openai", "other": "vllm"}, [], False),
+        ({}, [], False),
+        ({}, ["mine:smart=0,0"], True),
+    ],
+)
+def test_a_server_on_this_machine_is_free_only_if_it_runs_the_model_itself(server, owners, stated, is_bought):
+    listed = {"data": [{"id": name, "owned_by": owner} for name, owner in owners.items()]}
+    server.answer = lambda handler: handler.send(200, listed if handler.command == "GET" else chat("smart"))
+    tried = Buying(cap=0, endpoints=[f"mine={server.url}/v1"], prices=stated)
+    assert tried.finish(tried.run(0, 2, provider="mine", model="smart")) == 2 * is_bought
+    assert [request["method"] for request in server.requests] == ["GET"] * (not stated) + ["POST"] * 2 * is_bought
+    assert is_bought or "--forklab-price mine:smart=IN,OUT" in tried.halted
+
+
 @pytest.fixture
 def reserved(monkeypatch):
     """The amount of each reservation."""
@@ -169,8 +189,8 @@ CLEARING = {"betas": ["context"], "context_management": {"edits": [{"type": "cle
         ("anthropic", {"system": "Code. " * 8000, "max_tokens": 128_000, **CLEARING}, 1.6),
         ("openai", {"input": saying({"type": "input_file", **FILE})}, 0.01),
         ("openai-chat", {"messages": saying({"type": "file", "file": FILE})}, 0.01),
-        ("openai", {"model": "gpt-6.2-sol", "max_output_tokens": None}, 1.3),
-        ("openai-chat", {"model": "gpt-4o", "max_completion_tokens": None}, 1.3),
+        ("openai", {"model": "gpt-6.2-sol", "max_output_tokens": None, "service_tier": "default"}, 1.3),
+        ("openai-chat", {"model": "gpt-4o", "max_completion_tokens": None}, 2.2),
     ],
 )
 def test_a_reservation_is_close_and_never_below_the_bill(api, reserved, provider, changes, at_most):
@@ -181,10 +201,68 @@ def test_a_reservation_is_close_and_never_below_the_bill(api, reserved, provider
     assert api.bill_usd <= reserved[0] <= at_most
 
 
-@pytest.mark.parametrize("changes", [{"tools": [{"type": "web_fetch_20260101"}]}, {"messages": saying(PDF)}])
+@pytest.mark.parametrize("changes", [{"resumption": "earlier"}, {"messages": saying(PDF)}])
 def test_what_nobody_can_count_is_reserved_at_the_context_window(server, reserved, changes):
     Buying().once(**changes)
     assert reserved == [pytest.approx(2.75, abs=0.01)]
+
+
+SEARCH = {"type": "web_search_20260318", "name": "web_search"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "millions", "cap", "bought"),
+    [(SEARCH | {"max_uses": 3}, 3, 10, 1), (SEARCH, 9, 10, 0), (SEARCH, 9, 70, 2)],
+)
+def test_the_cap_holds_when_each_use_of_a_server_tool_fills_the_window(answer_with, tool, millions, cap, bought):
+    async def answer(body):
+        await asyncio.sleep(1)
+        return respond(message(millions * 1_000_000))
+
+    answer_with(answer)
+    study = Buying(cap=cap)
+    assert sum(study.study(8, 1, tools=[tool])) == bought
+    assert study.gateway.spent == pytest.approx(2 * millions * bought, abs=0.01)
+    assert "Lower max_uses" in study.said()
+
+
+@pytest.mark.parametrize(
+    ("provider", "changes", "usd"),
+    [
+        ("anthropic", {"tools": [{"type": "tool_search_tool_regex_20251119"}]}, 0.24),
+        ("anthropic", {"mcp_servers": [{"name": "shop"}]}, 27.51),
+        ("openai", {"tools": [{"type": "web_search"}], "max_tool_calls": 2, "service_tier": "default"}, 1.03),
+        ("openai", {"tools": [{"type": "shell"}], "service_tier": "default"}, 0.01),
+        ("openai", {"tools": [{"type": "web_search"}]}, "Set max_tool_calls"),
+        ("openai", {"tools": [{"type": "image_generation"}], "max_tool_calls": 1}, "what image_generation cost"),
+    ],
+)
+def test_a_server_tool_is_reserved_for_every_pass_or_refused(server, reserved, provider, changes, usd):
+    server.answer = lambda handler: handler.send(400, {})
+    refusal = Buying(cap=30).once(provider, **changes)
+    if isinstance(usd, str):
+        assert (usd in str(refusal), server.requests) == (True, [])
+    else:
+        assert reserved == [pytest.approx(usd, abs=0.01)]
+
+
+@pytest.mark.parametrize(("tier", "bought", "last_reserved"), [("priority", 2, 2.0), ("default", 3, 1.0)])
+def test_the_cap_holds_whichever_tier_an_account_has_by_default(answer_with, reserved, tier, bought, last_reserved):
+    async def answer(body):
+        await asyncio.sleep(1)
+        return respond(chat("gpt-5", service_tier=tier, usage={"prompt_tokens": 10, "completion_tokens": 100_000}))
+
+    async def four_runs():
+        return await asyncio.gather(*(study.run(run, 1, **asked) for run in range(4)))
+
+    answer_with(answer)
+    asked = {"provider": "openai-chat", "max_completion_tokens": 100_000}
+    study = Buying(cap=5.5)
+    assert sum(study.finish(four_runs(), SkippingLoop)) == bought
+    assert study.gateway.spent <= 5.5
+    study = Buying()
+    study.study(1, 2, **asked)
+    assert reserved[-1] == pytest.approx(last_reserved, abs=0.01)
 
 
 def test_a_tool_with_a_model_of_its_own_needs_a_price(server):

@@ -12,7 +12,7 @@ from pytest_forklab.gateway.faults import LONGEST_WAIT, MAX_ATTEMPTS
 from pytest_forklab.gateway.transport import Response
 
 from ..standin import RequestLimit
-from .support import Buying, SkippingLoop, error, message, now, respond
+from .support import MODEL, Buying, SkippingLoop, error, message, now, respond
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_headers_that_show_little_room_for_tokens_set_the_pace_before_any_refusa
 
 
 @pytest.mark.parametrize("retry_after", ["148", "date"])
-def test_retry_after_holds_every_call_of_that_provider_and_no_other(answer_with, retry_after):
+def test_retry_after_holds_every_call_to_that_model_and_no_other(answer_with, retry_after):
     async def answer(body):
         sent.append((body["model"], now()))
         await asyncio.sleep(0.01)
@@ -81,13 +81,26 @@ def test_retry_after_holds_every_call_of_that_provider_and_no_other(answer_with,
     async def three_calls():
         first = asyncio.create_task(study.call(run=1))
         await asyncio.sleep(1)
-        await asyncio.gather(first, study.call(run=2), study.call("openai", run=3))
+        await asyncio.gather(first, study.call(run=2), study.call(run=3, model="claude-haiku-4-5"))
 
     sent = []
     answer_with(answer)
     study = Buying()
     study.finish(three_calls(), SkippingLoop)
-    assert [(model[:3], at - sent[0][1] > 147) for model, at in sent[1:]] == [("gpt", False), *[("cla", True)] * 2]
+    assert [(model == MODEL, at - sent[0][1] > 147) for model, at in sent[1:]] == [
+        (False, False),
+        (True, True),
+        (True, True),
+    ]
+
+
+def test_the_models_of_a_provider_share_its_concurrency(provider):
+    async def two_models():
+        await asyncio.gather(study.call(run=1), study.call(run=2, model="claude-haiku-4-5"))
+
+    sent, study = provider(), Buying(concurrency=1)
+    study.finish(two_models(), SkippingLoop)
+    assert round(sent[1] - sent[0]) == 1
 
 
 @pytest.mark.parametrize("status", [529, 503, 429])

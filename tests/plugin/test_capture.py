@@ -83,6 +83,35 @@ def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, work
     assert (len(api.requests), main(["verify", str(app.folder())])) == (24, 0)
 
 
+@pytest.mark.parametrize("in_environment", [None, "sk-of-another-account-0123456789"])
+def test_a_key_and_headers_in_code_pay_and_reach_no_record(app, api, monkeypatch, in_environment):
+    api.key, api.openai.key = "sk-ant-7fQ2mL9xR4vB8nC1kD5h", "sk-proj-J3wZ6yT0pS8aE2uG4iO7"
+    remove_keys(monkeypatch)
+    for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY") if in_environment else ():
+        monkeypatch.setenv(name, in_environment)
+    app.edit("Anthropic()", f"Anthropic(api_key={api.key!r})").edit('os.environ["ANTHROPIC_API_KEY"]', repr(api.key))
+    app.edit('{"x-api-key": key}', '{"authorization": "Bearer " + key}')
+    app.edit("OpenAI()", f"OpenAI(api_key={api.openai.key!r}, project='proj-in-code')").add("""
+    @own.trial
+    def test_app(recorder):
+        ask("Shared. " * 900)
+        in_child(check=True)
+        gpt.responses.create(model="gpt-5-mini", input="Hello.")
+        recorder.measure(counted=claude.messages.count_tokens(**ASK).input_tokens, key=claude.api_key)
+    """)
+    app.live().assert_outcomes(passed=4)
+    assert (len(api.requests), api.rejected, api.openai.projects) == (12, [], ["proj-in-code"] * 4)
+    stored = b"".join(app.files().values()).decode(errors="replace")
+    assert not any(text in stored for text in (api.key, api.openai.key, "proj-in-code"))
+
+
+@pytest.mark.parametrize(("headers", "bought"), [({"x-team": "a"}, 0), ({"traceparent": "00-1"}, 4)])
+def test_a_batch_takes_no_call_that_may_be_for_another_account(app, api, headers, bought):
+    app.edit("Anthropic()", f"Anthropic(api_key='dummy', default_headers={headers})")
+    result = app.add("@own.trial\ndef test_app(): ask()").live("--forklab-batch")
+    assert (len(api.requests), "client sends its own x-team" in result.stdout.str()) == (bought, not bought)
+
+
 def test_models_are_listed_and_a_missing_key_matters_only_to_modules_with_trials(app, api, monkeypatch):
     app.add("""
     @own.trial

@@ -38,7 +38,8 @@ def test_lost_replies_count_against_the_cap(project, api):
     api.answer = lambda body: {"content": [text("word " * 9000)]}
     api.fault = lambda n, body: "drop_billed"
     project.live("--forklab-budget=0.3").stdout.fnmatch_lines(["Up to USD * more was held for lost replies*"])
-    assert 0 < api.bill_usd <= 0.3
+    assert 0 < api.bill_usd <= project.json("facts")["held_usd"] <= 0.3
+    project.replay().stdout.fnmatch_lines(["*lost replies may have cost up to USD 0.* more*"])
 
 
 def test_a_cap_below_one_call_buys_nothing(project, api):

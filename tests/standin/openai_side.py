@@ -45,6 +45,8 @@ class OpenAISide:
         """The part of `api.bill_usd` that was sold here."""
         self.routes = [web.post("/v1/responses", self._serve), web.post("/v1/chat/completions", self._serve)]
         self.routes.append(web.post("/v1/responses/input_tokens", self._count_tokens))
+        self.projects: list[str | None] = []
+        """The OpenAI-Project header of each call that was sold."""
         self._api = api
         self._reasoning: dict[str, str] = {}
         self._cached: set[bytes] = set()
@@ -98,6 +100,7 @@ class OpenAISide:
         if broken_stream:
             return _respond(stream[0] + (_stream_error(chat) if fault == "stream_error" else ""))
         self._sell(body, said, model, reply)
+        self.projects.append(request.headers.get("openai-project"))
         await api._think(body)
         return hang_up(request) if fault else _respond("".join(stream) if body.get("stream") else reply)
 

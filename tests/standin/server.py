@@ -145,9 +145,8 @@ class StandIn(Batching):
 
     async def _list_models(self, request: web.Request) -> web.Response:
         if "anthropic-version" not in request.headers:
-            listed = [
-                {"id": name, "object": "model", "created": 0, "owned_by": "openai"} for name in self.openai.models
-            ]
+            owners = {name: each.maker.replace("local", "llamacpp") for name, each in self.openai.models.items()}
+            listed = [{"id": name, "object": "model", "created": 0, "owned_by": by} for name, by in owners.items()]
             return respond({"object": "list", "data": listed})
         self._check_headers(request)
         made = {"type": "model", "created_at": "2026-01-01T00:00:00Z"}
