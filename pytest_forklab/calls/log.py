@@ -15,6 +15,7 @@ from ..providers import Provider
 from ..providers.headers import Headers
 from ..records.blobs import Blobs
 from ..records.call import Call, Json
+from ..records.files import dumps
 from ..records.packing import Packed, StoredHistory, call_of, canonical, pack, place_of, short_hash
 from .masks import Masks
 from .recording import Recording
@@ -118,9 +119,10 @@ class CallLog:
         self.app_saw_stop |= isinstance(sys.exception(), Stop)
         caller = self._caller("call", step) | {"role": role, "scorer": scorer}
         caller |= {"provider": provider.name, "wire": provider.wire.name}
+        text = dumps(request)
         # An MCP server's token is meant for the API, and the records leave it out.
-        outgoing = self.masks.hide(request) | {key: request[key] for key in request.keys() & {"mcp_servers"}}
-        stored = stored_form(outgoing, blobs)
+        outgoing = self.masks.hide(request, text) | {key: request[key] for key in request.keys() & {"mcp_servers"}}
+        stored = stored_form(outgoing, blobs, text)
         packed = pack(caller, stored)
         with self._changed:
             line_id, recorded = self._look_up(packed.key, caller, stored)

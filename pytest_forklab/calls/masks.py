@@ -6,6 +6,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import starmap
 from typing import TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
@@ -47,8 +48,9 @@ class Masks:
     def secrets(self) -> list[str]:
         return list(self._secrets)
 
-    def hide(self, value: T) -> T:
-        return _replace(value, self._hidden)
+    def hide(self, value: T, text: str | None = None) -> T:
+        """`text` is the value as `dumps` gives it, if the caller has that."""
+        return _replace(value, self._hidden, text)
 
     def reveal(self, value: T) -> T:
         return _replace(value, self._shown)
@@ -65,14 +67,17 @@ class Masks:
         self._hidden = dict(sorted(forms.items(), key=lambda pair: -len(pair[0])))
 
 
-def secrets_in(environ: Mapping[str, str]) -> list[str]:
+def secrets_in_environment() -> list[str]:
     """The values of variables that are named like a credential, of custom headers, and the passwords in URLs."""
-    variables = (variable for variable in environ.items() if not variable[1].startswith(TOKEN_PREFIX))
-    return [secret for variable in variables for secret in _secrets_of(*variable)]
+    undecoded = getattr(os.environ, "_data", os.environ)  # Decoding all of them twice for each run would be slow.
+    return [secret for secrets in starmap(_secrets_of, list(undecoded.items())) for secret in secrets]
 
 
 @lru_cache(maxsize=4096)
-def _secrets_of(name: str, value: str) -> list[str]:
+def _secrets_of(variable: str | bytes, content: str | bytes) -> list[str]:
+    name, value = os.fsdecode(variable), os.fsdecode(content)
+    if value.startswith(TOKEN_PREFIX):
+        return []
     # A password that could be an ordinary word is known with its user's name, as a URL or a Basic header has it.
     logins = [(user, form) for user, password in _URL_PASSWORD.findall(value) for form in (password, unquote(password))]
     found = [password for _, password in logins]
@@ -98,10 +103,10 @@ def _spellings(secret: str) -> dict[str, str]:
     return dict.fromkeys(sorted(forms | set(map(_escaped, forms))), REDACTED)
 
 
-def _replace(value: T, pairs: Mapping[str, str]) -> T:
+def _replace(value: T, pairs: Mapping[str, str], text: str | None = None) -> T:
     if not (pairs and value):
         return value
-    text = dumps(value)
+    text = text or dumps(value)
     if not (found := [old for old in pairs if _escaped(old) in text]):
         return value
 

@@ -15,9 +15,12 @@ _DATA_URL = re.compile(r"data:[\w.+/-]+;base64,")
 _USER_DATA = ("input_schema", "parameters", "schema")
 
 
-def stored_form(request: Json, blobs: Blobs) -> Json:
-    """The request itself if it has neither marks nor attachments. The attachments are added to `blobs`."""
-    text = dumps(request)
+def stored_form(request: Json, blobs: Blobs, text: str | None = None) -> Json:
+    """The request itself if it has neither marks nor attachments. The attachments are added to `blobs`.
+
+    `text` is the request as `dumps` gives it, if the caller has that.
+    """
+    text = text or dumps(request)
     return _convert(request, blobs) if '"cache_control"' in text or "base64" in text else request
 
 

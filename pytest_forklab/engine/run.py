@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from ..api.recorder import Recorder
 from ..calls.capture import capturing
 from ..calls.filler import filler
 from ..calls.log import CallLog
-from ..calls.masks import Masks, secrets_in
+from ..calls.masks import Masks, secrets_in_environment
 from ..calls.recording import Recording
 from ..calls.sources import CallSource, FakeSource, LiveSource
 from ..calls.stop import Edited, Stop, Unrecorded
@@ -69,7 +68,7 @@ class RunContext:
             source.needs_fakes = job.needs_fakes
         elif job.mode == Mode.LIVE and ask:
             source = LiveSource(ask, batch=job.batch)
-        masks = Masks([*job.secrets, *secrets_in(os.environ)])
+        masks = Masks([*job.secrets, *secrets_in_environment()])
         self.log = CallLog(slot, source, providers, recording, masks, PATIENCE if job.was_cut_off else 0.0)
         cell = experiment.design.objects(slot.cell)
         self.model = self._model(model_named(slot.cell.get("model_id"), cell.get("model_id")) or job.model, None)

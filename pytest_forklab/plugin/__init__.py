@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,7 @@ SESSION: pytest.StashKey[ForklabSession] = pytest.StashKey()
 STARTED_WITH: pytest.StashKey[tuple[frozenset[threading.Thread], frozenset[str]]] = pytest.StashKey()
 WORKERS: pytest.StashKey[list[Any]] = pytest.StashKey()
 TOKEN: pytest.StashKey[str] = pytest.StashKey()
+HAS_FROZEN: pytest.StashKey[bool] = pytest.StashKey()
 MISUSE: pytest.StashKey[pytest.UsageError] = pytest.StashKey()
 
 LANE_VARIABLE = "FORKLAB_LANE"
@@ -92,6 +95,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     listed = os.listdir("/proc/self/fd") if sys.platform == "linux" else []  # noqa: PTH208
     descriptors = frozenset(name for name in listed if os.path.exists(f"/proc/self/fd/{name}"))  # noqa: PTH110
     early_config.stash[STARTED_WITH] = frozenset(threading.enumerate()), descriptors
+    # Added this early, it comes after pytest's own last garbage collection.
+    early_config.add_cleanup(lambda: gc.unfreeze() if HAS_FROZEN in early_config.stash else None)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -124,9 +129,25 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, pytest.CollectReport, object]:
     if not (isinstance(collector, pytest.Module) and _has_trial(collector.path)):
         return (yield)
-    from .capture import collect_experiment
+    with _without_garbage_collection(collector.config):
+        from .capture import collect_experiment
 
-    return (yield from collect_experiment(collector))
+        return (yield from collect_experiment(collector))
+
+
+@contextmanager
+def _without_garbage_collection(config: pytest.Config) -> Iterator[None]:
+    """Imports and items last until pytest ends, so until then the collector need not walk them."""
+    if not (gc.isenabled() and STARTED_WITH in config.stash):
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        config.stash[HAS_FROZEN] = True
+        gc.freeze()
+        gc.enable()
 
 
 def _has_trial(path: Path) -> bool:

@@ -125,6 +125,7 @@ class Collection:
                 self._unwanted.add(item)
         collected.items[part] = items
         if part.kind == "trial":
+            _share_location(items)
             self._order(collected, items)
         return made
 
@@ -233,6 +234,13 @@ def _parametrize(metafunc: pytest.Metafunc, experiment: Experiment) -> None:
         ids.append(run_label(slot.cell, slot.repeat, width=40))
     metafunc.fixturenames.append("forklab_slot")
     metafunc.parametrize(["forklab_slot", *names], rows, ids=ids)
+
+
+def _share_location(items: list[pytest.Function]) -> None:
+    """pytest would look up the function's file and line anew for each item."""
+    path, line, name = items[0].location
+    for item in items:
+        item.location = path, line, name.removesuffix(items[0].name) + item.name
 
 
 def _check(part: Part, items: list[pytest.Function], collector: pytest.Collector) -> None:

@@ -1,7 +1,7 @@
 """Everything that forklab needs of pytest and syrupy that they do not make public, in one place."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -23,6 +23,14 @@ def run_item(item: pytest.Item) -> list[pytest.TestReport]:
     finally:
         item.user_properties[:] = properties
         item._report_sections.clear()
+
+
+def pass_arguments(item: pytest.Function, values: Mapping[str, object]) -> None:
+    """Give an item these values and the session's fixtures that are up. Looking each up is a third of its cost."""
+    item.funcargs.update(values, request=item._request)
+    for name, fixture in fixtures_of(item).items():
+        if fixture.scope == "session" and fixture.cached_result and not fixture.cached_result[2]:
+            item.funcargs.setdefault(name, fixture.cached_result[0])
 
 
 def tear_down(session: pytest.Session, next_item: pytest.Item | None) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import queue
 import signal
 import sys
 import tempfile
@@ -79,9 +78,9 @@ class Lane:
                 case ["prepare", experiment, run]:
                     with suppress(KeyboardInterrupt):
                         link.send("prepared", self._prepare(experiment, run))
-                case ["run", job]:
+                case ["run", _]:
                     with suppress(KeyboardInterrupt):
-                        self._run_jobs(job)
+                        self._run_jobs(message)
                     break
         self._exit()
 
@@ -125,39 +124,36 @@ class Lane:
             set_up_wide_fixtures(self._trials.item_of(experiment, run), has_opened_or_written)
         return not has_opened()
 
-    def _run_jobs(self, first: Json) -> None:
-        jobs: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+    def _run_jobs(self, first: list[Any]) -> None:
         if hasattr(os, "register_at_fork"):  # A trial's own fork must not keep the connection open after a crash.
             os.register_at_fork(after_in_child=partial(os.dup2, 0, self._link.fileno()))
-        threading.Thread(target=self._listen, args=[jobs], name="forklab link", daemon=True).start()
-        threading.Thread(target=self._notice_waiting, name="forklab start", daemon=True).start()
-        given: Json | None = first
-        while given:
-            job, self._busy = Job.from_json(given), True
+        threading.Thread(target=self._watch, name="forklab link", daemon=True).start()
+        message: list[Any] | None = first
+        while message:
+            job, self._busy = Job.from_json(message[1]), True
             result = self._trials.execute(job, partial(self._ask, (job.experiment, job.run)))
             result.reports, self._busy = self._reports.as_json(result.reports), False
             self._say_waiting()
             self._link.send("result", result.to_json())
-            given = jobs.get()
+            message = self._link.receive()
 
     def _ask(self, run: tuple[str, str], method: str, arguments: Json) -> Json:
         self._say_waiting()
         return self._link.ask(run, method, arguments)
 
-    def _listen(self, jobs: queue.SimpleQueue[Any]) -> None:
-        self._link.listen(lambda message: jobs.put(message[1]))
-        jobs.put(None)
+    def _watch(self) -> None:
+        """Notice when the lane first waits for anything, and end its run when the connection ends."""
+        pause = threading.Event().wait
+        while not self._link.has_ended:
+            used = time.process_time()
+            pause(0.25 if self._has_waited else 0.05)
+            if time.process_time() < used + 0.001:
+                self._say_waiting()
+            self._link.read_what_came()
         if self._busy:
             _interrupt_main_thread()
-            threading.Event().wait(TEARDOWN_SECONDS)
+            pause(TEARDOWN_SECONDS)
             os._exit(1)
-
-    def _notice_waiting(self) -> None:
-        used = -1.0
-        while not self._has_waited and time.process_time() > used + 0.001:
-            used = time.process_time()
-            threading.Event().wait(0.05)
-        self._say_waiting()
 
     def _say_waiting(self) -> None:
         """Tell the controlling process, once, that this lane no longer keeps a core busy with starting."""

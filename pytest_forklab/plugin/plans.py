@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..calls.masks import Masks, secrets_in
+from ..calls.masks import Masks, secrets_in_environment
 from ..engine.run import fake_named
 from ..engine.settings import Mode
 from ..providers import resolve
@@ -32,7 +32,7 @@ def plan_of(collected: Collected, options: Options) -> Json:
     def relative(path: Any) -> Any:
         return path and _way(root, collected.path(path))
 
-    secrets = Masks(secrets_in(os.environ))
+    secrets = Masks(secrets_in_environment())
     judged = experiment.judged and mode != "pilot"
     reason = experiment.post_hoc if isinstance(experiment.post_hoc, str) else "the experiment declares itself post-hoc"
     return {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -133,8 +132,6 @@ class ForklabSession:
 
     def _run_trials(self, session: pytest.Session, first: list[pytest.Item], failed: list[pytest.Item]) -> None:
         options, studies = self.options, self.studies
-        gc.freeze()  # The imports and items last until pytest ends, so until then no collection needs to walk them.
-        self._config.add_cleanup(gc.unfreeze)
         reporter = PytestReporter(session, self.trials, partial(describe_run, self._config))
         try:
             if options.mode == Mode.LIVE and (broken := failed or self.broken_invariants(session, besides=first)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ..api.claude_code import MEMORY_BYTES
-from ..calls.masks import Masks, secrets_in
+from ..calls.masks import Masks, secrets_in_environment
 from ..engine.jobs import Task
 from ..engine.settings import Mode
 from ..errors import ForklabError
@@ -106,7 +105,7 @@ class Studies:
         self, judged: Mapping[str, dict[str, Json]], figures: Mapping[str, Json], original: OriginalVerdict
     ) -> None:
         """Work out the facts, write each study that may be written, and close them all."""
-        written, secrets = [], Masks(secrets_in(os.environ))
+        written, secrets = [], Masks(secrets_in_environment())
         try:
             for name, study in self.opened.items():
                 if lost := study.journal.file.lost_lines():

@@ -16,7 +16,7 @@ from typing import Any, cast
 
 import pytest
 
-from ..calls.masks import Masks, secrets_in
+from ..calls.masks import Masks, secrets_in_environment
 from ..calls.stop import Stop
 from ..calls.workspace import FIXED_PATH
 from ..engine.jobs import Job, Result
@@ -26,7 +26,15 @@ from ..errors import ForklabError, printable
 from ..records.packing import map_texts
 from ..records.run import UNANSWERED
 from .collection import PART, Collection, Phase, phase_of, slot_of
-from .internals import arguments_of, base_temp, finish_teardown, forget_unfinished_fixtures, run_item, tear_down
+from .internals import (
+    arguments_of,
+    base_temp,
+    finish_teardown,
+    forget_unfinished_fixtures,
+    pass_arguments,
+    run_item,
+    tear_down,
+)
 from .options import Options
 
 IS_ERROR = pytest.StashKey[bool]()
@@ -76,9 +84,8 @@ class Trials:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        """The run's own arguments need no setting up as fixtures, which would be a third of the item's cost."""
         if context := self._context_if_running(item):
-            cast(pytest.Function, item).funcargs.update(context.arguments, forklab_slot=context.slot)
+            pass_arguments(cast(pytest.Function, item), context.arguments | {"forklab_slot": context.slot})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest) -> Path | None:
@@ -107,7 +114,7 @@ class Trials:
         if not (context := self._context_if_running(pyfuncitem)):
             return (yield)
         pyfuncitem.stash[IS_ERROR] = True
-        context.log.masks.add_secrets(secrets_in(os.environ))  # A fixture may have loaded more.
+        context.log.masks.add_secrets(secrets_in_environment())  # A fixture may have loaded more.
         try:
             with warnings.catch_warnings(action="ignore", category=pytest.PytestReturnNotNoneWarning):
                 yield
@@ -151,7 +158,7 @@ class Trials:
         if context and report.failed and call.when == "call" and not isinstance(error, Stop) and context.log.calls:
             report.sections.append(("the end of the transcript", self._transcript(context)))
         if report.longrepr or report.sections or report.user_properties:
-            _make_safe(self._config, report, Masks(context.log.masks.secrets if context else secrets_in(os.environ)))
+            _make_safe(self._config, report, Masks(context.log.masks.secrets if context else secrets_in_environment()))
         return report
 
     def _transcript(self, context: RunContext) -> str:

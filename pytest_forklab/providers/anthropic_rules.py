@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 
 from .neutral import Json, blocks_of, tool_name_fault
@@ -34,6 +35,7 @@ def faults_in(request: Json) -> Iterator[str]:
     yield from _in_messages(request)
 
 
+@lru_cache(maxsize=256)
 def _is(model: str, pattern: str | None) -> bool:
     return bool(pattern and re.search(f"claude-({pattern})", model))
 

@@ -15,8 +15,8 @@ WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, OverflowError
 """What parsing and reading JSON can raise when it is not as forklab wrote it."""
 
 # ASCII escapes let any string through, lone surrogates included.
-dumps = json.JSONEncoder(separators=(",", ":")).encode
-compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+compact = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
 
 
 def as_json(what: str, value: object) -> Any:

@@ -13,7 +13,7 @@ from .files import compact
 TEXT_REFERENCE = "$forklab_text"
 LONG_TEXT = 200
 
-canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def short_hash(text: str) -> str:
