@@ -18,6 +18,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from ..records.call import Json
@@ -30,6 +31,7 @@ Answer = Callable[[Task, str, Json], Awaitable[Json]]
 
 LONGEST_MESSAGE = 1 << 30
 SPARE_MEMORY = 400 << 20
+SECONDS_BETWEEN_LOOKS = 0.05
 FEWEST_LANES = 8
 SECONDS_FOR_EACH_LANE = 0.01
 """One more lane pays off for each such time that a run takes. Runs that take less are held back by the processor."""
@@ -308,4 +310,10 @@ class LanePool:
 
 
 def _has_memory(working: int) -> bool:
-    return working < FEWEST_LANES or available_memory() > SPARE_MEMORY
+    """Looking takes half as long as a fork, and the spare memory is enough for the lanes between two looks."""
+    return working < FEWEST_LANES or _memory_in(int(time.monotonic() / SECONDS_BETWEEN_LOOKS)) > SPARE_MEMORY
+
+
+@lru_cache(maxsize=1)
+def _memory_in(_period: int) -> int:
+    return available_memory()

@@ -1,14 +1,12 @@
-"""The pytest entry point. It imports nothing of forklab's until an experiment is collected. PYTEST_DONT_REWRITE"""
+"""The pytest entry point. It imports no other layer until an experiment is collected. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
-import gc
 import os
 import re
 import sys
 import threading
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +24,11 @@ if TYPE_CHECKING:
 SESSION: pytest.StashKey[ForklabSession] = pytest.StashKey()
 STARTED_WITH: pytest.StashKey[tuple[frozenset[threading.Thread], frozenset[str]]] = pytest.StashKey()
 WORKERS: pytest.StashKey[list[Any]] = pytest.StashKey()
+PROCESSES: pytest.StashKey[int] = pytest.StashKey()
+"""What `-n` asked for."""
 TOKEN: pytest.StashKey[str] = pytest.StashKey()
-HAS_FROZEN: pytest.StashKey[bool] = pytest.StashKey()
+CLEANUPS: pytest.StashKey[list[Callable[[], None]]] = pytest.StashKey()
+"""What to call after pytest's own cleanups, among which is a garbage collection."""
 MISUSE: pytest.StashKey[pytest.UsageError] = pytest.StashKey()
 
 LANE_VARIABLE = "FORKLAB_LANE"
@@ -95,8 +96,23 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     listed = os.listdir("/proc/self/fd") if sys.platform == "linux" else []  # noqa: PTH208
     descriptors = frozenset(name for name in listed if os.path.exists(f"/proc/self/fd/{name}"))  # noqa: PTH110
     early_config.stash[STARTED_WITH] = frozenset(threading.enumerate()), descriptors
-    # Added this early, it comes after pytest's own last garbage collection.
-    early_config.add_cleanup(lambda: gc.unfreeze() if HAS_FROZEN in early_config.stash else None)
+    cleanups = early_config.stash.setdefault(CLEANUPS, [])
+
+    @early_config.add_cleanup
+    def clean_up() -> None:
+        for cleanup in cleanups:
+            cleanup()
+
+
+def pytest_cmdline_main(config: pytest.Config) -> None:
+    """After xdist has read `-n`, and before any plugin acts on it: start no workers that would have nothing to do."""
+    option = config.option
+    config.stash[PROCESSES] = getattr(option, "numprocesses", None) or 0
+    if config.stash[PROCESSES] and option.markexpr in MARKERS:
+        from .idle_workers import would_be_idle
+
+        if would_be_idle(config, option.markexpr):
+            option.numprocesses, option.dist, option.tx = 0, "no", []
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -127,30 +143,17 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, pytest.CollectReport, object]:
-    if not (isinstance(collector, pytest.Module) and _has_trial(collector.path)):
+    if not (isinstance(collector, pytest.Module) and has_trial(collector.path)):
         return (yield)
-    with _without_garbage_collection(collector.config):
+    from .garbage import freezing
+
+    with freezing(collector.config):
         from .capture import collect_experiment
 
         return (yield from collect_experiment(collector))
 
 
-@contextmanager
-def _without_garbage_collection(config: pytest.Config) -> Iterator[None]:
-    """Imports and items last until pytest ends, so until then the collector need not walk them."""
-    if not (gc.isenabled() and STARTED_WITH in config.stash):
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        config.stash[HAS_FROZEN] = True
-        gc.freeze()
-        gc.enable()
-
-
-def _has_trial(path: Path) -> bool:
+def has_trial(path: Path) -> bool:
     source = path.read_bytes() if path.is_file() else b""
     return bool(re.search(rb"@[\w.]+\.trial\b", source))
 

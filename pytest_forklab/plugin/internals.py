@@ -51,6 +51,11 @@ def is_skipped(item: pytest.Item) -> bool:
         return True
 
 
+def node_id(item: pytest.Item) -> Any:
+    """The item's id as a report holds it. From 9.2 on, pytest would have to parse the text."""
+    return getattr(item, "id", item.nodeid)
+
+
 def arguments_of(item: pytest.Function) -> Sequence[str]:
     return item._fixtureinfo.argnames
 
@@ -149,8 +154,8 @@ def become_lane(session: pytest.Session, name: str) -> None:
     if plugins.has_plugin("pdbinvoke"):
         plugins.unregister(name="pdbinvoke")
     config.option.usepdb = session.shouldfail = session.shouldstop = False
-    config._tmp_path_factory._basetemp = base_temp(config) / f"lane-{name}"
-    base_temp(config).mkdir(exist_ok=True)
+    folders = config._tmp_path_factory
+    folders._given_basetemp, folders._basetemp = base_temp(config) / f"lane-{name}", None  # Made when first needed.
 
 
 def writes_junit(config: pytest.Config) -> bool:

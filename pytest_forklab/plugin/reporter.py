@@ -14,11 +14,12 @@ import pytest
 from ..engine.jobs import Task
 from ..engine.scheduler import Override
 from ..errors import printable
-from .internals import add_case_output
+from .internals import add_case_output, node_id
 from .trials import Trials
 
 # Make sure of a line below pytest's, save the cursor, write there without wrapping, and go back.
 _STATUS = "\033D\033[A\0337\033[B\r\033[K\033[?7l{}\033[?7h\0338"
+_FIELDS_OF_A_REPORT = len(vars(pytest.TestReport("", ("", 0, ""), {}, "passed", None, "call")))
 
 
 class PytestReporter:
@@ -35,11 +36,13 @@ class PytestReporter:
         return bool(self._session.shouldfail or self._session.shouldstop)
 
     def report(self, task: Task, reports: list[Any], override: Override | None) -> None:
-        item, config = self._trials.item_of(*task.key), self._session.config
+        item = self._trials.item_of(*task.key)
         for warning in (each for each in reports if isinstance(each, list)):
             _warn(item, *warning)
-        kept = (each for each in reports if not isinstance(each, list))
-        reports = [_deserialize(config, report) if isinstance(report, dict) else report for report in kept]
+        reports = [each for each in reports if not isinstance(each, list)]
+        if reports and isinstance(reports[0], dict):
+            keywords = dict.fromkeys(item.keywords, 1)
+            reports = [_deserialize(item, report, keywords) for report in reports]
         self._log(item, _overridden(item, reports, override) if override else reports, self._describe_run(task))
 
     def report_not_run(self, item: pytest.Item, reason: str) -> None:
@@ -50,6 +53,8 @@ class PytestReporter:
         hooks, config = item.ihook, item.config
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         for report in reports:
+            if report.keywords == reports[0].keywords:  # pytest keeps every report until it ends.
+                report.keywords = reports[0].keywords
             if report.when == "teardown" and text:
                 add_case_output(config, report, printable(text))
             hooks.pytest_runtest_logreport(report=report)
@@ -87,7 +92,8 @@ class LaneReports:
 
     def as_json(self, reports: list[pytest.TestReport]) -> list[Any]:
         """The reports of the job that has just ended, each a dict, and its warnings, each a list."""
-        values = self._warnings + _serialize(self._config, [*reports[:1], *self._subtests, *reports[1:]])
+        in_order = [*reports[:1], *self._subtests, *reports[1:]]
+        values = [*self._warnings, *(_serialize(self._config, report) for report in in_order)]
         self._warnings, self._subtests = [], []
         return values
 
@@ -99,20 +105,25 @@ def _warn(item: pytest.Item, text: str, category: str, filename: str, line: int)
     item.ihook.pytest_warning_recorded.call_historic(kwargs=details)
 
 
-def _serialize(config: pytest.Config, reports: list[pytest.TestReport]) -> list[Any]:
-    for report in reports:
-        properties = report.user_properties
-        report.user_properties = [(name, v if isinstance(v, int | float | None) else str(v)) for name, v in properties]
-    values = [config.hook.pytest_report_to_serializable(config=config, report=report) for report in reports]
+def _serialize(config: pytest.Config, report: pytest.TestReport) -> dict[str, Any]:
+    """Most reports only say that a phase passed, and those need only their times."""
+    has_more = report.sections or report.user_properties or len(vars(report)) > _FIELDS_OF_A_REPORT
+    if type(report) is pytest.TestReport and report.passed and not has_more:
+        return {"when": report.when, "duration": report.duration, "start": report.start, "stop": report.stop}
+    properties = report.user_properties
+    report.user_properties = [(name, v if isinstance(v, int | float | None) else str(v)) for name, v in properties]
+    value = config.hook.pytest_report_to_serializable(config=config, report=report)
     plain = (str, int, float, list, tuple, dict, type(None))
-    return [{key: item for key, item in value.items() if isinstance(item, plain)} for value in values]
+    return {key: item for key, item in value.items() if isinstance(item, plain)}
 
 
-def _deserialize(config: pytest.Config, value: dict[str, Any]) -> Any:
-    """JSON has no tuples, and pytest insists on them."""
+def _deserialize(item: pytest.Item, value: dict[str, Any], keywords: Any) -> Any:
+    if "outcome" not in value:
+        return pytest.TestReport(node_id(item), item.location, keywords, "passed", None, **value)
+    # JSON has no tuples, and pytest insists on them.
     value |= {key: tuple(value[key]) for key in ("location", "longrepr") if isinstance(value[key], list)}
     value |= {key: list(map(tuple, value[key])) for key in ("sections", "user_properties")}
-    return config.hook.pytest_report_from_serializable(config=config, data=value)
+    return item.config.hook.pytest_report_from_serializable(config=item.config, data=value)
 
 
 def _overridden(item: pytest.Item, reports: list[pytest.TestReport], override: Override) -> list[pytest.TestReport]:

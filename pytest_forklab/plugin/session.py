@@ -19,7 +19,7 @@ from ..engine.scheduler import Scheduler
 from ..engine.settings import Mode
 from ..errors import ForklabError
 from ..records.study import Study
-from . import LANE_VARIABLE
+from . import LANE_VARIABLE, PROCESSES
 from .capture import CallsOutsideRuns
 from .collection import Collection, Phase, phase_of
 from .earlier import studies_to_reuse
@@ -46,6 +46,7 @@ class ForklabSession:
     and the other tests with `runs`, and the studies are written when pytest finishes.
 
     Under xdist the workers run the ordinary tests, and the controlling process does all the rest once they are done.
+    Where there can be no ordinary test, no worker is started.
     """
 
     def __init__(self, config: pytest.Config) -> None:
@@ -235,7 +236,7 @@ class ForklabSession:
         watched = option.usepdb or option.trace or sys.gettrace() or getattr(option, "cov_source", None)
         if watched or not trials or any("snapshot" in item.fixturenames for item in trials):
             return 0
-        return len(remote) or int(getattr(option, "numprocesses", None) or 0)
+        return len(remote) or self._config.stash.get(PROCESSES, 0)
 
     def _forks(self) -> bool:
         if self.options.spawn or sys.platform != "linux":

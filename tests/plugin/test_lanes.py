@@ -284,3 +284,32 @@ def test_nothing_stays_frozen_in_a_process_that_calls_pytest(project, api):
         assert pytest.main(["-m", "live"]) == 0
         assert gc.get_freeze_count() <= before and gc.isenabled()"""
     assert project.pytester.run(sys.executable, "-c", program).ret == 0
+
+
+ORDINARY = """
+    import pytest
+    @pytest.mark.live
+    def test_ordinary(worker_id):
+        assert worker_id.startswith("gw")
+"""
+
+
+def test_workers_start_only_if_an_ordinary_test_may_be_selected(project, api):
+    api.answer = anchored
+    project.pytester.makepyfile(test_unmarked="def test_other(): assert False")
+    alone = project.live("-n", "2")
+    alone.assert_outcomes(passed=RUNS + 1, deselected=1, warnings=0)
+    alone.stdout.no_fnmatch_line("*workers*")
+    project.pytester.makepyfile(test_marked=ORDINARY)
+    project.live("-n", "2", "--forklab-study=beside").assert_outcomes(passed=RUNS + 2)
+    assert project.json("facts.json", "beside")["finished"] == RUNS
+
+
+def test_a_file_that_only_a_cycle_holds_is_flushed_at_exit(project):
+    project.add("""
+        class Log:
+            file = open("log.txt", "w")
+            file.write("kept")
+    """)
+    assert project.pytester.runpytest_subprocess("-m", "fake").ret == 0
+    assert logged(project) == ["kept"]
