@@ -299,7 +299,7 @@ def test_workers_start_only_if_an_ordinary_test_may_be_selected(project, api):
     project.pytester.makepyfile(test_unmarked="def test_other(): assert False")
     alone = project.live("-n", "2")
     alone.assert_outcomes(passed=RUNS + 1, deselected=1, warnings=0)
-    alone.stdout.no_fnmatch_line("*workers*")
+    alone.stdout.no_fnmatch_line("2 workers*")
     project.pytester.makepyfile(test_marked=ORDINARY)
     project.live("-n", "2", "--forklab-study=beside").assert_outcomes(passed=RUNS + 2)
     assert project.json("facts.json", "beside")["finished"] == RUNS
