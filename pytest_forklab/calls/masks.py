@@ -34,15 +34,14 @@ class Masks:
 
     def add(self, real: str, fixed: str) -> None:
         """Show `fixed` in place of `real`. The trial gets `real` back wherever a reply or a record has `fixed`."""
-        self._add(real, fixed)
+        # The second form is the text inside JSON that is itself sent as text, as a tool's result is.
+        self._hide({_escaped(real): _escaped(fixed), real: fixed})
         self._shown.setdefault(fixed, real)
 
     def add_secrets(self, secrets: Iterable[str]) -> None:
-        for secret in secrets:
-            if secret not in self._hidden:
-                self._secrets.append(secret)
-                self._hidden |= _spellings(secret)
-                self._add(secret, REDACTED)
+        if new := [secret for secret in dict.fromkeys(secrets) if secret not in self._hidden]:
+            self._secrets += new
+            self._hide({form: REDACTED for secret in new for form in _spellings(secret)})
 
     @property
     def secrets(self) -> list[str]:
@@ -61,10 +60,9 @@ class Masks:
     def reveal_bytes(self, content: bytes) -> bytes:
         return _replace_bytes(content, self._shown)
 
-    def _add(self, real: str, fixed: str) -> None:
-        # The second form is the text inside JSON that is itself sent as text, as a tool's result is.
-        forms = {**self._hidden, dumps(real)[1:-1]: dumps(fixed)[1:-1], real: fixed}
-        self._hidden = dict(sorted(forms.items(), key=lambda pair: -len(pair[0])))
+    def _hide(self, forms: dict[str, str]) -> None:
+        forms = self._hidden | forms
+        self._hidden = {form: forms[form] for form in sorted(forms, key=len, reverse=True)}
 
 
 def secrets_in_environment() -> list[str]:
@@ -92,15 +90,15 @@ def _secrets_of(variable: str | bytes, content: str | bytes) -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _spellings(secret: str) -> dict[str, str]:
+def _spellings(secret: str) -> list[str]:
     """The secret as URLs, JSON, Python's repr and base64 write it. For most keys only base64 differs."""
     data = os.fsencode(secret)
-    forms = {quote(data), quote(data, safe=""), quote_plus(data), repr(secret)[1:-1]}
+    forms = {secret, quote(data), quote(data, safe=""), quote_plus(data), repr(secret)[1:-1]}
     forms |= {json.dumps(secret, ensure_ascii=False)[1:-1], _escaped(secret), _escaped(secret).replace("/", "\\/")}
     for before in range(3):  # Its base64 depends on where it starts. The ends also depend on its neighbours.
         encoded = b64encode(bytes(before) + data).decode()[(0, 2, 3)[before] : (before + len(data)) * 4 // 3]
         forms |= {encoded, quote(encoded, safe=""), encoded.replace("+", "-").replace("/", "_")}
-    return dict.fromkeys(sorted(forms | set(map(_escaped, forms))), REDACTED)
+    return sorted(forms | set(map(_escaped, forms)))
 
 
 def _replace(value: T, pairs: Mapping[str, str], text: str | None = None) -> T:

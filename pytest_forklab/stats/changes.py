@@ -46,8 +46,6 @@ def changed_cases(
         return {"cell": cell, "label": "-".join(str(cell[factor]) for factor in named if factor in cell) or "all"}
 
     def fallen(scores: list[tuple[list[float], list[float]]], swapped: bool) -> list[Json]:
-        from .noise import adjusted_p  # It imports numpy, which every lane would inherit.
-
         found = []
         for key, (high, low), p in zip(pairs, scores, adjusted_p(scores), strict=True):
             if _mean(low) < _mean(high) and not math.isclose(_mean(low), _mean(high), rel_tol=1e-12):

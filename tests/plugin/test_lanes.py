@@ -302,7 +302,7 @@ def test_workers_start_only_if_an_ordinary_test_may_be_selected(project, api):
     alone.stdout.no_fnmatch_line("2 workers*")
     project.pytester.makepyfile(test_marked=ORDINARY)
     project.live("-n", "2", "--forklab-study=beside").assert_outcomes(passed=RUNS + 2)
-    assert project.json("facts.json", "beside")["finished"] == RUNS
+    assert project.json("facts", "beside")["finished"] == RUNS
 
 
 def test_a_file_that_only_a_cycle_holds_is_flushed_at_exit(project):

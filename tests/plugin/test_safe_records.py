@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from pytest_forklab.calls.masks import Masks, secrets_in
+from pytest_forklab.calls.masks import Masks, secrets_in_environment
 from pytest_forklab.cli import main
 from pytest_forklab.records.journal_file import WORKING_COPY
 
@@ -120,8 +120,9 @@ def test_no_credential_reaches_a_record_a_report_junit_or_a_request(project, api
 
 
 @pytest.mark.parametrize("secret", ["sk-ant-api03-Zx81_kq0-PPw7", 'wJalr/K7MD+bPx?f>i~ =é"1\\', "p4ss/word"])
-def test_an_encoded_credential_is_hidden_too(secret):
-    masks = Masks(secrets_in({"CRM_SECRET": secret}))
+def test_an_encoded_credential_is_hidden_too(secret, monkeypatch):
+    monkeypatch.setenv("CRM_SECRET", secret)
+    masks = Masks(secrets_in_environment())
     texts = [quote(secret), quote(secret, safe=""), quote_plus(secret), repr(secret), json.dumps(json.dumps(secret))]
     texts += [json.dumps(secret, ensure_ascii=False), json.dumps(secret).replace("/", "\\/")]
     for encode, user, rest in product([b64encode, urlsafe_b64encode], ["", "a:", "ab:", "abc:"], ["", ":", ":x"]):
@@ -131,8 +132,10 @@ def test_an_encoded_credential_is_hidden_too(secret):
         assert masks.hide_bytes(text.encode()).decode() == masks.hide(text)
 
 
-def test_a_password_in_a_url_is_hidden_unquoted_and_a_short_one_beside_its_user():
-    masks = Masks(secrets_in({"DB": "postgres://admin:fish@db/a", "MAIL": "smtp://me:p%40ssw0rd@mail"}))
+def test_a_password_in_a_url_is_hidden_unquoted_and_a_short_one_beside_its_user(monkeypatch):
+    monkeypatch.setenv("DB", "postgres://admin:fish@db/a")
+    monkeypatch.setenv("MAIL", "smtp://me:p%40ssw0rd@mail")
+    masks = Masks(secrets_in_environment())
     shown = masks.hide(["postgres://admin:fish@db/a", b64encode(b"admin:fish").decode(), "p@ssw0rd", "a fish"])
     assert shown == ["postgres://[redacted]@db/a", "[redacted]A==", "[redacted]", "a fish"]
 
