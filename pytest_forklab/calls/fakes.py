@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+from base64 import b64decode
+from functools import lru_cache
+from io import BytesIO
 from random import Random
 
 from pydantic import BaseModel
@@ -17,7 +20,8 @@ from ..records.files import dumps
 from ..records.packing import map_texts
 
 BYTES_PER_TOKEN = 4
-ATTACHMENT_TOKENS = 1_600  # About the most that an image takes, and what one page of a PDF does.
+IMAGE_TOKENS = 1_600  # About the most that an image takes.
+PAGE_TOKENS = 2_400  # A PDF's page is billed as an image and as its text: Anthropic gives 7,000 for three.
 
 
 def tool_call(name: str, /, **input: object) -> ToolUse:
@@ -64,9 +68,23 @@ def _tokens_in(request: Request) -> int:
     blocks = [block for message in request["messages"] for block in blocks_of(message["content"])]
     blocks += [part for block in blocks if block["type"] == "tool_result" for part in blocks_of(block.get("content"))]
     sources = [block["source"] for block in blocks if block["type"] in ("image", "document")]
-    files = [source["data"] for source in sources if source["type"] == "base64"]
-    rest = map_texts(request, lambda text: "" if text in files else text) if files else request
-    return len(dumps(rest)) // BYTES_PER_TOKEN + ATTACHMENT_TOKENS * len(files)
+    files = [source for source in sources if source["type"] == "base64"]
+    data = [file["data"] for file in files]
+    rest = map_texts(request, lambda text: "" if text in data else text) if files else request
+    pdfs = [file["data"] for file in files if file.get("media_type") == "application/pdf"]
+    attached = PAGE_TOKENS * sum(map(_pages, pdfs)) + IMAGE_TOKENS * (len(files) - len(pdfs))
+    return len(dumps(rest)) // BYTES_PER_TOKEN + attached
+
+
+@lru_cache(maxsize=4)
+def _pages(pdf: str) -> int:
+    """The pages of a PDF in base64. One that cannot be read counts as one, since only a provider may refuse it."""
+    from pypdf import PdfReader
+
+    try:
+        return len(PdfReader(BytesIO(b64decode(pdf))).pages)
+    except Exception:  # pypdf lets many kinds of error out of a damaged file.
+        return 1
 
 
 def _content(said: object, rng: Random) -> list[Json]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,9 +18,11 @@ from ..design import Cell, Level, run_id
 from ..errors import ForklabError
 from ..experiment import Experiment
 from ..records.blobs import step_files
+from ..records.call import Json
 from ..records.journal import Origin
 from ..records.open_study import OpenStudy
 from ..records.reuse import Source, factor_names, renamed
+from ..records.run import Run
 from ..records.study import Study
 from .edited_steps import EditedSteps
 from .jobs import Job, Result, Task
@@ -74,6 +76,28 @@ class Reuse:
         return list(dict.fromkeys(offer.source for offer, _ in self._found.values()))
 
     @property
+    def found(self) -> set[tuple[str, str]]:
+        """The runs that take over some records."""
+        return {task.key for task in self._found}
+
+    @property
+    def line(self) -> Json | None:
+        """The journal's `reuse` line, if anything is taken from another study."""
+        if not (self.other and self.other in self.sources):
+            return None
+        return self.other.reuse_line(self.study.design, self.study.current_plan["hypotheses"])
+
+    @property
+    def rescored(self) -> Iterator[tuple[Task, Run, Run]]:
+        """The runs whose replies are scored otherwise, or wait for a new judge: the earlier result, and today's."""
+        for task, (offer, result) in self._found.items():
+            earlier, run = offer.source.results.get(offer.run), result.run
+            if earlier and run and earlier.is_finished and not result.opening:
+                changed = run.outcome != earlier.outcome or run.changed_measures(earlier)
+                if changed and (run.is_finished or run.cause == "unrecorded"):
+                    yield task, earlier, run
+
+    @property
     def note(self) -> str | None:
         sources = self.sources or ([self.other] if self.other and self._openings else [])
         whole, names = len(self.completed), " and ".join(source.folder.name for source in sources)
@@ -106,16 +130,13 @@ class Reuse:
     def take_over(self) -> None:
         """Copy what the runs asked for into the study, which must be registered by now."""
         study = self.study
-        if self.other and self.other in self.sources:
-            study.store([self.other.reuse_line(study.design, study.current_plan["hypotheses"])], {})
+        if line := self.line:
+            study.store([line], {})
+        rescored = {task: (earlier, run) for task, earlier, run in self.rescored}
         for task, (offer, result) in self._found.items():
             study.store(*offer.source.copy(offer.run, result.taken, task.slot, within=offer.source is self._own))
-            earlier, run = offer.source.results.get(offer.run), result.run
-            if not (earlier and run and earlier.is_finished) or result.opening:
-                continue
-            # The same replies, scored otherwise or by a new judge. With the earlier result, that gets labelled.
-            changed = run.outcome != earlier.outcome or run.changed_measures(earlier)
-            if changed and (run.is_finished or run.cause == "unrecorded"):
+            if task in rescored:  # With the earlier result in the study, the change gets labelled.
+                earlier, run = rescored[task]
                 study.add_earlier_result(replace(earlier, cell=task.slot.cell, repeat=task.slot.repeat, files={}))
                 if not run.is_finished:
                     study.set_run(run)

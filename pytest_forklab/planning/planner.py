@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -18,7 +19,7 @@ from ..errors import ForklabError
 from ..experiment import VERDICTS, Experiment
 from ..gateway.prices import Prices
 from ..plugin import SESSION
-from ..plugin.collection import Collected
+from ..plugin.collection import Collected, name_of
 from ..plugin.earlier import studies_to_reuse
 from ..plugin.internals import tear_down
 from ..plugin.reporter import PytestReporter
@@ -29,7 +30,9 @@ from ..records.packing import unpack
 from ..records.run import FINISHED, UNANSWERED, Run
 from ..records.study import Study
 from ..stats.claim import Claim
+from ..stats.evaluate import evaluate
 from .cost import estimate_cost
+from .post_hoc import foretell
 from .power import POWER, Pools, repeats_for_power, saving_of_looks, verdicts
 
 NO_EFFECT = ("indifferent", "noisy", "default")
@@ -74,7 +77,7 @@ class Planner:
         self._studies.open(writes=self._register)
         self._hypotheses.capture_claims()
         self._to_reuse = studies_to_reuse([collected.experiment for collected in selected], self._forklab.options)
-        self._reusable = self._find_reusable(session)
+        self._reuses = self._find_reusable(session)
         self._pools = Pools(self._hypotheses.claims.values())
         # A hypothesis may read the runs of another experiment of its module.
         modules = {collected.module for collected in selected}
@@ -97,8 +100,8 @@ class Planner:
             }
             self.plans.append(plan | {"studies": self._draws, "hypotheses": list(filter(None, powers[collected]))})
 
-    def _find_reusable(self, session: pytest.Session) -> set[tuple[str, str]]:
-        """The runs that a live invocation would take over whole. They are replayed here, and nothing is written."""
+    def _find_reusable(self, session: pytest.Session) -> dict[str, Reuse]:
+        """By experiment, what a live invocation would take over. It is replayed here, and nothing is written."""
         trials = self._forklab.trials
         tasks = [task for task in self._studies.tasks() if not task.study.is_finished(task.slot.id)]
         scheduler = Scheduler(self._forklab.options, tasks, PytestReporter(session, trials, lambda _: None))
@@ -114,7 +117,7 @@ class Planner:
                 study.journal.close()
         if scheduler.blocked:
             raise ForklabError(scheduler.blocked)
-        return {task.key for reuse in reuses for task, _ in reuse.completed}
+        return {reuse.study.name: reuse for reuse in reuses}
 
     def _fakes(self, collected: Collected) -> list[str]:
         fakes = list(collected.experiment.fakes)
@@ -154,7 +157,7 @@ class Planner:
         done = {run.id for run in recorded}
         if experiment.design.looks > 1 and not self._forklab.options.all_runs:
             done |= {run.id for run in study.counted() if run.outcome == "not_needed"}
-        reused = {run for name, run in self._reusable if name == experiment.name}
+        reused = {task.slot.id for task, _ in self._reuses[experiment.name].completed}
         missing = [slot for slot in experiment.design if slot.id not in done and slot.id not in reused]
         basis, sample = self._sample(collected, recorded)
         cells = {cell.get("model_id"): cell for cell, _ in experiment.design.cells}
@@ -171,10 +174,20 @@ class Planner:
             "registered": study.plan and {key: study.plan[key] for key in ("registered_at", "git")},
             "sealed": study.is_sealed,
             "post_hoc": study.post_hoc() if study.is_sealed else list(filter(None, [study.current_plan["post_hoc"]])),
+            "post_hoc_hypotheses": self._post_hoc(collected),
             "to_buy": {"runs": len(missing), "basis": basis}
             | estimate_cost(missing, sample, Prices(self._forklab.options.prices), self._forklab.options.providers),
             "budget": self._forklab.options.budget,
         }
+
+    def _post_hoc(self, collected: Collected) -> dict[str, list[str]]:
+        experiment, found = collected.experiment, {}
+        for item in self._hypotheses.items_of(collected):
+            if claim := self._hypotheses.claims.get(item):
+                with suppress(ForklabError):  # It lacks its baseline or a measure, so it would get no verdict.
+                    judgement = evaluate(claim, self._hypotheses.runs_of(experiment))
+                    found[item.name] = foretell(name_of(item), judgement, self._reuses[experiment.name])
+        return {name: reasons for name, reasons in found.items() if reasons}
 
     def _sample(self, collected: Collected, recorded: list[Run]) -> tuple[str, list[Run]]:
         study = self._studies.opened[collected.experiment.name]
@@ -187,7 +200,7 @@ class Planner:
             "baseline": study.baseline.study if study.baseline else None,
         }
         for basis, other in others.items():
-            same_model = other and other.plan["model"] == study.current_plan["model"]
+            same_model = other and all(other.plan[key] == study.current_plan[key] for key in ("model", "effort"))
             if other and same_model and (runs := [run for run in other.runs if run.outcome in FINISHED]):
                 return basis, runs
         return "fake", self._pools.runs(collected.experiment, self._fakes(collected)[0])

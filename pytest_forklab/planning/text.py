@@ -12,7 +12,6 @@ _BASIS = {
     "reused": "from the study that is reused",
     "pilot": "from the pilot",
     "baseline": "from the baseline",
-    "fake": "from the length of the fake's replies. A real model also thinks: price it with --forklab-pilot N",
 }
 
 
@@ -33,6 +32,8 @@ def _registration(plan: Json) -> Iterator[str]:
     else:
         yield "Not registered yet. The first live invocation does it, or --register now."
     yield from (f"Post-hoc: {reason}" for reason in plan["post_hoc"])
+    for name, reasons in plan["post_hoc_hypotheses"].items():
+        yield from (f"Post-hoc, {name}: {reason}" for reason in reasons)
     if (recorded := plan["recorded"])["calls"]:
         runs, calls = counted(recorded["runs"], "run"), counted(recorded["calls"], "call")
         yield f"Recorded: {runs}, {calls}, {usd(recorded['usd'])}."
@@ -49,11 +50,19 @@ def _cost(plan: Json) -> Iterator[str]:
     if buy["unpriced"]:
         yield f"{head}. {buy['unpriced']}"
         return
-    cached = f" ({usd(buy['as_paid_usd'])} with caching as so far)" if buy["basis"] != "fake" else ""
-    yield f"{head}: {usd(buy['list_usd'])} at list price{cached}, {usd(buy['batch_usd'])} with --forklab-batch."
-    yield f"Estimated {_BASIS[buy['basis']]}."
-    if buy["list_usd"] > plan["budget"]:
-        yield f"That is over the cap of USD {plan['budget']:g}: raise --forklab-budget, or run it more than once."
+    listed, most = buy["list_usd"], buy["most_usd"]
+    if buy["basis"] == "fake":
+        span = f"{usd(listed)} or more" if most is None else f"{usd(listed)} to {usd(most)}"
+        yield f"{head}: {span} at list price, from {usd(buy['batch_usd'])} with --forklab-batch."
+        yield "The least is for replies as short as the fake's, and the most for a model that thinks up to max_tokens."
+        yield "A real model may also make other calls than the fake. For a closer figure, buy --forklab-pilot N."
+    else:
+        most, cached = listed, f"{usd(buy['as_paid_usd'])} with caching as so far"
+        yield f"{head}: {usd(listed)} at list price ({cached}), {usd(buy['batch_usd'])} with --forklab-batch."
+        yield f"Estimated {_BASIS[buy['basis']]}."
+    if most is None or most > plan["budget"]:
+        verb = "is" if listed > plan["budget"] else "may be"
+        yield f"That {verb} over the cap of USD {plan['budget']:g}: raise --forklab-budget, or run it more than once."
 
 
 def _power(plan: Json) -> Iterator[str]:

@@ -8,9 +8,10 @@ from .baseline import baseline_changes
 from .call import Json
 from .files import read_json
 from .open_study import OpenStudy
+from .spelling import respelt
 
 PRE_REGISTERED, POST_HOC = "pre-registered", "post-hoc"
-_STANDING = ("description", "family", "registered", "reasons", "original", "renamed_from", "deleted")
+_STANDING = ("description", "family", "registered", "reasons", "original", "renamed_from", "deleted", "respelt")
 
 OriginalVerdict = Callable[[str, Json], str | None]
 """Takes an experiment's name and a hypothesis of its `plan.json`, and judges that claim on the runs as they are."""
@@ -50,16 +51,19 @@ def standing(study: OpenStudy, name: str, judgement: Json, post_hoc: list[str]) 
     now = study.current_plan["hypotheses"][name]
     registered_as = _registered_as(study, name)
     registered = (study.plan or study.current_plan)["hypotheses"].get(registered_as)
-    changes = hypothesis_changes(registered and _as_last_accepted(study, name, registered), now)
+    accepted, mended = registered and _as_last_accepted(study, name, registered), {}
+    if accepted and accepted["claim"] and now["claim"] not in (None, accepted["claim"]):
+        mended = respelt(accepted["claim"], now["claim"], study.measure_names())
+    changes = hypothesis_changes(accepted | {"claim": now["claim"]} if mended else accepted, now)
     measures = judgement.get("measures", {})
-    post_hoc = post_hoc + _changed(study.changed_measures(), measures.get(study.name, ()))
+    post_hoc = post_hoc + changed_reasons(study.changed_measures(), measures.get(study.name, ()))
     if read := measures.get(f"{study.name}@baseline"):
         post_hoc += baseline_changes(study.plan.get("baseline"), study.current_plan.get("baseline"), read)
     if judgement.get("reused_runs"):
         noted = (line["post_hoc"].get(registered_as, ()) for line in study.journal.reuses)
         post_hoc += dict.fromkeys(reason for reasons in noted for reason in reasons)
     for experiment, other in judgement.get("read", {}).items():
-        reasons = other["post_hoc"] + _changed(other.get("changed_measures", {}), measures.get(experiment, ()))
+        reasons = other["post_hoc"] + changed_reasons(other.get("changed_measures", {}), measures.get(experiment, ()))
         post_hoc += [f"in {experiment}: {reason}" for reason in reasons]
     return {
         "description": now["description"],
@@ -69,6 +73,7 @@ def standing(study: OpenStudy, name: str, judgement: Json, post_hoc: list[str]) 
         "original": _original(registered) if changes and registered else None,
         "renamed_from": registered_as if registered_as != name else None,
         "deleted": False,
+        **({"respelt": mended} if mended else {}),
     }
 
 
@@ -125,5 +130,5 @@ def _original(registered: Json) -> Json:
     return {key: registered[key] for key in ("claim", "source", "alpha")}
 
 
-def _changed(changed: Mapping[str, int], read: Iterable[str]) -> list[str]:
+def changed_reasons(changed: Mapping[str, int], read: Iterable[str]) -> list[str]:
     return [f"the measure {name!r} now comes out otherwise in {changed[name]} runs" for name in read if name in changed]

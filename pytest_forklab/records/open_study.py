@@ -15,6 +15,7 @@ from .journal import Journal
 from .journal_file import WORKING_COPY, recover
 from .registration import git_state, same_registration, same_runs, study_changes
 from .run import Run
+from .spelling import is_respelt
 from .study import read_runs, runs_in
 
 _REWRITTEN = ("plan.json", "facts.json", "runs.jsonl", "calls.jsonl", "superseded.jsonl", "report.html")
@@ -116,7 +117,14 @@ class OpenStudy:
 
     def changed_measures(self) -> Counter[str]:
         """For each measure that now comes out otherwise than it was first recorded, in how many runs it does."""
-        return Counter(name for run, first in self._rescored() for name in run.changed_measures(first))
+        changed = ((name, run, first) for run, first in self._rescored() for name in run.changed_measures(first))
+        return Counter(name for name, run, first in changed if not is_respelt(name, run, first))
+
+    def measure_names(self) -> set[str]:
+        """Every measure that a run of this study or of its baseline has, or once had."""
+        others = self.baseline.runs if self.baseline else []
+        runs = [*self.runs.values(), *self.recorded.values(), *self._superseded, *others]
+        return {name for run in runs for name in run.measures}
 
     def write(self, facts: Json) -> None:
         """Write all that follows from the journal, and put back what was deleted or replaced meanwhile."""

@@ -121,6 +121,7 @@ def _history(entry: Json) -> list[str]:
     found = []
     if entry["registered"] == "post-hoc" and entry["reasons"] and not entry["deleted"]:
         found.append(f"Post-hoc because: {' '.join(map(sentence, entry['reasons']))}")
+    found += [f"The misspelt measure {old!r} was mended to {new!r}." for old, new in entry.get("respelt", {}).items()]
     if original := entry["original"]:
         claim = f", {original['claim']}," if original["claim"] else ""
         verdict = registered_verdict(entry)

@@ -48,9 +48,8 @@ class SpellingCheck:
             if wanted.without >= RUNS_WITHOUT:
                 return (
                     f"{wanted.hypothesis} reads a measure that the first runs lack. "
-                    f"{unknown('measure', wanted.measure, sorted(self._seen))} Mend the name, and start a new study "
-                    "with --forklab-study NAME, since in this one that is post-hoc. "
-                    "If only some runs record it, run the same command again."
+                    f"{unknown('measure', wanted.measure, sorted(self._seen))} Mend the name, and run the same command "
+                    "again. If only some runs record it, do so without a change."
                 )
         return None
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from .calls import Calls
 from .earlier import baseline, reused_runs
 from .folder import ANSWERED, COST_SLACK, Findings, Folder, Unreadable, digest, run_key, run_name
-from .verdicts import check_hypothesis
+from .verdicts import check_hypothesis, respelt_claim
 
 
 def check(study: Folder) -> Findings:
@@ -133,7 +133,7 @@ def _registration(study: Folder, findings: Findings) -> None:
         faults = {
             "it is not in the plan": registered is None,
             "its claim or alpha is not the plan's": registered
-            and any(stated[key] != registered[key] for key in ("claim", "alpha")),
+            and (stated["claim"], stated["alpha"]) != (respelt_claim(study, registered, stated), registered["alpha"]),
             "the design is not the plan's": planned != study.slots.keys()
             or any(facts["design"].get(key) != plan["design"].get(key) for key in ("unit", "looks")),
             "the model or a setting is not the plan's": any(facts[key] != plan[key] for key in ("model", "settings")),

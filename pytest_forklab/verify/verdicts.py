@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import math
 import re
+from difflib import get_close_matches
+from functools import partial
 
 from .estimates import recompute, scores
 from .folder import Findings, Folder, Json
@@ -33,6 +35,20 @@ def check_hypothesis(study: Folder, name: str, stated: Json, findings: Findings)
         findings.unchecked.append(f"{name} is descriptive, so only its own code can count it: use pytest -m replay.")
         if stated["scored"] < stated["planned"] and stated["verdict"] != "inconclusive":
             findings.differ(f"{name} is {stated['verdict']} although runs are missing.")
+
+
+def respelt_claim(study: Folder, registered: Json, stated: Json) -> str | None:
+    """The registered claim, with each measure mended that no run has and that is spelt nearly like only one."""
+    claim: str | None = registered["claim"]
+    for old, new in stated.get("respelt", {}).items():
+        names = {"cost_usd", "seconds", "tokens"}.union(*(run["measures"] for run in study.runs.values()))
+        if claim and old not in names and get_close_matches(old, names, n=2, cutoff=0.75) == [new]:
+            claim = re.sub(rf"(?<=[( ])({re.escape(repr(old))}|{re.escape(old)}=)", partial(_mended, old, new), claim)
+    return claim
+
+
+def _mended(old: str, new: str, found: re.Match[str]) -> str:
+    return repr(new) if found[0] == repr(old) else f"{new}="
 
 
 def _check_claim(name: str, stated: Json, findings: Findings) -> None:

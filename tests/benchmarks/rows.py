@@ -1,9 +1,11 @@
 """What is measured."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import stdev
 
 from .bench import Bench, Entrant, checked_stats, environment, middle
 from .processes import ROOT, Timing, measure, stand_in
@@ -100,9 +102,29 @@ def batch(bench: Bench) -> Iterator[Line]:
     yield from _billed(bench, "`--forklab-batch`", ["--forklab-batch"])
 
 
+def looks(bench: Bench) -> Iterator[Line]:
+    """The mean bill of studies that stop at a look, against the list price of all 80 runs."""
+    folder, studies = bench.workplace(US), bench.size(100)
+    with stand_in("--latency=1", "--answer=tests.benchmarks.memo_replies:answer") as server:
+        command = [*_PYTEST, "memo_looks.py", "-m", "live", _HIGH_CAP, "--forklab-batch", "--forklab-fail-on=refuted"]
+        measure(command, folder, environment(folder, server, guarded=True) | {"BENCHMARK_EXPERIMENTS": str(studies)})
+        found = [json.loads(path.read_bytes()) for path in folder.glob("records/*/*/facts.json")]
+        runs = sum(facts["finished"] for facts in found)
+        stats = checked_stats(server, US, 3 * runs)
+    whole = stats["list_price_usd"] / runs * 80  # Every look buys one run of each cell.
+    bill, error = stats["bill_usd"] / studies, stdev(facts["cost_usd"]["total"] for facts in found) / studies**0.5
+    supported = sum(entry["verdict"] == "supported" for facts in found for entry in facts["hypotheses"].values())
+    job = f"simulated bill of up to 80 runs at 1.5 times the planned effect, mean of {studies} studies"
+    result = (
+        f"USD {bill:.3f}: {bill / whole:.1%} (standard error {error / whole:.1%}) of the list price, USD {whole:.3f}; "
+        f"{runs / studies / 80:.1%} of the runs; {stats['warmings'] / studies:.1f} warmings; {supported} supported"
+    )
+    yield Line(job, f"{US}, `looks=4`, `--forklab-batch`", None, result)
+
+
 _TIMED = (throughput, latency, fixtures, xdist, one_call, experiments, replay, replay_one_call, scale)
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
-    row.__name__: row for row in (*_TIMED, studies, inert, bill, batch)
+    row.__name__: row for row in (*_TIMED, studies, inert, bill, batch, looks)
 }
 WITH_PEERS = ("throughput", "latency", "xdist", "replay")
 

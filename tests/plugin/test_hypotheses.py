@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_forklab.cli import main
+from pytest_forklab.records.spelling import respelt
 
 from .project import anchored
 
@@ -77,6 +78,37 @@ def test_a_misspelt_measure_stops_the_study_after_three_runs(project, api):
     facts = project.json("facts")
     assert (result.ret, facts["finished"], facts["calls"]) == (1, 3, 9)
     assert "no measure 'abvoe'" in facts["hypotheses"]["test_lift"]["error"]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "label"),
+    [
+        ('150).rate("abvoe")', '150).rate("above")', "pre-registered"),
+        ("abvoe=quote", "above=quote", "pre-registered"),
+        ('150).rate("high")', '150).rate("above")', "post-hoc"),
+        ("abvoe=quote.price < 100", "above=quote.price > 100", "post-hoc"),
+    ],
+)
+def test_mending_a_spelling_is_post_hoc_only_if_it_leaves_a_choice(project, wrong, right, label):
+    assert project.edit(right, wrong).live().ret == 1
+    assert project.json("facts")["finished"] == 3
+    project.edit(wrong, right).live()
+    entry = project.json("facts")["hypotheses"]["test_lift"]
+    assert (entry["verdict"], entry["registered"]) == ("supported", label)
+    assert main(["verify", str(project.folder())]) == 0
+
+
+@pytest.mark.parametrize(
+    ("now", "recorded", "mended"),
+    [
+        ("runs.having(done=True).wins(runs, 'score') > 0.5", ["done", "score"], {"dnoe": "done", "scor": "score"}),
+        ("runs.having(done=True).wins(runs, 'score') > 0.4", ["done", "score"], {}),
+        ("runs.having(done=True).wins(runs, 'score') > 0.5", ["done", "score", "scorn"], {}),
+        ("runs.having(done=True).wins(runs, 'score') > 0.5", ["done", "score", "scor"], {}),
+    ],
+)
+def test_a_measure_is_respelt_only_to_the_one_near_name(now, recorded, mended):
+    assert respelt("runs.having(dnoe=True).wins(runs, 'scor') > 0.5", now, recorded) == mended
 
 
 def test_a_measure_that_the_trial_does_not_spell_out_is_no_typo(project):

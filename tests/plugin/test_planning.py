@@ -1,10 +1,11 @@
 import json
 
 import pytest
+from pypdf import PdfWriter
 
 from pytest_forklab.cli import main
 
-from .project import CALLS, anchored
+from .project import CALLS, anchored, use
 
 
 @pytest.fixture
@@ -50,6 +51,33 @@ def test_it_prices_from_a_pilot_and_then_from_the_records(project, api, plan):
     found = plan("--json")
     assert (found["recorded"]["runs"], found["to_buy"]["runs"], found["to_buy"]["basis"]) == (12, 4, "records")
     assert "repeats were added" in found["post_hoc"][0]
+
+
+def test_a_model_that_thinks_to_its_limit_costs_what_the_fake_gave_as_the_most(project, api, plan):
+    project.edit("Experiment(", "partial(Experiment, max_tokens=3000)(")
+    project.module.write_text(f"from functools import partial\n{project.module.read_text()}")
+    to_buy = plan("--json")["to_buy"]
+    assert "may be over the cap" in plan("--forklab-budget=0.1")[1]
+    thinking = {"type": "thinking", "thinking": "hmm " * 2900}
+    api.answer = lambda body: {"content": [thinking, use("submit_quote", price=1)]}
+    project.live()
+    assert 10 * to_buy["list_usd"] < api.list_price_usd <= to_buy["most_usd"] < 1.1 * api.list_price_usd
+
+
+def test_every_page_of_a_pdf_is_priced(project, plan):
+    def price(pages):
+        writer = PdfWriter()
+        for _ in range(pages):
+            writer.add_blank_page(100, 100)
+        writer.write(project.path / "long.pdf")
+        return plan("--json", "--pool=1", "--forklab-price=claude-sonnet-5-5=1,1")["to_buy"]["list_usd"]
+
+    project.edit("model.run(", "run(model, ").add(
+        "def run(model, prompt, **options):\n"
+        "    from pathlib import Path\n"
+        f"    return model.run([prompt, Path({str(project.path / 'long.pdf')!r})], **options)\n"
+    )
+    assert price(31) - price(1) == pytest.approx(12 * 30 * 2400 / 1e6, abs=0.001)
 
 
 def test_a_registration_made_ahead_stands(project, api, plan):

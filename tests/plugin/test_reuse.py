@@ -53,6 +53,13 @@ def verifies(project, study):
     return main(["verify", str(project.folder(study))]) == 0
 
 
+def planned(suite, capsys, *arguments):
+    capsys.readouterr()
+    with suite.forgetting():
+        assert main(["plan", "--json", "--pool=1", "--studies=1", "-p", "no:hypothesispytest", *arguments]) == 0
+    return json.loads(capsys.readouterr().out)[0]
+
+
 def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(suite, api, capsys):
     before = suite.files()
     suite.edit("range(4)]", "range(6)][::-1]\nTICKETS[-1]['text'] += ','").edit('["a", "b"]', '["a", "b", "c"]')
@@ -60,10 +67,7 @@ def test_the_refusal_gives_the_command_that_buys_only_the_new_and_changed_runs(s
     refused.stdout.fnmatch_lines(["*Undo the edit, or buy only what changed, 24 of 36 runs, as a new study:"])
     command = shlex.split(next(line for line in refused.outlines if line.startswith("  pytest ")))
     assert command[-2:] == ["--forklab-study=a-v2", "--forklab-reuse=a"]
-    with suite.forgetting():
-        capsys.readouterr()
-        assert main(["plan", "--json", "--pool=1", "--studies=1", "-p", "no:hypothesispytest", *command[-2:]]) == 0
-    (plan,) = json.loads(capsys.readouterr().out)
+    plan = planned(suite, capsys, *command[-2:])
     assert (plan["reused"], plan["to_buy"]["runs"], plan["to_buy"]["basis"]) == (12, 24, "reused")
     assert (len(api.requests), suite.folder("a-v2").exists()) == (16, False)
 
@@ -114,8 +118,10 @@ def test_no_reply_is_counted_twice(suite, api):
 def test_what_was_decided_after_the_reused_runs_is_post_hoc_down_the_line(suite, capsys):
     suite.edit("> 0.5", "> 0.4").edit('["a", "b"]', '["a", "b", "c"]')
     suite.add("@suite.hypothesis\ndef test_new_arm(runs):\n    assert runs.where(prompt='c').rate('right') > 0.5\n")
+    foretold = planned(suite, capsys, *REUSE)["post_hoc_hypotheses"]
     suite.live(*REUSE)
     (reason,) = reasons(suite)
+    assert foretold == planned(suite, capsys, *REUSE)["post_hoc_hypotheses"] == {"test_right": [reason]}
     assert reason.startswith("after the reused runs of a were seen, its comparison changed")
     assert reasons(suite, name="test_new_arm") == []
     suite.live("--forklab-study=c", "--forklab-reuse=b")
@@ -127,7 +133,9 @@ def test_what_was_decided_after_the_reused_runs_is_post_hoc_down_the_line(suite,
     assert {line["origin"]["study"] for line in suite.lines("calls", "c", "call")} == {"a", "b"}
 
     suite.write(SUITE).edit("range(4)", "range(3)").edit("right=bool(", "right=not bool(")
+    foretold = planned(suite, capsys, "--forklab-study=d", "--forklab-reuse=a")["post_hoc_hypotheses"]
     suite.live("--forklab-study=d", "--forklab-reuse=a")
+    assert sorted(foretold["test_right"]) == sorted(reasons(suite, "d"))
     assert sorted(reasons(suite, "d")) == [
         "after the reused runs of a were seen, 2 cells were dropped",
         "the measure 'right' now comes out otherwise in 12 runs",
