@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +43,10 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, first_lines: int | None = None) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as lines:
-        for line in lines:
+        for line in islice(lines, first_lines):
             digest.update(with_lf(line))
     return digest.hexdigest()
 

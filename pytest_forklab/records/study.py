@@ -5,11 +5,12 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from traceback import format_exception
 
 from ..errors import ForklabError
 from .blobs import read_blob
 from .call import Call, Json
-from .files import WRONG_SHAPE, read_json, read_lines
+from .files import WRONG_SHAPE, file_digest, read_json, read_lines
 from .journal import Journal
 from .run import Run
 from .shapes import check_shape
@@ -82,12 +83,30 @@ def runs_in(path: Path) -> Iterator[Run]:
 
 @contextmanager
 def reading(*studies: Study) -> Iterator[None]:
-    """Name the studies if the block meets damage below what `check_shape` looks at, as in a reply or an estimate."""
+    """Explain a wrong shape that `check_shape` does not look for, as in a reply or an estimate.
+
+    Only a file that differs from its digest is called damaged. Otherwise the fault may be ours, so the traceback shows.
+    """
     try:
         yield
     except WRONG_SHAPE as error:
-        folders = " or ".join(str(study.folder) for study in studies)
-        raise ForklabError(f"The records in {folders} are damaged ({error!r:.200}). Restore them from git.") from error
+        if edited := [str(path) for study in studies for path in _edited_files(study)]:
+            raise ForklabError(f"{' or '.join(edited)} is damaged ({error!r:.200}). Restore it from git.") from error
+        facts = " or ".join(str(study.folder / "facts.json") for study in studies)
+        raise ForklabError(
+            f"This is a fault in forklab, unless {facts} was edited by hand. The other records match their digests."
+            f" Please report it with this traceback.\n{''.join(format_exception(error)).rstrip()}"
+        ) from error
+
+
+def _edited_files(study: Study) -> Iterator[Path]:
+    """The files that are not as facts.json last saw them. Lines may have been added to `calls.jsonl` since."""
+    stated = study.facts["records"]
+    for name, lines in (("plan.json", None), ("runs.jsonl", None), ("calls.jsonl", stated["lines"])):
+        path = study.folder / name
+        was_edited_earlier = stated["edited"] and name != "runs.jsonl"
+        if was_edited_earlier or (path.exists() and file_digest(path, lines) != stated[path.stem]):
+            yield path
 
 
 def find_studies(folder: str | PathLike[str]) -> list[Study]:

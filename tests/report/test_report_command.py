@@ -12,7 +12,7 @@ from operator import methodcaller
 import pytest
 from markdown_it import MarkdownIt
 
-from pytest_forklab.cli import main
+from pytest_forklab.cli import main, show
 from pytest_forklab.errors import printable
 from pytest_forklab.report import data
 
@@ -174,8 +174,27 @@ def test_bad_input_gets_one_line_that_names_the_fix(study, output, monkeypatch):
     assert "damaged" in output(study, code=2).err
 
 
+@pytest.mark.parametrize("command", ["report", "show"])
+def test_only_records_that_were_edited_are_called_damaged(study, command, monkeypatch, capsys):
+    def faulty(*_):
+        raise KeyError("ours")
+
+    def said():
+        assert main([command, str(study), *[next(iter(records.runs(study)))] * (command == "show")]) == 2
+        return capsys.readouterr().err
+
+    monkeypatch.setattr(data, "listed_runs", faulty)
+    monkeypatch.setattr(show, "transcript", faulty)
+    with (study / "calls.jsonl").open("a") as calls:  # As an invocation does that is under way or was killed.
+        calls.write('{"kind":"torn"}\n')
+    assert re.search("a fault in forklab.*in faulty.*KeyError: 'ours'", text := said(), re.DOTALL)
+    assert "damaged" not in text
+    (study / "calls.jsonl").write_bytes((study / "calls.jsonl").read_bytes().replace(b'"at":', b'"at": ', 1))
+    assert f"{study / 'calls.jsonl'} is damaged (KeyError('ours')). Restore" in said()
+
+
 def test_writing_a_page_imports_nothing_heavy(study):
-    script = "import sys; from pytest_forklab.cli import main; main(['report', sys.argv[1]]); print(*sys.modules)"
+    script = "import sys; from pytest_forklab.cli import main, show; main(['report', sys.argv[1]]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script, study], capture_output=True, text=True, check=True).stdout
     assert "pytest_forklab.report" in loaded.split()
     assert {"anthropic", "numpy", "pydantic", "pytest", "scipy"}.isdisjoint(loaded.split())
