@@ -28,13 +28,18 @@ class Timing:
     megabytes: float
 
 
-def measure(command: Sequence[str], folder: Path, environment: dict[str, str]) -> Timing:
-    """Wall time, and the peak memory of the process and its descendants (summed PSS), sampled each second."""
+def measure(command: Sequence[str], folder: Path, environment: dict[str, str], *, often: bool = False) -> Timing:
+    """Wall time, and the peak memory of the process and its descendants (summed PSS), sampled each second.
+
+    `often` samples as often as a twentieth of a core allows, for a command that is short.
+    """
     sizes = [0]
     finished = threading.Event()
 
     def sample(process: psutil.Process) -> None:
-        while not finished.wait(1):
+        start = time.thread_time()
+        while not finished.wait(max(0.02, 20 * (time.thread_time() - start)) if often else 1):
+            start = time.thread_time()
             with suppress(psutil.Error):
                 sizes.append(sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]))
 
