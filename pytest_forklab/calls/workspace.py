@@ -17,7 +17,9 @@ FOLDER = "/"
 """Stands for a folder where a file has its digest. None stands for something deleted."""
 MAX_FILES, MAX_BYTES = 20_000, 200_000_000
 
-Listing = dict[str, os.stat_result]
+Listing = dict[str, tuple[int, int, object]]
+"""By path: the mode, the size, and what else differs once a file is written or replaced."""
+_FOLDER_VERSION = stat.S_IFDIR, 0, None
 
 
 class Workspace:
@@ -26,10 +28,24 @@ class Workspace:
         masks.add(str(path), FIXED_PATH)
 
     def listing(self) -> Listing:
+        """Each step takes two of these, so it makes no `Path`, which would cost several times the `lstat`."""
         found: Listing = {}
-        for folder, folders, files in os.walk(self.path):
-            for path in (Path(folder, name) for name in (*folders, *files)):
-                found[path.relative_to(self.path).as_posix()] = path.lstat()
+        folders = [""]
+        while folders:
+            folder = folders.pop()
+            real = f"{self.path}/{folder}"
+            try:
+                names = os.listdir(real)  # noqa: PTH208
+            except OSError:  # It is gone, or may not be read.
+                continue
+            for name in names:
+                status = os.lstat(real + name)
+                if stat.S_ISDIR(status.st_mode):
+                    found[folder + name] = _FOLDER_VERSION
+                    folders.append(f"{folder}{name}/")
+                else:
+                    times = status.st_mtime_ns, status.st_ctime_ns
+                    found[folder + name] = status.st_mode, status.st_size, (*times, status.st_ino)
             if len(found) > MAX_FILES:
                 raise ForklabError(f"tmp_path holds over {MAX_FILES:,} files, too many for a recorded step to keep.")
         return found
@@ -37,17 +53,17 @@ class Workspace:
     def changes(self, before: Listing, blobs: Blobs) -> Json:
         """The keys `files`, `links` and `executable` of a step's line. The files' contents are added to `blobs`."""
         after = self.listing()
-        changed = {name: now for name, now in after.items() if _version(now) != _version(before.get(name))}
-        regular = {name: now for name, now in changed.items() if stat.S_ISREG(now.st_mode)}
-        if (size := sum(now.st_size for now in regular.values())) > MAX_BYTES:
+        changed = {name: now[0] for name, now in after.items() if now != before.get(name)}
+        regular = {name: mode for name, mode in changed.items() if stat.S_ISREG(mode)}
+        if (size := sum(after[name][1] for name in regular)) > MAX_BYTES:
             raise ForklabError(
                 f"A recorded step wrote {size / 1e6:,.0f} MB under tmp_path, and the limit is {MAX_BYTES / 1e6:g} MB."
             )
         files: dict[str, str | None] = dict.fromkeys(before.keys() - after.keys())
-        files |= {name: FOLDER for name, now in changed.items() if stat.S_ISDIR(now.st_mode)}
+        files |= {name: FOLDER for name, mode in changed.items() if stat.S_ISDIR(mode)}
         files |= {name: add_blob(blobs, self._masks.hide_bytes((self.path / name).read_bytes())) for name in regular}
-        links = {name: str((self.path / name).readlink()) for name, now in changed.items() if stat.S_ISLNK(now.st_mode)}
-        executable = sorted(name for name, now in regular.items() if now.st_mode & stat.S_IXUSR)
+        links = {name: str((self.path / name).readlink()) for name, mode in changed.items() if stat.S_ISLNK(mode)}
+        executable = sorted(name for name, mode in regular.items() if mode & stat.S_IXUSR)
         extras = {"links": self._masks.hide(links), "executable": executable}
         return {"files": dict(sorted(files.items())), **{key: value for key, value in extras.items() if value}}
 
@@ -74,9 +90,3 @@ class Workspace:
         elif path.is_dir() and not keep_folder:
             shutil.rmtree(path)
         return path
-
-
-def _version(status: os.stat_result | None) -> object:
-    if status is None or stat.S_ISDIR(status.st_mode):
-        return status and FOLDER
-    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

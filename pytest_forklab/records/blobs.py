@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ForklabError
+from .files import write_atomic
 
 FILE_REFERENCE = "forklab-file:"
 
@@ -25,8 +26,9 @@ def write_blobs(folder: Path, blobs: Mapping[str, str]) -> None:
     for digest, content in blobs.items():
         path = _path(folder, digest)
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            (path.parent / ".gitattributes").write_bytes(b"* -text\n")  # git must not convert their line ends.
+            if not (attributes := path.with_name(".gitattributes")).exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomic(attributes, "* -text\n")  # git must not convert their line ends.
             scratch = path.with_name(f".{digest}.new")
             scratch.write_bytes(base64.b64decode(content))
             scratch.replace(path)
