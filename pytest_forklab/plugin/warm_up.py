@@ -10,7 +10,8 @@ from importlib import import_module
 
 from ..api.tools import DESCRIBED, Tool, submit_definition
 
-SHARED_IMPORTS = ("anthropic", "openai", "pytest_forklab", "pydantic", "httpx", "httpx2", "numpy", "scipy", "yaml")
+SHARED_IMPORTS = {"anthropic", "openai", "pytest_forklab", "pydantic", "httpx", "httpx2", "numpy", "scipy", "yaml"}
+SHARED_IMPORTS |= {"mcp", "mcp_types", "jsonschema", "referencing"}
 """Slow to import, and safe to fork."""
 
 
