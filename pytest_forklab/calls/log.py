@@ -16,7 +16,7 @@ from ..providers.headers import Headers
 from ..records.blobs import Blobs
 from ..records.call import Call, Json
 from ..records.files import dumps
-from ..records.packing import Packed, StoredHistory, call_of, canonical, pack, place_of, short_hash
+from ..records.packing import Packed, StoredHistory, call_of, canonical, pack, place_of, sharing, short_hash
 from .masks import Masks
 from .recording import Recording
 from .sources import CallSource, NewCall
@@ -139,7 +139,8 @@ class CallLog:
                     line = self._new_call(
                         caller | {"id": line_id}, packed, provider, outgoing, blobs, stream, headers or {}
                     )
-            call = call_of(line, request, self.masks.reveal(line["reply"]))
+            kept = sharing(request, self.calls[-1].raw_request) if self.has_app_calls and self.calls else request
+            call = call_of(line, kept, self.masks.reveal(line["reply"]))
             with self._changed:
                 self._history.add_call(packed, line)
                 self._add(Effects([call], seconds=0.0 if scorer or step else call.seconds), step)

@@ -133,6 +133,20 @@ def call_of(line: Json, request: Json, reply: Json) -> Call:
     )
 
 
+def sharing(request: Json, earlier: Json) -> Json:
+    """`request`, made of the objects of `earlier` where they are equal.
+
+    An app sends its whole history each time. Kept as parsed, its calls would take memory by the square of their number.
+    """
+
+    def shared(new: Any, old: Any) -> Any:
+        if isinstance(new, list) and isinstance(old, list):
+            return [*(b if a == b else a for a, b in zip(new, old, strict=False)), *new[len(old) :]]
+        return old if isinstance(new, str) and new == old else new
+
+    return {key: shared(value, earlier.get(key)) for key, value in request.items()}
+
+
 def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
     """A copy of a JSON value with `change` applied to each string but the keys."""
     if isinstance(value, str):

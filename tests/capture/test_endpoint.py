@@ -45,6 +45,15 @@ def test_only_the_token_of_the_open_run_is_served(api, new_log):
     assert (len(log.calls), log.stop) == (1, None)
 
 
+def test_a_history_that_is_sent_again_is_held_once(log):
+    said = [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 3, "abcdef", strict=True)]
+    asked = [ASK | {"messages": history} for history in (said[:3], said[:5], [*said[:2], said[4]])]
+    with capturing(log) as env:
+        assert [send(env, body=json.dumps(request).encode())[0] for request in asked] == [200] * 3
+    assert [call.raw_request for call in log.calls] == asked
+    assert len({id(call.raw_request["messages"][1]) for call in log.calls}) == 1
+
+
 def test_a_coding_agents_probes_betas_and_chunked_stream(log):
     with capturing(log) as env:
         for method, path in [("HEAD", ""), ("GET", "/v1/mcp_servers"), ("POST", "/api/event_logging/batch")]:
