@@ -64,6 +64,7 @@ class CallLog:
         self.scorer: str | None = None
         self.stop: Stop | None = None
         self.env: dict[str, str] = {}
+        self.used_outside: set[str] = set()
         self.has_app_calls = False
         """Whether an app has made calls itself, so that no tool loop of ours has looked at the replies."""
         self.app_saw_stop = False

@@ -24,7 +24,7 @@ class Preflight:
         self.completed: list[tuple[Task, Result]] = []
         """The runs that had no result yet, though their records were whole."""
         self._scheduler, self._reports = scheduler, report
-        self._changed: list[Task] = []
+        self._changed: dict[Task, Result] = {}
         self._began = time.monotonic()
         self._edited: dict[Task, Run] = {}
         self._edited_steps = defaultdict[OpenStudy, EditedSteps](lambda: EditedSteps(scheduler.settings.harmless_edits))
@@ -41,7 +41,8 @@ class Preflight:
     def check_changes(self) -> None:
         """Once the queue is done: a new result may replace a recorded one only if it comes out the same alone."""
         took = time.monotonic() - self._began
-        check_alone(self._scheduler, self._changed, took, lambda _, varied: self._scheduler.block(varied))
+        sharing = {task for task, result in self._changed.items() if result.used_outside}
+        check_alone(self._scheduler, self._changed, sharing, took, lambda _, varied: self._scheduler.block(varied))
 
     def refuse_edits(self) -> None:
         """Once the queue is done: if any run differs from its records, block, and say what a new study would buy."""
@@ -116,7 +117,7 @@ class Preflight:
             return
         study.set_run(run, result.texts)
         if changes:
-            self._changed.append(task)
+            self._changed[task] = result
         self._report(task, result)
 
     def _report(self, task: Task, result: Result, override: Override | None = None) -> None:

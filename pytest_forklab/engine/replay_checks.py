@@ -31,16 +31,19 @@ def check_replay(scheduler: Scheduler, task: Task, run: Run, then: Callable[[str
     scheduler.add_replay(task, run, compare)
 
 
-def check_alone(scheduler: Scheduler, tasks: Iterable[Task], took: float, varied: Callable[[Task, str], None]) -> None:
-    """Replay a sample of runs that overlapped, one at a time. The scheduler must have nothing else to do.
+def check_alone(
+    scheduler: Scheduler, tasks: Iterable[Task], sharing: set[Task], took: float, varied: Callable[[Task, str], None]
+) -> None:
+    """Replay runs that overlapped, one at a time. The scheduler must have nothing else to do.
 
     Lanes keep runs apart in memory, but not in a file or a database that they all use, and only a run that is alone
-    shows that. The runs `took` so many seconds, and this takes a small share of that. `varied` gets each finding.
+    shows that. All that are known to be `sharing` are replayed, and a sample of the others, for a small share of the
+    seconds that the runs `took`. `varied` gets each finding.
     """
     waiting, began, done = list(tasks), time.monotonic(), 0
     random.Random(0).shuffle(waiting)
-    waiting.sort(key=lambda task: bool(task.group))  # Those with wide fixtures go first.
-    share = SHARE_WITH_WIDE_FIXTURES if waiting and waiting[-1].group else SHARE_OF_TIME
+    waiting.sort(key=lambda task: (task in sharing, bool(task.group)))  # The likeliest to differ go first.
+    share = SHARE_WITH_WIDE_FIXTURES if any(task.group for task in waiting) else SHARE_OF_TIME
 
     def check_next(last: Task | None, difference: str | None) -> None:
         nonlocal done
@@ -48,7 +51,7 @@ def check_alone(scheduler: Scheduler, tasks: Iterable[Task], took: float, varied
             varied(last, difference)
             waiting[:] = [task for task in waiting if task.study is not last.study]
         allowed = max(share * took, LONGEST_FOR_FEWEST * (done < FEWEST_ALONE))
-        if waiting and time.monotonic() - began < allowed:
+        if waiting and (waiting[-1] in sharing or time.monotonic() - began < allowed):
             task, done = waiting.pop(), done + 1
             check_replay(scheduler, task, task.study.runs[task.slot.id], lambda found: check_next(task, found))
 

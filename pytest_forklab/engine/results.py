@@ -15,7 +15,7 @@ from .settings import Mode
 class LiveResults:
     """Takes each result, with two checks.
 
-    An experiment's first finished run is replayed at once, and a sample of the others at the end. If one comes out
+    An experiment's first finished run is replayed at once, and others at the end. If one comes out
     otherwise, no more is bought. A run in which a tool raised is an error for as long as that tool has never worked.
     Each of `observers` is called with every finished run, and may stop its experiment.
     """
@@ -27,6 +27,7 @@ class LiveResults:
         self._working_tools: defaultdict[str, set[str]] = defaultdict(set)
         self._calls_reached: dict[Task, int] = {}
         self._finished: list[Task] = []
+        self._users: defaultdict[str, set[Task]] = defaultdict(set)
         self._held: list[tuple[Task, Result]] = []
 
     def take(self, task: Task, result: Result) -> None:
@@ -39,6 +40,8 @@ class LiveResults:
                 self._scheduler.report(task, result)
         else:
             self._finished.append(task)
+            for name in result.used_outside:
+                self._users[name].add(task)
             self._working_tools[study.name] |= working_tools([run])
             suspect = failing_tools(run, self._working_tools[study.name])
             study.set_run(as_tool_error(run, suspect), result.texts)
@@ -93,7 +96,11 @@ class LiveResults:
         for task in {task.study: task for task in finished if self._has_varied(task)}.values():
             self._drop_results(task)
         if len(finished) > 1 and self._scheduler.settings.concurrency > 1:
-            check_alone(self._scheduler, (task for task in finished if not self._has_varied(task)), took, varied)
+            shared = {name: tasks for name, tasks in self._users.items() if len(tasks) > 1}
+            if shared:
+                self._scheduler.reporter.tell(f"Runs share {min(shared)}, so each of them is replayed alone.")
+            unchecked = (task for task in finished if not self._has_varied(task))
+            check_alone(self._scheduler, unchecked, set[Task]().union(*shared.values()), took, varied)
 
     def _has_varied(self, task: Task) -> bool:
         return self._scheduler.stopped.get(task.study.name, ("", ""))[1] == "varies"

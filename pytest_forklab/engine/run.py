@@ -84,6 +84,7 @@ class RunContext:
                 yield
         finally:
             CallLog.current = outer
+            self.result.used_outside = sorted(self.log.used_outside)
             self.log.stop = Stop("A call came after its run had ended. Wait for the trial's threads and processes.")
             if isinstance(self.log.source, FakeSource):
                 self.result.lines, self.result.blobs = self.log.source.lines, self.log.source.blobs

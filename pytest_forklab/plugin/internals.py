@@ -71,9 +71,9 @@ def fixture_named(name: str, node: pytest.Collector) -> pytest.FixtureDef[Any] |
 
 
 def wide_fixtures(item: pytest.Function) -> dict[str, pytest.FixtureDef[Any]]:
-    """The item's fixtures of a scope above the function, but for pytest's own."""
-    fixtures = fixtures_of(item).items()
-    return {name: f for name, f in fixtures if f.scope != "function" and not f.func.__module__.startswith("_pytest.")}
+    """The item's fixtures of a scope above the function, but for pytest's own and the one that syrupy always adds."""
+    wide = ((name, fixture) for name, fixture in fixtures_of(item).items() if fixture.scope != "function")
+    return {name: f for name, f in wide if f.func.__module__.partition(".")[0] not in ("_pytest", "syrupy")}
 
 
 def set_up_wide_fixtures(item: pytest.Function, has_opened: Callable[[], bool]) -> None:

@@ -19,6 +19,7 @@ from typing import Any, NoReturn, cast
 
 import pytest
 
+from ..calls.outside import start_noting
 from ..engine.jobs import Job
 from ..engine.link import Address, Link
 from ..records.call import Json
@@ -88,6 +89,7 @@ class Lane:
         warm_up(needed)
         self._reap(os.WNOHANG)
         try:
+            base_temp(self._session.config)  # The children's folders go inside it.
             link = Link(self._address, name, forks=True)
             lane = Lane(self._session, self._trials, self._address, name)
             self._children.add(fork(link, self._link.close, partial(lane.serve, link)))
@@ -127,6 +129,7 @@ class Lane:
     def _run_jobs(self, first: list[Any]) -> None:
         if hasattr(os, "register_at_fork"):  # A trial's own fork must not keep the connection open after a crash.
             os.register_at_fork(after_in_child=partial(os.dup2, 0, self._link.fileno()))
+        start_noting()
         threading.Thread(target=self._watch, name="forklab link", daemon=True).start()
         message: list[Any] | None = first
         while message:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import sys
 import time
 
@@ -113,6 +114,35 @@ def test_runs_that_share_a_file_give_no_verdict_until_they_go_alone(project, api
     assert (result.ret, project.properties()["test_few.verdict"]) == (1, "inconclusive")
     project.live("--forklab-concurrency=1").assert_outcomes(passed=7)
     assert (len(api.requests), project.properties()["test_few.registered"]) == (12, "pre-registered")
+
+
+USES = {
+    "file": "LOG.with_name('notes').write_text('x')",
+    "renamed": "(tmp_path / 'new').touch(), (tmp_path / 'new').replace(LOG.with_name('notes'))",
+    "sqlite": "sqlite3.connect('shop.db').close()",
+    "server": "socket.create_connection(('127.0.0.1', PORT)).close()",
+    "nothing": "open(__file__).close(), urlopen(model.env['ANTHROPIC_BASE_URL'] + '/v1/models')",
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_every_run_that_shares_something_is_replayed_alone(project, api, monkeypatch, use):
+    for name in ("FEWEST_ALONE", "SHARE_OF_TIME"):
+        monkeypatch.setattr(f"pytest_forklab.engine.replay_checks.{name}", 0)
+    hold_replies_until(api, 1)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        project.write(HEAD).add(f"""
+            import socket, subprocess
+            from urllib.request import urlopen
+            PORT = {server.getsockname()[1]}
+
+            @lanes.trial
+            def test_run(tone, tmp_path, model):
+                {USES[use]}
+                subprocess.run(f"echo ran >> {{LOG.name}}", shell=True)
+                model.run("Hello.")
+        """).live().assert_outcomes(passed=6)
+    assert len(logged(project)) == 6 + 1 + 6 * (use != "nothing")
 
 
 def test_experiments_overlap_and_each_keeps_its_own_module_fixtures(project, api):
