@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import runpy
+import sys
+import uuid
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from .folder import Folder
 
@@ -31,7 +35,7 @@ class OwnVerifier:
             if not sealed.is_file():
                 raise Unchecked(f"The study's own verifier, {self.name}, needs the sealed file {name}.")
         try:
-            space = runpy.run_path(str(path), run_name="forklab_verifier")
+            space = _run(path)
             self._verify = space["verify"]
             self.plants: dict[str, Plant] = dict(space.get("PLANTS", {}))
         except (Exception, SystemExit) as error:
@@ -47,6 +51,14 @@ class OwnVerifier:
         if not isinstance(found, list):
             raise Broken(f"verify() in {self.name} must return a list of differences, not {found!r:.80}.")
         return [str(difference) for difference in found]
+
+
+def _run(path: Path) -> dict[str, Any]:
+    """As a module of an empty package, so that it can import the files beside it without the study's __init__.py."""
+    package = ModuleType(f"forklab_verifier_{uuid.uuid4().hex}")
+    package.__path__ = [str(path.parent)]
+    sys.modules[package.__name__] = package
+    return runpy.run_path(str(path), run_name=f"{package.__name__}.{path.stem}")
 
 
 def sealed_by_name(study: Folder) -> dict[str, Path]:

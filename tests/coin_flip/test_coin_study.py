@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from experiments.coin_flip import verifier
+from experiments.coin_flip import verifier, verifier_plants
 from experiments.coin_flip.data import OUR_DEALS
 from experiments.coin_flip.fakes import planted
 from experiments.coin_flip.prompts import FORK_FIRST
@@ -68,7 +68,7 @@ def test_the_documented_command_for_an_export(alone):
     assert "export.csv" in (study / "plan.json").read_text()
     assert "Quillomere" not in (study / "calls.jsonl").read_text()
     assert verifier.verify(study, sealed) == []
-    verifier.change_a_deal(study, sealed)
+    verifier_plants.change_a_deal(study, sealed)
     assert any("effect is recorded as" in difference for difference in verifier.verify(study, sealed))
 
 
@@ -91,7 +91,7 @@ def test_an_export_saved_in_danish_gives_the_same_readings(alone, our_case, caps
         verifier.verify(study, sealed)
     assert main(["verify", str(study)]) == 0
     assert capsys.readouterr().out.splitlines()[-1].startswith("  Verified only in part: ")
-    verifier.miscount(study, sealed)
+    verifier_plants.miscount(study, sealed)
     assert verifier.verify(study, sealed)
 
 

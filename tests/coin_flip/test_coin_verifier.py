@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from experiments.coin_flip import verifier
+from experiments.coin_flip import verifier, verifier_memos
 from experiments.coin_flip.data import OUR_DEALS
 from pytest_forklab.cli import main
 
@@ -59,10 +59,12 @@ def test_the_planted_study_passes_as_pinned_without_the_sdk(fake_run):
 
 
 def test_it_imports_the_standard_library_alone():
-    nodes = list(ast.walk(ast.parse(Path(verifier.__file__).read_text(encoding="utf-8"))))
+    files = list(Path(verifier.__file__).parent.glob("verifier*.py"))
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    modules += ["" if node.level else node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    assert {module.partition(".")[0] for module in modules} <= sys.stdlib_module_names - {"importlib", "runpy"}
+    modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+    others = {module.partition(".")[0] for module in modules} - {file.stem for file in files}
+    assert others <= sys.stdlib_module_names - {"importlib", "runpy"}
     assert not {node.id for node in nodes if isinstance(node, ast.Name)} & {"__import__", "exec", "eval"}
 
 
@@ -102,7 +104,7 @@ def test_each_plant_is_named(scratch, plant, difference):
     ids=["missed", "misread", "named", "judged", "miscounted"],
 )
 def test_a_slip_of_the_scorer_is_found(scratch, slip, difference):
-    runs = list(verifier.lines_of(scratch[0] / "runs.jsonl"))
+    runs = list(verifier_memos.lines_of(scratch[0] / "runs.jsonl"))
     slip(next(run for run in runs if run["cell"]["condition"] == "nolean")["measures"])
     (scratch[0] / "runs.jsonl").write_text("".join(f"{json.dumps(run)}\n" for run in runs))
     assert any(difference in found for found in verifier.verify(*scratch))
@@ -117,7 +119,7 @@ def test_a_slip_of_the_scorer_is_found(scratch, slip, difference):
     ],
 )
 def test_its_own_reading_of_a_figure(written, effect, fits):
-    assert verifier.fits(written, effect) is fits
+    assert verifier_memos.fits(written, effect) is fits
 
 
 @pytest.mark.parametrize(("language", "memo"), [("en", memos.ENGLISH), ("da", memos.DANISH)], ids=["en", "da"])
