@@ -240,3 +240,62 @@ def test_the_example_in_the_docs_runs_without_the_workbook_library(tmp_path):
     (tmp_path / "deals.csv").write_text(blocks("docs/tables.md", "text")[0], encoding="utf-8")
     source = blocks("docs/tables.md")[0] + "import sys\nassert not {'python_calamine', 'pytest'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=False).returncode == 0
+
+
+SALES = "A,Al,1200.5,x\nB,Bo,80,y\nC,Cy,7,z\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "totals"),
+    [
+        (SALES + "Whole year,,1287.5,\n", [5]),
+        (SALES + "Σ,-,1287.50,-\n", [5]),
+        ('Razem,,"1,287.50",\n' + SALES, [2]),
+        (SALES + "North,,1287.5,\nD,Di,40,x\nSouth,,40,\nAll,,1327.5,\n", [5, 7, 8]),
+        ("North,,1287.5,\n" + SALES + "South,,38,\nD,Di,40,x\nE,Ed,-2,x\n", [2, 6]),
+        (SALES + "D,,1287,\n", []),
+        ("A,Al,50,x\nB,Bo,50,y\nC,,100,\nD,Di,9,x\nE,,70,\n", []),
+        (SALES + "D,Di,1287.5,x\n", []),
+        ("A,Al,1,x\nB,Bo,2,y\nC,,3,\n", []),
+    ],
+)
+def test_a_total_is_known_by_its_sum_whatever_its_label(read, rows, totals):
+    assert read(HEAD + rows, Deal, skip_totals=True).left_out.get("total", []) == totals
+    if totals:
+        with pytest.raises(ForklabError, match=rf"Row {totals[0]} .* is the sum of other rows.*skip_rows"):
+            read(HEAD + rows)
+
+
+def test_among_rows_of_its_own_shape_a_sum_is_a_total_unless_it_is_round(read):
+    with pytest.raises(ForklabError, match=r"Row 5 \('Alle'\) looks like a total"):
+        read("rep;amount\nA;1.200,50\nB;80\nC;7\nAlle;1.287,50\n")
+    assert len(read("rep,amount\nA,100\nB,200\nC,200\nD,500\n")) == 4
+
+
+@pytest.mark.parametrize("left", [0, 2])
+@pytest.mark.parametrize(
+    ("merged", "formula", "expected"),
+    [
+        ([(1, 1, 1, 4), (3, 2, 5, 2), (4, 5, 5, 5)], None, ["Søren"] * 3),
+        ([(4, 2, 5, 2)], (3, 5), ["Søren", "Åse", "Åse"]),
+        ([(3, 3, 4, 3)], None, "Row 4, column 'amount': the cell is merged with the one above"),
+        ([(4, 3, 4, 4)], None, "Row 4, column 'note': the cell is merged with the one to its left"),
+        ([], (4, 4), "Row 4, column 'note': the cell is a formula with no saved result"),
+    ],
+)
+def test_cells_that_only_look_blank(read, left, merged, formula, expected):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    sheet = book.create_sheet("Deals")
+    for number, row in enumerate(CELLS, 2):
+        for place, cell in enumerate([*row, *[None] * (4 - len(row)), "extra"], left + 1):
+            sheet.cell(number, place, cell)
+    for top, first, bottom, last in merged:
+        sheet.merge_cells(None, top, left + first, bottom, left + last)
+    if formula:
+        sheet.cell(formula[0], left + formula[1], "=A1&A2")
+    book.save(saved)
+    if isinstance(expected, list):
+        assert [deal.rep for deal in read(saved.getvalue(), Deal)] == expected
+    else:
+        with pytest.raises(ForklabError, match=expected):
+            read(saved.getvalue(), Deal)

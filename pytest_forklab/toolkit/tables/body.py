@@ -2,16 +2,20 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, compress, islice, pairwise
 
 from .cells import Cell, as_text, shown
 from .faults import Fault, Kind
 from .header import Header
+from .totals import sums
 
+MOST_SUSPECTS = 2_000
 CHUNK = 200  # Rows handled at a time: few enough to stay in the processor's cache.
 
+_A_SUM = "a total, as it is the sum of other rows (if it is data, move it in between them)"
 _TOTAL_WORD = r"(?:grand |sub-?)?(?:totals?|totalt|sum|summe|i ?alt|hovedtotal|gesamt|average|gennemsnit)"
 _TOTAL = re.compile(rf"{_TOTAL_WORD} ?(?:[:(].*)?", re.IGNORECASE)
 _AGGREGATE = re.compile(r"sum|count|avg|average|min|max|antal", re.IGNORECASE)
@@ -27,6 +31,13 @@ class Body:
     """The wanted columns, by their place."""
     misfits: dict[tuple[Kind, str], list[tuple[int, str]]] = field(default_factory=dict)
     """The rows that are not data, by what they are: each one's number and a sentence about it."""
+    figures_only: dict[int, str] = field(default_factory=dict)
+    """The first cell of each row that has blanks, and only figures after that cell, by the row's number."""
+    merged: dict[int, list[int]] = field(default_factory=dict)
+    """By the place of a column, the numbers of the rows that got their value from a merged cell."""
+
+    def indexes(self, numbers: range) -> range:
+        return range(bisect_left(self.numbers, numbers.start), bisect_left(self.numbers, numbers.stop))
 
     def keep(self, kept: list[bool]) -> None:
         self.numbers = list(compress(self.numbers, kept))
@@ -53,14 +64,41 @@ def read_body(header: Header, wanted: Mapping[int, bool], skip: Collection[int],
     distinct: dict[int, dict[Cell, Cell]] = {place: {} for place in wanted}  # Equal cells share one object.
     _note_data_above(header, skip, body)
     rows = _rows(header, {place for place, optional in wanted.items() if optional}, skip, padded, body)
+    first: list[Cell] = []
     last: list[list[Cell]] = []
     while chunk := list(islice(rows, CHUNK)):
-        last = [*last[-CHUNK:], *chunk]
+        first, last = first or chunk[0], [*last[-CHUNK:], *chunk]
         for place, column in body.columns.items():
             cells = [row[place] for row in chunk]
             column += map(distinct[place].setdefault, cells, cells)
+    _fill_merged(header, body)
     _cut_end(body, last)
+    if len(body.numbers) > 2:
+        _cut_sums(body, {0: first, len(body.numbers) - 1: last[-1]})
     return body
+
+
+def hidden_cells(header: Header, body: Body, numeric: Mapping[int, bool]) -> Iterator[Fault]:
+    """The cells whose value the workbook leaves open. `numeric` says of each column to be read if it has numbers."""
+    found: dict[tuple[int, str], list[int]] = {}
+
+    def add(place: int, numbers: Iterable[int], what: str) -> None:
+        kept = (number for number in numbers if body.indexes(range(number, number + 1)))
+        found.setdefault((place, what), []).extend(kept if place in numeric else ())
+
+    for place in filter(numeric.get, body.merged):
+        add(place, body.merged[place], "is merged with the one above, and its number may count once or in each row")
+    if header.grid.sheet and any("" in body.columns[place] for place in numeric):
+        for numbers, places, value in header.grid.merges():
+            for place in numeric if numbers.start > header.number and value != "" else ():
+                if place in places[1:]:
+                    add(place, (body.numbers[at] for at in body.indexes(numbers)), "is merged with the one to its left")
+        for number, place in header.grid.formulas_without_result():
+            add(place, [number], "is a formula with no saved result")
+    for (place, what), rows in found.items():
+        if rows:
+            where = f"Row {min(rows)}, column {shown(header.cells[place])}"
+            yield Fault("damaged", f"{where}: the cell {what}. Give it a value of its own.", sorted(rows))
 
 
 def fill_groups(body: Body, totals: Collection[int]) -> None:
@@ -104,6 +142,8 @@ def _rows(header: Header, optional: set[int], skip: Collection[int], padded: boo
                 if len(row) < shortest or any(map(as_text, row[width:])):
                     _note_ragged(number, row, width, body)
                     continue
+                if len(filled) < len(named) and len(body.figures_only) < MOST_SUSPECTS and _has_figures_only(row):
+                    body.figures_only[number] = filled[0]
                 row += [""] * (width - len(row))
             body.numbers.append(number)
             yield row
@@ -123,6 +163,12 @@ def _filled(row: list[Cell]) -> list[str]:
 
 def _amounts(texts: list[str]) -> bool:
     return bool(texts) and all(map(_AMOUNT.fullmatch, texts))
+
+
+def _has_figures_only(row: list[Cell]) -> bool:
+    """Whether a row is a label, or none, and then figures. A dash is as good as a blank."""
+    texts = [text for text in _filled(row) if text not in ("-", "–", "—")]
+    return _amounts(texts[1:] or texts[: not as_text(row[0])])
 
 
 def _is_subtotal(filled: list[str], named: int, body: Body, number: int) -> bool:
@@ -146,6 +192,29 @@ def _note_ragged(number: int, row: list[Cell], width: int, body: Body) -> None:
     fix = "Put quotes around a cell that holds the separator." if len(row) > width else "Is the row cut short?"
     sentence = f"Row {number} has {len(row)} cells, and the header has {width}. {fix}"
     body.misfits.setdefault(("shape", fix), []).append((number, sentence))
+
+
+def _fill_merged(header: Header, body: Body) -> None:
+    """A cell that is merged downwards stands for each of its rows."""
+    for numbers, places, value in header.grid.merges():
+        if numbers.start > header.number and value != "" and (column := body.columns.get(places.start)):
+            for index in body.indexes(numbers[1:]):
+                column[index] = value
+                body.merged.setdefault(places.start, []).append(body.numbers[index])
+
+
+def _cut_sums(body: Body, ends: dict[int, list[Cell]]) -> None:
+    """Take out the rows that add up others. `ends` has the first and the last row, whole, by index."""
+    labels = {index: _filled(row)[0] for index, row in ends.items() if _has_figures_only(row)}
+    odd = {at: label for number, label in body.figures_only.items() for at in body.indexes(range(number, number + 1))}
+    columns = [column for place, column in body.columns.items() if place]  # The first has labels or ids.
+    found = sums(columns, odd, stand_out=True) if len(body.figures_only) < MOST_SUSPECTS else set()
+    for index in () if found else labels:
+        found |= sums(columns, [index], stand_out=False)
+    for index in sorted(found):
+        body.note("total", body.numbers[index], [odd.get(index) or labels[index]], _A_SUM)
+    if found:
+        body.keep([index not in found for index in range(len(body.numbers))])
 
 
 def _cut_end(body: Body, last: list[list[Cell]]) -> None:

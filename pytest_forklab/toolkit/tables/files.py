@@ -5,9 +5,9 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ...errors import unknown
 from ..text import decode
 from .cells import Cell
 from .faults import unusable
+from .hidden import Merge, column_number, formulas_without_result, merges, sheet_with_merges
 
 MAX_BYTES = 250_000_000
 MAX_LINES = 2_000_000
@@ -37,6 +38,8 @@ class Grid:
     """
     spaced_quotes: Callable[[], object] = bool
     """Whether some quoted cell has spaces before its opening quote."""
+    merges: Callable[[], list[Merge]] = list
+    formulas_without_result: Callable[[], Iterable[tuple[int, int]]] = list
 
 
 def content(path: Path, encoding: str | None, sheet: str | None) -> str | list[Grid]:
@@ -89,8 +92,13 @@ def _sheets(data: bytes, wanted: str | None) -> list[Grid]:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if wanted is not None and wanted not in names:
             raise unknown("sheet", wanted, names)
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names if wanted in (None, name)]
-        return [Grid(sheet.name, partial(_cells, sheet)) for sheet in sheets]
+        sheets = [sheet_with_merges(book, name) for name in names if wanted in (None, name)]
+        return [
+            Grid(
+                one.name, partial(_cells, one), bool, partial(merges, one), partial(formulas_without_result, data, one)
+            )
+            for one in sheets
+        ]
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise unusable(f"The file is not a workbook that can be read ({error}). Save it as xlsx or CSV.") from None
 
@@ -104,8 +112,7 @@ def _check_archive(data: bytes) -> None:
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
             with archive.open(name) as member:
                 corner = _LAST_CELL.search(member.read(4096).decode(errors="replace"))
-            width = reduce(lambda left, letter: left * 26 + ord(letter) - ord("@"), corner[1] if corner else "", 0)
-            if corner and width * int(corner[2]) > MAX_SHEET_CELLS:
+            if corner and column_number(corner[1]) * int(corner[2]) > MAX_SHEET_CELLS:
                 raise unusable(
                     f"A sheet reaches to cell {corner[1]}{corner[2]}, which is over the limit of {MAX_SHEET_CELLS:,} "
                     "cells. Delete the rows and columns beyond the table, or save it as CSV."

@@ -25,7 +25,7 @@ _DIGITS = {
     ".": re.compile(rf"(?:[0-9]*|[1-9][0-9]{{0,2}}([,' ])[0-9]{{3}}(?:\1[0-9]{{3}})*|{_LAKHS})(?:\.[0-9]+)?"),
     ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}([.' ])[0-9]{3}(?:\1[0-9]{3})*)(?:,[0-9]+)?"),
 }
-_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８９", "--   '0123456789")
+_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８９．，", "--   '0123456789.,")
 _SAME_UNIT = {"€": "eur", "£": "gbp", "$": "usd", "us$": "usd", "dkk": "kr", "nok": "kr", "sek": "kr", "kroner": "kr"}
 _POWER = re.compile(rb"[eE][-+]?[01]")
 _SHAPE = bytes.maketrans(b"23456789", b"11111111")
@@ -91,6 +91,14 @@ def currency_of(cell: Cell) -> str:
     layout = _layout(cell) if isinstance(cell, str) else None
     unit = layout.unit if layout and layout.unit != "%" else ""
     return {"kr": "kr", "kroner": "kr", "dkr": "DKK"}.get(unit, unit.upper())
+
+
+def value_of(cell: Cell, mark: str) -> float:
+    """One cell with this decimal mark, or 0 if it is no number."""
+    if not isinstance(cell, str):
+        return float(cell) if type(cell) in (int, float) else 0.0
+    layout = _layout(cell)
+    return float(layout.spelt(cell, mark)) if layout and mark in layout.marks else 0.0
 
 
 def _shape(cell: str) -> bytes | str:

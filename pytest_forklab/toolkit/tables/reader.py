@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from itertools import compress, repeat
 from operator import is_
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from ...errors import ForklabError
 from . import files
-from .body import Body, fill_groups, read_body
+from .body import Body, fill_groups, hidden_cells, read_body
 from .cells import Cell, ColumnError, as_text, shown
 from .faults import Fault, TableError
 from .fields import DEFAULT, Field, Labels, Reading
@@ -148,6 +149,8 @@ def _from_grids(grids: list[files.Grid], options: Options) -> Table[Any]:
         cells, filtered = ({name: body.columns[at] for name, at in named.items()} for named in (seen, filters))
         reasons = options.reasons(len(body.numbers), cells, filtered, faults)
         body.keep(_kept(body.numbers, reasons, left_out))
+    numeric = {places[field.name]: field.kind in (int, float, Decimal) for field in fields if field.name in places}
+    faults += hidden_cells(header, body, numeric)
     titles = {name: as_text(header.cells[place]) for name, place in places.items()}
     read: dict[str, tuple[list[Cell], dict[Cell, Any]]] = {}
     for field in (field for field in fields if field.name in places):
