@@ -26,7 +26,8 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 def source_digest(function: Callable[..., object]) -> str:
     function = inspect.unwrap(function)
-    line = getattr(getattr(function, "__code__", None), "co_firstlineno", 0)
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    line = code.co_firstlineno if code else 0
     return _digest(sys.modules.get(getattr(function, "__module__", "")), line)
 
 
@@ -70,7 +71,9 @@ def _used(tree: ast.Module, line: int) -> set[ast.AST]:
     for node in ast.walk(tree):
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
             by_name[node.name].append(node)
-        if isinstance(node, (*_FUNCTIONS, ast.Lambda)):
+        if isinstance(node, ast.ClassDef):  # A method can reach all of its class.
+            waiting += [node] * (node.lineno < line <= (node.end_lineno or 0))
+        elif isinstance(node, (*_FUNCTIONS, ast.Lambda)):
             waiting += [node] * ([*getattr(node, "decorator_list", ()), node][0].lineno == line)
     for node in tree.body:
         if isinstance(node, ast.Import | ast.ImportFrom):  # One name at a time, so that adding another is no edit.

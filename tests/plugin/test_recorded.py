@@ -133,7 +133,10 @@ EDITABLE = """
     import app
 
     GREETING = "Hello"
-    def polish(text): return text.strip()
+    class Polish:
+        def __call__(self, text): return self.clean(text)
+        def clean(self, text): return text.strip()
+    polish = Polish()
 
     @recorded
     def ask(tone):  # a comment
@@ -177,6 +180,13 @@ def test_which_edits_a_steps_digest_sees(editable, file, old, new, same):
     path.write_text(path.read_text().replace(old, new))
     editable.add("")  # Forgets the compiled files.
     assert (len(before), digests() == before) == (1, same)
+
+
+@pytest.mark.parametrize("step", ["recorded(polish)", "recorded(polish.__call__)", "recorded(lambda x: polish(x))"])
+def test_an_edit_is_seen_in_any_kind_of_callable(editable, api, step):
+    editable.edit("said=ask", f"said={step}").live("-k", "a-0")
+    editable.edit("strip", "lower").live().stdout.fnmatch_lines(["*has changed since it ran*"])
+    assert len(api.requests) == 1
 
 
 def test_an_edited_function_replays_but_its_steps_get_no_new_neighbours(editable, api):
