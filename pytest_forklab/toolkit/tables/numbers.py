@@ -25,7 +25,7 @@ _DIGITS = {
     ".": re.compile(rf"(?:[0-9]*|[1-9][0-9]{{0,2}}([,' ])[0-9]{{3}}(?:\1[0-9]{{3}})*|{_LAKHS})(?:\.[0-9]+)?"),
     ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}([.' ])[0-9]{3}(?:\1[0-9]{3})*)(?:,[0-9]+)?"),
 }
-_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８９．，", "--   '0123456789.,")
+_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８９", "--   '0123456789")
 _SAME_UNIT = {"€": "eur", "£": "gbp", "$": "usd", "us$": "usd", "dkk": "kr", "nok": "kr", "sek": "kr", "kroner": "kr"}
 _POWER = re.compile(rb"[eE][-+]?[01]")
 _SHAPE = bytes.maketrans(b"23456789", b"11111111")
