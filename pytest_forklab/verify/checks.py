@@ -4,29 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from .calls import Calls
 from .earlier import baseline, reused_runs
-from .folder import ANSWERED, COST_SLACK, Findings, Folder, Unreadable, digest, run_key, run_name
+from .folder import ANSWERED, COST_SLACK, Findings, FirstDifference, Folder, Unreadable, digest, run_key, run_name
 from .verdicts import check_hypothesis, respelt_claim
 
 
-def check(study: Folder) -> Findings:
-    findings = Findings()
-    with _guard(findings, "the study"):
-        _ = study.facts, study.sealed, study.from_root(study.plan["verifier"] or "")
-        findings.readable = True
-    if not findings.readable:
-        return findings
-    for step in (_digests, _counts, _saved_files, _quotes, _registration, _seal, _calls, baseline, reused_runs):
-        with _guard(findings, f"the {step.__name__.replace('_', ' ').strip()}"):
-            step(study, findings)
-    with _guard(findings, "the hypotheses"):
-        for name, stated in study.facts["hypotheses"].items():
-            with _guard(findings, name):
-                check_hypothesis(study, name, stated, findings)
+def check(study: Folder, *, first_only: bool = False) -> Findings:
+    """With `first_only` it ends at the first difference. The checks that read all of `calls.jsonl` come last."""
+    findings = Findings(first_only=first_only)
+    with suppress(FirstDifference):
+        with _guard(findings, "the study"):
+            _ = study.facts, study.sealed, study.from_root(study.plan["verifier"] or "")
+            findings.readable = True
+        quick = _digests, _counts, _saved_files, _quotes, _registration, _seal, baseline, _hypotheses
+        for step in (*quick, _calls, reused_runs) if findings.readable else ():
+            with _guard(findings, f"the {step.__name__.replace('_', ' ').strip()}"):
+                step(study, findings)
     findings.differences = list(dict.fromkeys(findings.differences))
     return findings
 
@@ -63,6 +60,12 @@ def _counts(study: Folder, findings: Findings) -> None:
     findings.compare("The design's count of runs", facts["design"]["runs"], len(study.slots))
     findings.compare("The count of finished runs", facts["finished"], sum(outcomes[name] for name in ANSWERED))
     findings.compare("The count by outcome", {name: n for name, n in facts["outcomes"].items() if n}, dict(outcomes))
+
+
+def _hypotheses(study: Folder, findings: Findings) -> None:
+    for name, stated in study.facts["hypotheses"].items():
+        with _guard(findings, name):
+            check_hypothesis(study, name, stated, findings)
 
 
 def _calls(study: Folder, findings: Findings) -> None:

@@ -21,6 +21,10 @@ class Unreadable(Exception):
     """A file is missing or damaged, so that what rests on it cannot be checked."""
 
 
+class FirstDifference(Exception):
+    """Ends the checks where one difference is enough."""
+
+
 @dataclass(slots=True)
 class Findings:
     """What differs, and what could not be checked. `readable` says that there is a plan and facts to go on with."""
@@ -28,9 +32,12 @@ class Findings:
     differences: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     readable: bool = False
+    first_only: bool = False
 
     def differ(self, text: str) -> None:
         self.differences.append(text)
+        if self.first_only:
+            raise FirstDifference
 
     def compare(self, what: str, stated: object, found: object, slack: float = 0.0) -> None:
         if not same(stated, found, slack):

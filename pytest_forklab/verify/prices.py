@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from .folder import Json
@@ -81,7 +82,7 @@ def _part(line: Json, usage: Json, counts: dict[str, int], models: list[str], st
         "service_tier": reply.get("service_tier"),
         "processing": line.get("batch") and "batch",
     }
-    place, model = _price_list(line, models)
+    place, model = _price_list(line.get("provider", "anthropic"), line.get("endpoint"), "endpoint" in line, *models)
     found = calc_price(
         Usage(**{name: count for name, count in used.items() if count}),
         model,
@@ -99,12 +100,13 @@ def _is_regional(line: Json, model: str) -> bool:
     return bool(in_the_us or (at_vertex and not re.search(_WITHOUT_REGIONAL_PRICE, model)))
 
 
-def _price_list(line: Json, models: list[str]) -> tuple[dict[str, Any], str]:
+@cache
+def _price_list(provider: str, endpoint: str, is_format_2: bool, *models: str) -> tuple[dict[str, Any], str]:
     """Where genai-prices lists the answering model or else the requested one, and under which name."""
     from genai_prices import Usage, calc_price
 
-    provider = line.get("provider", "anthropic").removesuffix("-chat")
-    places: list[Json] = [{"provider_api_url": line["endpoint"]}] if "endpoint" in line else []
+    provider = provider.removesuffix("-chat")
+    places: list[Json] = [{"provider_api_url": endpoint}] if is_format_2 else []
     places += [{"provider_id": name} for name in (provider, *(_MAKERS if provider != "openrouter" else ()))]
     found: list[tuple[str, Json, str]] = []
     for model in (name.removeprefix("models/") for name in models):
@@ -119,4 +121,4 @@ def _price_list(line: Json, models: list[str]) -> tuple[dict[str, Any], str]:
     if not found:
         raise NoPrice(models[0])
     # Since format 2 a Bedrock call is priced by the requested id, which names its region.
-    return found[-1][1:] if found[-1][0] == "aws" and "endpoint" in line else found[0][1:]
+    return found[-1][1:] if found[-1][0] == "aws" and is_format_2 else found[0][1:]

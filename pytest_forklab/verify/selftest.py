@@ -34,7 +34,7 @@ def generic_plants(study: Folder) -> Iterator[Result]:
                 plant(copy)
             except Inapplicable:
                 continue
-            yield _result(description, check(Folder(copy.path, study, copy.sealed)).differences)
+            yield _result(description, check(Folder(copy.path, study, copy.sealed), first_only=True).differences)
 
 
 def own_plants(study: Folder, verifier: OwnVerifier) -> Iterator[Result]:

@@ -125,8 +125,8 @@ def skill(project: Project) -> Rows:
     inputs.write_skill(project.folder / "replies", 6 * project.scale)
     project.size = f"{6 * project.scale} cases"
     yield project.forklab("`init --skill`", "init", "--skill", "replies")
-    yield project.pytest("a skill's evals", "fake", "replies")
-    yield project.forklab("a skill's evals, `plan`", "plan", "replies")
+    yield project.pytest("a skill's evals", "fake", "test_replies.py")
+    yield project.forklab("a skill's evals, `plan`", "plan", "test_replies.py")
 
 
 def studies(project: Project) -> Rows:
