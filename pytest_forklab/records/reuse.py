@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..design import Cell, Design, Slot, run_id
+from .baseline import Baseline
 from .blobs import FILE_REFERENCE, Blobs, add_blob, read_blob, step_files
 from .call import Json
 from .files import dumps, now
@@ -78,7 +79,7 @@ class Source:
             add_blob(blobs, read_blob(self.folder, digest))
         return copied, blobs
 
-    def reuse_line(self, design: Design, hypotheses: Json) -> Json:
+    def reuse_line(self, design: Design, hypotheses: Json, baseline: Baseline | None) -> Json:
         """The `reuse` line: for each hypothesis, what was decided after this study's runs were seen."""
         general = [*self.facts["post_hoc"], *self._design_changes(design)]
         reasons, when = {}, f"after the reused runs of {self.folder.name} were seen"
@@ -87,12 +88,21 @@ class Source:
             renamed = (old for old, registered in earlier.items() if not hypothesis_changes(registered, entry))
             old = name if name in earlier or not entry["claim"] else next(renamed, name)
             own = [*hypothesis_changes(earlier.get(old), entry), *general]
+            own += self._baseline_changes(baseline) if ".baseline" in (entry["claim"] or entry["source"] or "") else []
             inherited = [reason for line in self.journal.reuses for reason in line["post_hoc"].get(old, ())]
             reasons[name] = [
                 *inherited,
                 *(f"{when}, {reason}" for reason in own),
             ]
         return {"kind": "reuse", "study": self.folder.name, "at": now(), "post_hoc": reasons}
+
+    def _baseline_changes(self, baseline: Baseline | None) -> Iterator[str]:
+        """This study, its own baseline, or a study that grew out of either by reuse is no new choice."""
+        registered = (self.plan.get("baseline") or {}).get("study")
+        if baseline:
+            name, grown_from = baseline.study.folder.name, (baseline.study.facts.get("reused") or {}).get("study")
+            if {self.folder.name, registered or self.folder.name}.isdisjoint([name, grown_from]):
+                yield f"the baseline {name} was chosen"
 
     def _design_changes(self, design: Design) -> Iterator[str]:
         """New cases and arms leave the old runs as they were. These changes could be chosen to suit them."""

@@ -136,7 +136,7 @@ def _count(entry: Json) -> str:
 
 
 def _movement(entry: Json) -> list[str]:
-    moved, alpha = entry["movement"], entry["alpha"]
+    moved, alpha = entry["movement"], (entry.get("look") or entry)["alpha"]
     spec, p = moved["spec"], moved["p"]
     found = [
         f"In {words(spec['measure'])}, {counted(len(moved['moved']), 'item')} changed with {words(spec['across'])}, "
@@ -159,6 +159,7 @@ def _doubts(entry: Json, facts: Json) -> list[str]:
     found = []
     if look and look["number"] < look["of"]:
         ending = "gave up, as more runs were unlikely to settle it" if look["gave_up"] else "stopped"
+        ending = "waits for runs" if entry["verdict"] == "inconclusive" and not look["gave_up"] else ending
         found.append(f"At look {look['number']} of the {look['of']} that were registered, it {ending}.")
     if missing and entry["verdict"] != "inconclusive":
         found.append(f"That holds however the {counted(missing, 'run')} without a result would have turned out.")

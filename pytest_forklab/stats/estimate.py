@@ -165,7 +165,7 @@ class Estimate:
     def _in_words(self) -> str:
         first = self.terms[0]
         if first.statistic == "wins":
-            return f"the share of cases that {first.in_words} wins against the runs{self.terms[1].scope.in_words}"
+            return f"the share of cases with higher {first.in_words} than in the runs{self.terms[1].scope.in_words}"
         signed = (f"{'plus' if term.weight > 0 else 'minus'} {term.in_words}" for term in self.terms)
         return " ".join(signed).removeprefix("plus ")
 

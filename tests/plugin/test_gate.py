@@ -125,6 +125,18 @@ def test_a_baseline_that_is_chosen_or_changed_after_the_data_is_post_hoc(gate, a
     assert reasons("new") == ["the runs of the baseline main have changed since this study was registered"]
 
 
+def test_reuse_does_not_hide_that_a_baseline_was_chosen_after_the_data(gate):
+    def reasons(study, *flags):
+        gate.live(f"--forklab-study={study}", *flags)
+        return [entry["reasons"] for entry in gate.json("facts", study)["hypotheses"].values()]
+
+    small(gate).live("--forklab-study=new", "--forklab-baseline=main")
+    gate.live("--forklab-study=grown", "--forklab-reuse=main")
+    assert reasons("other", "--forklab-baseline=grown", "--forklab-reuse=new") == [[], []]
+    chosen = ["after the reused runs of main were seen, the baseline new was chosen"]
+    assert reasons("again", "--forklab-baseline=new", "--forklab-reuse=main") == [chosen, chosen]
+
+
 def test_runs_that_a_baseline_gains_make_no_candidate_post_hoc(gate, capsys):
     def entry():
         gate.replay("--forklab-study=new", "--forklab-rescore")

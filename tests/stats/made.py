@@ -4,6 +4,8 @@ from pytest_forklab import Design, Run, Runs
 from pytest_forklab.stats.claim import capture
 from pytest_forklab.stats.evaluate import evaluate
 
+NO_RUNS = Runs(Design(arm=["a"], repeats=16), [])
+
 
 def study(design, measure, **options):
     """`measure(**cell, repeat=)` gives a run's measures, or an outcome without any, or None if it was never run."""
@@ -29,6 +31,10 @@ def arms(a, b, **options):
 
 def sides(runs):
     return runs.where(arm="a"), runs.where(arm="b")
+
+
+def registered(hypothesis, design=None, alpha=0.05):
+    return capture(hypothesis, NO_RUNS if design is None else Runs(design, []), alpha)
 
 
 def judged(hypothesis, runs, alpha=0.05):

@@ -12,7 +12,7 @@ from pytest_forklab.stats.evaluate import changes_under
 from pytest_forklab.stats.noise import adjusted_p
 
 from . import gate
-from .made import hits, study
+from .made import hits, judged, study
 
 
 def no_worse(runs):
@@ -79,6 +79,18 @@ def test_noise_alone_rarely_marks_any_case(values):
     rng = random.Random(0)
     suites = ([[rng.choices(range(values), k=6) for _ in "ab"] for _ in range(10)] for _ in range(300))
     assert 2 <= sum(min(adjusted_p(suite)) <= 0.05 for suite in suites) <= 21
+
+
+@pytest.mark.parametrize(
+    ("lost", "alpha", "verdict"), [(None, 0.05, "refuted"), (None, 0.001, "supported"), ("error", 0.05, "inconclusive")]
+)
+def test_a_case_below_the_baseline_is_judged_at_alpha_and_with_every_run(lost, alpha, verdict):
+    def after(ticket, repeat):
+        return lost if lost and (ticket, repeat) == (0, 0) else {"right": ticket != 7}
+
+    runs = study(gate.DESIGN, after, baseline=study(gate.DESIGN, lambda **_: {"right": True}))
+    assert (runs.cases_below(runs.baseline, "right"), runs.baseline.cases_below(runs, "right")) == (["7"], [])
+    assert judged(gate.no_ticket_broke, runs, alpha).verdict == verdict
 
 
 def test_the_example_gate_passes_an_equal_prompt_and_fails_a_broken_one():

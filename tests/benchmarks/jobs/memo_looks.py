@@ -12,7 +12,7 @@ from memo_forklab import Memo, data_overview, estimate, filler
 from pytest_forklab import Design, Experiment
 
 DESIGN = Design(lean=list(range(10)), skill=[False, True], repeats=4, looks=4)
-PLANNED_GAIN = 0.29  # What this design finds in 80% of studies without looks.
+PLANNED_GAIN = 0.295  # What this design finds in 80% of studies without looks.
 GAIN = 1.5 * PLANNED_GAIN
 
 
