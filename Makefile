@@ -26,9 +26,9 @@ calibration: .venv/installed-dev  ## the figures behind docs/calibration.md; tak
 install-check: .venv/installed-dev  ## the wheel and a git URL in clean environments; needs the package index
 	FORKLAB_INSTALL_CHECK=1 $(BIN)/pytest tests/packaging/test_clean_install.py --junitxml=junit-install.xml -rP
 
-STUDIES ?= 1
-chaos: .venv/installed-dev  ## live studies with ten interruptions each
-	FORKLAB_CHAOS=$(STUDIES) $(BIN)/pytest tests/plugin/chaos.py --junitxml=junit-chaos.xml
+STUDIES ?= 3
+chaos: .venv/installed-dev  ## live studies with ten or eleven interruptions each
+	FORKLAB_CHAOS=$(STUDIES) $(BIN)/pytest tests/plugin/chaos.py -n $(WORKERS) --dist worksteal --junitxml=junit-chaos.xml
 
 firefox: .venv/installed-dev  ## the report page's main paths in Firefox
 	FORKLAB_FIREFOX=1 $(BIN)/pytest tests/report/test_report_firefox.py --junitxml=junit-firefox.xml

@@ -1,11 +1,15 @@
-"""Live studies that are each interrupted ten times, in seeded ways. `make chaos STUDIES=100` does it at length."""
+"""Live studies that are interrupted in seeded ways. `make chaos STUDIES=100` makes over 1,000 interruptions.
+
+Each study is interrupted ten times as it starts or buys, and once more after its last call, as it writes its results.
+"""
 
 import errno
+import json
 import os
 import random
 import resource
 import signal
-import time
+import threading
 from collections import Counter
 from contextlib import suppress
 
@@ -15,101 +19,216 @@ import pytest
 from pytest_forklab.cli import main
 
 from . import stateful
+from .project import still_running, text
 
-KINDS = ["kill", "sigterm", "ctrl_c", "lane_crash", "replaced_file", "full_disk", "api_faults", "no_credit"]
-MAY_LOSE_CALLS_IN_FLIGHT = ("kill", "full_disk")
-MODELS = ["claude-sonnet-5-5", "openai:gpt-5", "openai-chat:gpt-5"]
-INTERRUPTIONS, IN_FLIGHT, CAP = 10, 4, 0.05
+SIGNALS = {"kill": signal.SIGKILL, "sigterm": signal.SIGTERM, "ctrl_c": signal.SIGINT}
+KINDS = [*SIGNALS, "lane_crash", "replaced_file", "full_disk", "api_faults", "no_credit"]
+FAULTS = ["overloaded", "rate_limit", "server_error", "drop", "drop_billed", "stream_cut", "stream_error", "junk"]
+MODELS = [
+    "claude-sonnet-5-5",
+    "openai:gpt-5",
+    "openai-chat:gpt-4o",
+    "google:gemini-2.5-flash",
+    "openrouter:openai/gpt-4.1",
+    "ollama:llama3.2",
+]
+WORKERS = {
+    "without -n": ["-m", "live"],
+    "with -n, and no workers started": ["-m", "live", "-n2"],
+    "with -n, and workers started": ["-m", "live or live", "-n2"],
+}
+INTERRUPTIONS, IN_FLIGHT, CAP = 10, 4, 0.025
+
+
+def wordy(body):
+    """Replies near max_tokens cost what the cap allows for, so an invocation that goes on comes close to it."""
+    return {"content": [text("word " * 120), *stateful.obedient(body)["content"]]}
+
+
+class Study:
+    """A study on disk, beside what the stand-in has sold for it. A call is its run and its turn."""
+
+    def __init__(self, project, api, name):
+        self.project, self.api, self.name = project, api, name
+        self.folder, self.outbox = project.path / "records" / "state" / name, project.path / "outbox.txt"
+        self.journal, self.option = self.folder / "calls.jsonl", f"--forklab-study={name}"
+        self.sold, self.may_repeat = [], Counter()
+        self.lost_calls = self.lost_mails = 0
+        self.outbox.write_text("")
+        api.answer = self._answer
+
+    def _answer(self, body):
+        case = stateful.prompt(body).split()[1]
+        self.asked = (case, body["model"]), stateful.depth(body)
+        return wordy(body)
+
+    def note_sale(self, body):
+        self.sold.append(self.asked)
+
+    def on_disk(self, kind):
+        """How many whole lines of that kind there are. After a kill, the working copy may be ahead."""
+        counts = [0]
+        for path in filter(os.path.exists, (self.journal, self.folder / ".calls.working")):
+            counts.append(0)
+            for line in path.read_bytes().splitlines():
+                with suppress(ValueError):
+                    counts[-1] += json.loads(line)["kind"] == kind
+        return max(counts)
+
+    def check_losses(self, *, calls, mails):
+        """At most so many more `calls` and `mails` are not on disk, and only calls in flight were bought again."""
+        before = self.lost_calls, self.lost_mails
+        self.lost_calls = len(self.sold) - self.on_disk("call")
+        self.lost_mails = len(self.outbox.read_text().splitlines()) - self.on_disk("step")
+        assert 0 <= self.lost_calls - before[0] <= calls, "replies were lost"
+        assert 0 <= self.lost_mails - before[1] <= mails, "results of a recorded function were lost"
+        assert not Counter(self.sold) - Counter(set(self.sold)) - self.may_repeat, "calls were bought twice"
+
+    def result(self):
+        """All that must not depend on how the study came about."""
+        assert self.project.replay(self.option).ret == 0
+        assert main(["verify", str(self.folder)]) == 0
+        runs, facts = self.project.lines("runs", self.name), self.project.json("facts", self.name)
+        return {
+            "runs": [(run["cell"], run["outcome"], run["measures"], len(run["call_ids"])) for run in runs],
+            "facts": [facts[key] for key in ("hypotheses", "outcomes", "calls", "post_hoc")],
+            "files": sorted(path.name for path in self.folder.iterdir()),
+        }
+
+
+class Invocation:
+    """One pytest process, which is disturbed once the study has `moment` calls, or without a `moment` as it starts."""
+
+    def __init__(self, study, kind, rng, *, moment, cap=CAP, delay=0.0):
+        self.study, self.kind, self.moment, self.cap, self.delay = study, kind, moment, cap, delay
+        self.rng = random.Random(rng.random())  # How much is drawn from it depends on timing.
+        self.workers = rng.choices(list(WORKERS), weights=[6, 3, 1])[0]
+        self.has_happened, self._is_due, self._faults = False, False, []
+        self._timer = threading.Timer(delay, self._disturb)
+
+    def run(self):
+        """Run it, and check what must hold after any invocation."""
+        study, api, kind = self.study, self.study.api, self.kind
+        billed, first = api.bill_usd, len(study.sold)
+        api.on_request, api.fault, api.latency = self._on_request, self._fault, self.rng.choice([0, 0.01, 0.05])
+        output = self._run_pytest()
+        assert kind == "full_disk" or "INTERNALERROR" not in output, output
+        assert still_running(processes_in(study.project.path)) == [], "processes were left"
+        api.wait_until_idle()
+        api.on_request, api.fault, api.latency = study.note_sale, lambda number, body: None, 0
+        assert api.bill_usd - billed <= self.cap, "the cap was passed"
+        if kind in ("kill", "full_disk"):
+            study.may_repeat.update(dict(study.sold[first:]).items())  # Only a run's last call can have been in flight.
+            study.check_losses(calls=IN_FLIGHT, mails=IN_FLIGHT)
+        else:
+            study.check_losses(calls=self._faults.count("drop_billed"), mails=kind == "lane_crash")
+        self.has_happened |= kind == "full_disk" and os.strerror(errno.EFBIG) in output
+        if kind in SIGNALS and self._process.returncode not in (pytest.ExitCode.INTERRUPTED, -SIGNALS[kind]):
+            assert self.delay or not self.has_happened, "the signal was not heeded"
+            self.has_happened = False  # It came as pytest was ending anyway.
+
+    def _run_pytest(self):
+        study, options = self.study, {"env": os.environ | {"CHAOS_FOLDER": str(self.study.project.path)}}
+        if self.kind == "full_disk":  # No file may grow past this, which needs no disk of its own.
+            limit = (study.journal.stat().st_size if study.journal.exists() else 0) + self.rng.randint(2000, 15000)
+            options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+            options["env"]["PYTHONDONTWRITEBYTECODE"] = "1"
+        arguments = [study.option, f"--forklab-concurrency={IN_FLIGHT}", f"--forklab-budget={self.cap}"]
+        self._process = study.project.spawn(*WORKERS[self.workers], *arguments, **options)
+        try:
+            if self.moment is None:
+                self._timer.start()
+            output = self._process.communicate(timeout=300)[0]
+        finally:
+            self._timer.cancel()
+            self._process.kill()
+        print(f"--- {self.kind} at {self.moment} + {self.delay:.3f} s, {self.workers}\n{output[-1500:]}")
+        return output
+
+    def _on_request(self, body):
+        self.study.note_sale(body)
+        if self._faults[-1:] == ["drop_billed"]:
+            self.study.may_repeat[self.study.sold[-1]] += 1
+        if self.moment is not None and len(set(self.study.sold)) >= self.moment and not self._is_due:
+            self._is_due = True
+            self._timer.start() if self.delay else self._disturb()
+
+    def _fault(self, number, body):
+        fault = None
+        if self._is_due and self.kind == "no_credit":
+            fault = "no_credit"
+        elif self._is_due and self.kind == "api_faults" and self.rng.random() < 0.4:
+            fault = self.rng.choice(FAULTS)
+        self._faults.append(fault)
+        self.has_happened |= bool(fault)
+        return fault
+
+    def _disturb(self):
+        journal = self.study.journal
+        with suppress(ProcessLookupError, psutil.Error):
+            if self.kind in SIGNALS and self._process.poll() is None:
+                os.killpg(self._process.pid, SIGNALS[self.kind])
+            elif self.kind == "lane_crash" and (lanes := self._lanes_at_work()):
+                self.rng.choice(lanes).kill()
+            elif self.kind == "replaced_file":  # As git does it, with an earlier version.
+                content = journal.read_bytes()
+                journal.unlink()
+                journal.write_bytes(content[: content.rfind(b"\n", 0, self.rng.randint(0, len(content))) + 1])
+            else:
+                return
+            self.has_happened = True
+
+    def _lanes_at_work(self):
+        """The trial changes into its own folder."""
+        children = psutil.Process(self._process.pid).children(recursive=True)
+        return [
+            child for child in children if child.as_dict(["cwd"])["cwd"] not in (None, str(self.study.project.path))
+        ]
 
 
 def processes_in(folder):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get("CHAOS_FOLDER") == str(folder):
-                found.append(process)
-    return found
+    return [
+        process
+        for process in psutil.process_iter(["environ"], ad_value={})
+        if (process.info["environ"] or {}).get("CHAOS_FOLDER") == str(folder)
+    ]
 
 
-def replies_on_disk(project):
-    """After a kill, the working copy may be ahead."""
-    paths = [project.path / "records" / "state" / "chaos" / name for name in ("calls.jsonl", ".calls.working")]
-    whole = (path.read_bytes().split(b"\n")[:-1] for path in paths if path.exists())
-    return max(
-        (sum(line.startswith(b'{"kind":"call"') and line.endswith(b"}") for line in lines) for lines in whole),
-        default=0,
-    )
-
-
-def interrupt(project, api, kind, rng):
-    """Run pytest once, and disturb it at one of its first calls. Says whether the disturbance came about."""
-    journal = project.path / "records" / "state" / "chaos" / "calls.jsonl"
-    moment, happened = len(api.requests) + rng.randint(1, 8), []
-    limit = (journal.stat().st_size if journal.exists() else 8000) + rng.randint(2000, 9000)
-
-    def disturb(body):
-        if len(api.requests) < moment or happened:
-            return
-        happened.append(kind)
-        with suppress(ProcessLookupError, psutil.Error, IndexError):
-            if kind in ("kill", "sigterm", "ctrl_c"):
-                os.killpg(
-                    process.pid, {"kill": signal.SIGKILL, "sigterm": signal.SIGTERM, "ctrl_c": signal.SIGINT}[kind]
-                )
-            elif kind == "lane_crash":
-                lanes = [each for each in psutil.Process(process.pid).children(recursive=True) if not each.children()]
-                rng.choice([lane for lane in lanes if lane.ppid() != process.pid]).kill()
-            elif kind == "replaced_file":
-                content = journal.read_bytes()
-                journal.unlink()
-                journal.write_bytes(content[: content.rfind(b"\n", 0, len(content) // 2) + 1])
-
-    def fault(number, body):
-        if kind == "no_credit" and happened:
-            return "no_credit"
-        return (
-            rng.choice([None, None, "overloaded", "rate_limit", "server_error", "drop"])
-            if kind == "api_faults"
-            else None
-        )
-
-    api.on_request, api.fault = disturb, fault
-    arguments = ["-m", "live", "--forklab-study=chaos", f"--forklab-concurrency={IN_FLIGHT}", f"--forklab-budget={CAP}"]
-    process = project.spawn(
-        *arguments,
-        *["-n", "2"] * (rng.random() < 0.25),
-        env=os.environ | {"CHAOS_FOLDER": str(project.path)},
-        preexec_fn=lambda: kind == "full_disk" and resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
-    )
-    output = process.communicate(timeout=120)[0]
-    assert kind == "full_disk" or "INTERNALERROR" not in output, output
-    api.on_request, api.fault = lambda body: None, lambda number, body: None
-    # A full disk can stop pytest before the chosen call.
-    return bool(happened) or (kind == "full_disk" and os.strerror(errno.EFBIG) in output)
+def next_invocation(study, rng):
+    kind, moment = rng.choice(KINDS), len(set(study.sold)) + rng.randint(1, 8)
+    if kind in SIGNALS and rng.random() < 0.25:
+        return Invocation(study, kind, rng, moment=None, delay=rng.uniform(0.3, 2))
+    return Invocation(study, kind, rng, moment=moment, delay=rng.choice([0, rng.uniform(0, 0.05)]) * (kind in SIGNALS))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FORKLAB_CHAOS", 1))))
-def test_a_disturbed_study_ends_as_an_undisturbed_one(project, api, seed):
-    rng, chosen = random.Random(seed), stateful.cases(seed, 28)
+def test_a_disturbed_study_ends_as_an_undisturbed_one(project, api, seed, request):
+    rng, chosen, counts = random.Random(seed), stateful.cases(seed, 10), Counter()
+    calls, mails = len(MODELS) * stateful.calls(chosen), len(MODELS) * stateful.mails(chosen)
     project.write(stateful.source(chosen, MODELS))
-    api.answer, api.retry_after_ms = stateful.obedient, 1
-    assert project.live("--forklab-study=calm").ret == 0
-    calls = len(api.requests)
-    api.latency, lost, done = 0.01, 0, Counter()
-    while done.total() < INTERRUPTIONS:
-        kind, billed = rng.choice(KINDS), api.bill_usd
-        assert interrupt(project, api, kind, rng), "the study ended before it could be interrupted"
-        done[kind] += 1
-        until = time.monotonic() + 15
-        while (left := processes_in(project.path)) or api.in_flight:
-            assert time.monotonic() < until, (kind, left)
-            time.sleep(0.02)
-        lost_before, lost = lost, len(api.requests) - calls - replies_on_disk(project)
-        assert 0 <= lost - lost_before <= (IN_FLIGHT if kind in MAY_LOSE_CALLS_IN_FLIGHT else 0), kind
-        assert api.bill_usd - billed <= CAP, kind
-    assert project.live("--forklab-study=chaos").ret == project.replay("--forklab-study=chaos").ret == 0
-    assert len(api.requests) == 2 * calls + lost
-    calm, disturbed = ([run["measures"] for run in project.lines("runs", study)] for study in ("calm", "chaos"))
-    assert (disturbed, project.properties()["test_short.registered"]) == (calm, "pre-registered")
-    assert main(["verify", str(project.folder("chaos"))]) == 0
-    print(f"chaos: {dict(done)}, {lost} calls in flight were lost")
+    api.openai.models["openai/gpt-4.1"], api.retry_after_ms = api.openai.models["gpt-4.1"], 1
+
+    def finish(study):
+        api.on_request = study.note_sale
+        assert project.live(study.option, f"--forklab-concurrency={IN_FLIGHT}").ret == 0
+        study.check_losses(calls=0, mails=0)
+        assert (len(study.sold) - study.lost_calls, study.on_disk("step")) == (calls, mails)
+        return study.result()
+
+    def interrupt(invocation, when):
+        invocation.run()
+        if invocation.has_happened:
+            counts["interruptions"] += 1
+            counts.update(f"interruptions {part}" for part in (f"by {invocation.kind}", invocation.workers, when))
+
+    calm, study = finish(Study(project, api, "calm")), Study(project, api, "chaos")
+    for _ in range(3 * INTERRUPTIONS):
+        if counts["interruptions"] < INTERRUPTIONS and len(set(study.sold)) < calls:
+            invocation = next_invocation(study, rng)
+            interrupt(invocation, "timed from a call" if invocation.moment else "timed from the start")
+    assert counts["interruptions"] >= INTERRUPTIONS / 2
+    last = Invocation(study, rng.choice(list(SIGNALS)), rng, moment=calls, cap=10, delay=rng.uniform(0.01, 0.4))
+    interrupt(last, "timed from the last call")
+    assert finish(study) == calm
+    counts.update({"studies": 1, "repeated calls": study.lost_calls, "repeated recorded functions": study.lost_mails})
+    request.node.user_properties.append(("chaos", dict(counts)))

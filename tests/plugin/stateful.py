@@ -72,7 +72,7 @@ def test_state(case, model_id, words, database, tmp_path, monkeypatch, model, re
 
     with mock.patch.object(sys.modules[__name__], "LEVEL", name):
         tools = [add, count, write, read, level, draw, insert, where, send]
-        said = model.run(f"In {tmp_path} use: {steps}", tools=tools)
+        said = model.run(f"As {name} in {tmp_path} use: {steps}", tools=tools)
     recorder.measure(said=said, cart=cart, files=read(), rows=insert(), short=len(cart) < 2)
 
 @state.hypothesis
@@ -99,14 +99,18 @@ def calls(chosen):
     return sum(len(steps.split()) + 1 for _, steps in chosen.values())
 
 
+def prompt(body):
+    content = body["messages"][0]["content"]
+    return content if isinstance(content, str) else content[0]["text"]
+
+
 def depth(body):
     return sum(message["role"] == "assistant" for message in body["messages"])
 
 
 def obedient(body):
     """For the stand-in: uses the listed tools in turn, then says a digest of all that they returned."""
-    prompt = body["messages"][0]["content"]
-    steps = (prompt if isinstance(prompt, str) else prompt[0]["text"]).partition("use: ")[2].split()
+    steps = prompt(body).partition("use: ")[2].split()
     if depth(body) < len(steps):
         return {"content": [use(steps[depth(body)])]}
     blocks = [block for message in body["messages"][1:] if message["role"] == "user" for block in message["content"]]
