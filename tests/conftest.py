@@ -2,6 +2,7 @@ import gc
 import inspect
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -45,12 +46,28 @@ def pytester(pytester, monkeypatch):
     return pytester
 
 
+@pytest.fixture
+def few_lanes(pytester, monkeypatch):
+    """For tests that are not about concurrency, since starting lanes takes most of a small study's time.
+
+    `--forklab-concurrency` on a test's own command line still wins.
+    """
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--forklab-concurrency=2")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def inner_runs_are_no_workers():
     """syrupy takes this variable to mean that it is in an xdist worker, and then reports nothing."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("PYTEST_XDIST_WORKER", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell's background job ignores Ctrl-C, and so would each pytest that a test starts and interrupts."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

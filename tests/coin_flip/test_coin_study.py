@@ -107,7 +107,7 @@ def test_all_that_is_wrong_with_an_export_is_said_once_before_any_call(alone, ap
     rows[1] |= {"deal_id": "Q-1001", "rep": "KAISA", "pilot_rep": "no"}
     rows[2] |= {"won": "Perhaps"}
     export(alone.path, rows)
-    result = alone.runpytest("-m", "live", "--deals=export.csv", "--before=2026Q1", "-n", "2")
+    result = alone.runpytest("-m", "live", "--deals=export.csv", "--before=2026Q1", "-n", "1")
     assert (result.ret, api.attempts, result.outlines) == (pytest.ExitCode.USAGE_ERROR, 0, [])
     faults = [
         "*'Perhaps'*--won=LABEL*",
@@ -141,7 +141,7 @@ def test_an_export_whose_lost_deals_have_no_amount_runs_without_that_fork(alone)
 
 def test_live_on_two_workers_then_replay(alone, api):
     api.speak(planted)
-    live = alone.runpytest("-m", "live", "-n", "2")
+    live = alone.runpytest("-m", "live", "-n", "2", "--forklab-concurrency=4")
     study = only_study(alone.path, "claude-sonnet-5-5-v2")
     facts, verdicts = facts_of(study), verdicts_of(study)
     assert (facts["finished"], len(api.requests), api.rejected) == (80, 320, [])

@@ -11,6 +11,8 @@ from pytest_forklab.cli.init import SKILL_OF
 
 from ..docs_examples import ROOT
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

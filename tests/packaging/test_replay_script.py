@@ -2,7 +2,11 @@
 
 import sys
 
+import pytest
+
 from ..docs_examples import ROOT
+
+pytestmark = pytest.mark.usefixtures("few_lanes")
 
 CONFTEST = """
 def pytest_addoption(parser):

@@ -111,9 +111,9 @@ class Project:
     def run(self, *args):
         return self.pytester.runpytest("--junitxml=junit.xml", "-p", "no:hypothesispytest", *args)
 
-    def with_few_lanes(self, monkeypatch):
-        """For a test that is not about concurrency: starting lanes takes most of a small study's time."""
-        monkeypatch.setenv("PYTEST_ADDOPTS", "--forklab-concurrency=2")
+    def needing_workers(self):
+        """With `-m MODE`, `-n` starts xdist's workers only if an ordinary test might have that marker."""
+        (self.path / "test_ordinary.py").write_text('MARKERS = "fake", "live", "replay"\n')
         return self
 
     def live(self, *args):

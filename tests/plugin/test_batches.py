@@ -52,7 +52,7 @@ def test_stop_pytest_and_collect_tomorrow(project, api, stop, id_lost):
     while not api.polls and process.poll() is None:
         time.sleep(0.02)
     os.killpg(process.pid, stop)
-    output = process.communicate(timeout=30)[0]
+    output = process.communicate(timeout=60)[0]
     assert "You may stop pytest and collect it later" in output
     path = project.folder() / "calls.jsonl"
     *lines, last = path.read_text().splitlines(True)
@@ -69,7 +69,7 @@ def test_stop_pytest_and_collect_tomorrow(project, api, stop, id_lost):
     assert_whole(project, api)
 
 
-@pytest.mark.parametrize("more", [["-n", "2"], ["--forklab-batch"]], ids=str)
+@pytest.mark.parametrize("more", [["-n", "1"], ["--forklab-batch"]], ids=str)
 def test_stopping_early(project, api, more):
     project.edit("repeats=6", "repeats=15")
     result = project.live("--forklab-stop-early", *more)

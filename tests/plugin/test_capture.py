@@ -9,6 +9,8 @@ from pytest_forklab.cli import main
 
 from ..docs_examples import blocks
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 APP = """
     import json, os, subprocess, sys, threading
     import anthropic, openai, pytest
@@ -45,7 +47,7 @@ def remove_keys(monkeypatch):
         monkeypatch.delenv(name)
 
 
-def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, workers, monkeypatch):
+def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, monkeypatch):
     app.add(f"""
     @pytest.fixture(scope="module")
     def shared_client():
@@ -66,12 +68,13 @@ def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, work
     def judge(run, model):
         return {{"judged": bool(ask("Judge"))}}
     """)
-    app.run(*workers).assert_outcomes(passed=4)
+    app.run().assert_outcomes(passed=4)
     with app.forgetting():
         assert main(["plan"]) == 0
     assert api.attempts == 0
 
-    app.live(*workers).assert_outcomes(passed=4)
+    app.live("-k", "1-0 or 2-0").assert_outcomes(passed=2, deselected=2)
+    app.needing_workers().live("-n", "1").assert_outcomes(passed=4)
     runs, costs = app.lines("runs"), app.json("facts")["cost_usd"]
     assert ([len(run["call_ids"]) for run in runs], len(api.requests), api.rejected) == ([6] * 4, 24, [])
     assert (costs["total"], costs["judges"] > 0) == (pytest.approx(api.bill_usd), True)
@@ -79,7 +82,8 @@ def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, work
     assert (runs[0]["measures"]["counted"] > 0, runs[0]["measures"]["listed"]) == (True, list(api.openai.models))
 
     remove_keys(monkeypatch)
-    app.replay(*workers).assert_outcomes(passed=4)
+    for workers in ([], ["-n", "1"]):
+        app.replay(*workers).assert_outcomes(passed=4)
     assert (len(api.requests), main(["verify", str(app.folder())])) == (24, 0)
 
 

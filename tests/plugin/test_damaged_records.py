@@ -10,6 +10,8 @@ from pytest_forklab.cli import main
 from ..damage import ROUNDS, overwritten, reordered, retyped, truncated
 from .project import anchored
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 NAMES = ["calls.jsonl", "runs.jsonl", "plan.json", "facts.json"]
 SOURCE = """
 from pydantic import BaseModel
@@ -38,9 +40,9 @@ def test_some_are_above(runs):
 
 
 @pytest.fixture
-def study(project, api, monkeypatch):
+def study(project, api):
     api.answer = anchored
-    project.write(SOURCE).with_few_lanes(monkeypatch).live().assert_outcomes(passed=3)
+    project.write(SOURCE).live().assert_outcomes(passed=3)
     return project.folder()
 
 

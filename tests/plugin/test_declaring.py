@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 from pytest_forklab import Design, ForklabError
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 arms = st.builds(
     lambda levels, repeats: (levels, repeats), st.lists(st.integers(1, 4), min_size=1, max_size=3), st.integers(1, 4)
 )

@@ -12,12 +12,9 @@ from pytest_forklab.cli import main
 from ..docs_examples import blocks
 from .project import anchored, text, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 BROKEN = ["t03", "t07", "t11", "t15", "t19"]
-
-
-@pytest.fixture
-def project(project, monkeypatch):
-    return project.with_few_lanes(monkeypatch)
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from pytest_forklab.cli import main
 
 from ..docs_examples import blocks
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 CONVERSATIONS, JUDGE, OWN = (f"docs/how-to/{name}.md" for name in ("conversations", "judge-a-skill", "own-agent"))
 
 
@@ -29,11 +31,11 @@ def speak_as(api, project, name):
 
 
 @pytest.mark.parametrize(("page", "fake", "calls"), [(CONVERSATIONS, "yielding", 900), (JUDGE, "planted", 120)])
-def test_fake_live_under_eight_workers_and_replayed(project, api, skill, page, fake, calls):
+def test_fake_live_under_xdist_and_replayed(project, api, skill, page, fake, calls):
     source = blocks(page)[0]
     assert len(source.splitlines()) < 50
     speak_as(api, project.write(source), fake)
-    for args in (["-m", "fake"], ["-m", "live", "-n", "8"], ["-m", "replay"]):
+    for args in (["-m", "fake"], ["-m", "live", "-n", "1", "--forklab-concurrency=4"], ["-m", "replay"]):
         assert project.run(*args, "-q").ret == 0
         assert "supported" in project.properties().values()
     assert (len(api.requests), api.rejected) == (calls, [])

@@ -7,6 +7,8 @@ from pytest_forklab.records.spelling import respelt
 
 from .project import anchored
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 LIFT = "def test_lift(runs):\n"
 COUNT = """
     MOST = 6

@@ -6,6 +6,8 @@ from pytest_forklab.cli import main
 
 from .project import anchored, text, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 
 @pytest.fixture
 def forklab(capsys):

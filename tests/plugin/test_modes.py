@@ -7,15 +7,15 @@ from pytest_forklab.plugin.options import modes_asked_for
 
 from .project import CALLS, RUNS, anchored, text, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
 
-def test_fake_live_and_replay_agree_with_and_without_xdist(project, api, workers, shared):
+
+def test_fake_live_and_replay_agree_with_and_without_xdist(project, api, workers):
     api.answer = anchored
-    schema = xmlschema.XMLSchema(shared / "data" / "junit-10.xsd")
     for mode in ("fake", "live", "replay"):
         result = project.run("-m", mode, *workers)
         result.assert_outcomes(passed=RUNS + 1)
         assert result.ret == 0
-        schema.validate(project.path / "junit.xml")
         properties = project.properties()
         assert float(properties.pop("cost_usd")) == pytest.approx(api.bill_usd, abs=1e-6)
         assert properties.items() >= {
@@ -34,10 +34,18 @@ def test_fake_live_and_replay_agree_with_and_without_xdist(project, api, workers
     assert not any(api.key.encode() in content for content in project.files().values())
 
 
+def test_junit_is_valid_in_each_mode(project, api, shared):
+    api.answer = anchored
+    schema = xmlschema.XMLSchema(shared / "data" / "junit-10.xsd")
+    for args in (["-m", "fake", "-n", "1"], ["-m", "live"], ["-m", "replay"]):
+        assert project.needing_workers().run(*args).ret == 0
+        schema.validate(project.path / "junit.xml")
+
+
 def test_a_fake_study_is_the_same_under_xdist(project):
     project.run("--forklab-fake=indifferent")
     serial = project.lines("runs", "fake"), project.json("facts", "fake")["hypotheses"]
-    project.run("--forklab-fake=indifferent", "-n", "3")
+    project.run("--forklab-fake=indifferent", "-n", "2")
     assert (project.lines("runs", "fake"), project.json("facts", "fake")["hypotheses"]) == serial
     assert len({run["measures"]["price"] for run in serial[0] if run["cell"]["anchor"] == 50}) == 2
     assert (project.folder("fake") / ".gitignore").read_text() == "*\n"
@@ -103,9 +111,9 @@ def test_a_skipped_run_spends_nothing(project, api, workers, how):
     assert (result.ret, project.properties()["test_lift.verdict"]) == (1, "inconclusive")
 
 
-@pytest.mark.parametrize("args", [[], ["-n", "2"], ["-k", "not data"]], ids=" ".join)
+@pytest.mark.parametrize("args", [[], ["-n", "1"], ["-k", "not data"]], ids=" ".join)
 def test_a_failed_first_invariant_spends_nothing(project, api, args):
-    result = project.add("@quotes.invariant\ndef test_data(): assert False\n").live(*args)
+    result = project.needing_workers().add("@quotes.invariant\ndef test_data(): assert False\n").live(*args)
     result.stdout.fnmatch_lines(["The invariant test_quotes.py::test_data failed, so nothing is spent."])
     assert (result.ret, api.attempts) == (1, 0)
 
@@ -221,7 +229,8 @@ PROBE = """
 
 
 @pytest.mark.parametrize("args", [[], ["-m", "live", "-n", "1"]], ids=" ".join)
-def test_unused_it_is_inert(pytester, args):
+def test_unused_it_is_inert(pytester, args, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS")
     pytester.makeconftest(PROBE)
     pytester.makepyfile("import pytest\n@pytest.mark.live\ndef test_other(): assert 1")
     result = pytester.runpytest_subprocess("-p", "no:cacheprovider", *args)

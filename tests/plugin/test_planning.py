@@ -7,6 +7,8 @@ from pytest_forklab.cli import main
 
 from .project import CALLS, anchored, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 
 @pytest.fixture
 def plan(project, capsys):

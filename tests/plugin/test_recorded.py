@@ -11,6 +11,8 @@ from pytest_forklab.cli import main
 from ..docs_examples import blocks
 from .project import CALLS, RUNS, anchored, text, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 HEAD = """
 import asyncio, os, pathlib, shutil, threading, time, uuid
 from pytest_forklab import Design, Experiment, ToolError, recorded

@@ -8,6 +8,8 @@ from pytest_forklab.cli import main
 
 from .project import CALLS, RUNS, anchored
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 OTHER = '@quotes.hypothesis\ndef test_other(runs): assert runs.rate("above") > 0.1\n'
 
 

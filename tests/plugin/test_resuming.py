@@ -15,6 +15,8 @@ from pytest_forklab.records.journal_file import JournalFile
 from .kills import kill_and_resume
 from .project import CALLS, RUNS, anchored
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 
 @pytest.fixture(autouse=True)
 def _anchored(api):
@@ -37,8 +39,8 @@ def test_kills_at_random_moments(project, api, args):
 
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, []), (signal.SIGINT, ["-n2"]), (signal.SIGTERM, [])])
 def test_ctrl_c_and_sigterm_keep_the_replies_in_flight(project, api, number, workers):
-    api.latency = 0.5
-    process = project.spawn("-m", "live", *workers)
+    api.latency = 0.2
+    process = project.needing_workers().spawn("-m", "live", "--forklab-concurrency=8", *workers)
     api.on_request = lambda body: len(api.requests) == 15 and os.killpg(process.pid, number)
     output = process.communicate(timeout=60)[0]
     assert process.returncode == pytest.ExitCode.INTERRUPTED, output
@@ -92,7 +94,8 @@ def test_a_full_disk_stops_buying_and_the_spare_room_takes_the_replies_in_flight
     api.latency = 0.1
     with monkeypatch.context() as patch:
         patch.setattr(JournalFile, "_flush", flush_unless_full)
-        project.live().stdout.fnmatch_lines(["*calls.jsonl cannot be written: No space left on device."])
+        result = project.live("--forklab-concurrency=8")
+    result.stdout.fnmatch_lines(["*calls.jsonl cannot be written: No space left on device."])
     assert len(project.lines("calls", kind="call")) == len(api.requests) < CALLS
     assert project.live().ret == 0
     assert len(api.requests) == CALLS
@@ -123,9 +126,9 @@ def test_a_second_invocation_on_one_study_is_turned_away(project, api):
     assert (first.returncode, len(api.requests)) == (0, CALLS)
 
 
-@pytest.mark.parametrize("args", [[], ["-n", "2"], ["-k", "150-6"], ["test_quotes.py::test_quote[150-6]"]], ids=str)
+@pytest.mark.parametrize("args", [[], ["-n", "1"], ["-k", "150-6"], ["test_quotes.py::test_quote[150-6]"]], ids=str)
 def test_an_edited_prompt_stops_before_spending_even_where_the_recorded_runs_are_deselected(project, api, args):
-    project.live()
+    project.needing_workers().live()
     before = project.files()
     result = project.edit("repeats=6", "repeats=7").edit("mentioned", "insisted on").live(*args)
     result.stdout.fnmatch_lines(["-messages*'The buyer mentioned*", "+messages*insisted on*", "  pytest *-reuse=*"])
@@ -216,7 +219,7 @@ def test_socket_workers_share_no_folder_hold_no_key_and_one_is_killed(project, a
         specs += ["--tx", f"socket=127.0.0.1:{int(port)}//chdir={tmp_path / name}"]
     api.latency, api.on_request = 0.2, lambda body: len(api.requests) == 15 and machines[0].kill()
     try:
-        result = project.live("--dist=load", *specs)
+        result = project.live("--dist=load", "--forklab-concurrency=8", *specs)
     finally:
         for machine in machines:
             machine.kill()

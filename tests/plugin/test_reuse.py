@@ -11,6 +11,8 @@ from pytest_forklab.cli import main
 
 from .project import anchored, text, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 SUITE = """
 from pytest_forklab import Design, Experiment
 
@@ -26,11 +28,6 @@ def test_right(runs):
     assert runs.where(prompt="a").rate("right") > 0.5
 """
 REUSE = ("--forklab-study=b", "--forklab-reuse=a")
-
-
-@pytest.fixture
-def project(project, monkeypatch):
-    return project.with_few_lanes(monkeypatch)
 
 
 @pytest.fixture

@@ -19,6 +19,8 @@ from pytest_forklab.records.journal_file import WORKING_COPY
 from ..standin import StandIn
 from .project import CALLS, anchored
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 
 def git(project, *args):
     command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args]

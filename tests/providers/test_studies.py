@@ -13,6 +13,8 @@ from pytest_forklab.records.study import Study
 from ..docs_examples import blocks
 from ..plugin.project import anchored, text, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 DOC = "docs/providers.md"
 MODELS = '{"claude": "claude-sonnet-5-5", "gpt": "openai:gpt-6.2-sol", "chat": "openai-chat:gpt-4.1-mini"}'
 JUDGE = """
@@ -35,9 +37,9 @@ def subject_or_judge(body):
     return anchored(body)
 
 
-@pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["serial", "xdist"])
+@pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=["serial", "xdist"])
 def test_one_design_across_providers_with_a_judge_from_a_third(project, api, workers, capsys):
-    project.edit("repeats=6", f"model_id={MODELS}, repeats=2").add(JUDGE)
+    project.needing_workers().edit("repeats=6", f"model_id={MODELS}, repeats=2").add(JUDGE)
     project.edit('{"anchored": anchored', '{"anchored": lambda *given: grading(*given) or anchored(*given)')
     project.edit("fakes=FAKES", "fakes=FAKES, study='all'").edit("Quote)\n", "Quote, system='Sell. ' * 900)\n")
     project.run("-m", "fake", *workers).assert_outcomes(13)

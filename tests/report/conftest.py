@@ -24,6 +24,7 @@ def run_pytest(folder, *arguments, url="http://127.0.0.1:9"):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
     for preset in PRESETS.values():
         environment |= {preset.url_variable: url, **dict.fromkeys(preset.key_variables, StandIn.key)}
+    environment["PYTEST_ADDOPTS"] = "--forklab-concurrency=4"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 

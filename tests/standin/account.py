@@ -1,7 +1,9 @@
 """The API without its HTTP: accept a request, answer it, and put it on the bill."""
 
 import random
-from collections.abc import Callable, Set
+from collections import Counter
+from collections.abc import Callable, Iterator, Set
+from hashlib import sha256
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +14,8 @@ from .models import ANY_MODEL, MODELS, Json, Model, prompt_tokens
 from .prompt import Prompt
 from .replies import complete
 from .wire import ApiError, no_such_model
+
+_NO_WORDS = {"id", "tool_use_id", "signature", "cache_control", "type"}
 
 
 class Account:
@@ -37,13 +41,18 @@ class Account:
         self._recorded = ""
 
     def speak(self, fake: Callable[..., Any], seed: int = 0) -> None:
-        """Answer in the voice of a forklab fake, with a new sample each time."""
+        """Answer in the voice of a forklab fake, with a new sample each time.
+
+        A sample depends on what was asked and how often, so the order in which requests arrive changes no result.
+        """
         voice = import_module("pytest_forklab.calls.fakes").fake_reply
         wire = import_module("pytest_forklab.providers").WIRES["anthropic"]
-        seeds = random.Random(seed)
+        asked: Counter[str] = Counter()
 
         def answer(body: Json) -> Json:
-            message = voice(fake, wire, body, random.Random(seeds.getrandbits(64)))
+            words = sha256(ascii([*_words([body.get("system"), body["messages"]])]).encode()).hexdigest()
+            asked[words] += 1
+            message = voice(fake, wire, body, random.Random(f"{seed} {words} {asked[words]}"))
             return {key: message[key] for key in ("content", "stop_reason", "stop_details") if key in message}
 
         self.answer = answer
@@ -95,3 +104,14 @@ class Account:
         self.crashes.append(error)
         # A 400, so that nobody retries it.
         return ApiError(f"the stand-in crashed: {error!r}")
+
+
+def _words(value: object) -> Iterator[object]:
+    """The values within, without the ids, signatures and cache marks that differ from one study to the next."""
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key not in _NO_WORDS]
+    if isinstance(value, list):
+        for item in value:
+            yield from _words(item)
+    else:
+        yield value
