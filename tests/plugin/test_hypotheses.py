@@ -93,7 +93,7 @@ def test_a_misspelt_measure_stops_the_study_after_three_runs(project, api):
 )
 def test_mending_a_spelling_is_post_hoc_only_if_it_leaves_a_choice(project, wrong, right, label):
     assert project.edit(right, wrong).live().ret == 1
-    assert project.json("facts")["finished"] == 3
+    assert 3 <= project.json("facts")["finished"] <= 6  # Three are tried in each arm that lacks the measure.
     project.edit(wrong, right).live()
     entry = project.json("facts")["hypotheses"]["test_lift"]
     assert (entry["verdict"], entry["registered"]) == ("supported", label)
