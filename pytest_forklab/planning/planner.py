@@ -56,6 +56,7 @@ class Planner:
             return None
         self._forklab = session.config.stash[SESSION]
         self._studies, self._hypotheses = self._forklab.studies, self._forklab.hypotheses
+        session.config.option.tbstyle = "no"  # No one sees a simulated run's traceback, which takes longer than it did.
         thresholds = gc.get_threshold()
         gc.set_threshold(200_000)  # The simulated studies are all kept, and each collection would walk them again.
         try:
