@@ -3,9 +3,10 @@
 import base64
 import re
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
-from ..records.blobs import FILE_REFERENCE, Blobs, add_blob
+from ..records.blobs import FILE_REFERENCE, Blobs
 from ..records.call import Json
 from ..records.files import dumps
 
@@ -46,5 +47,7 @@ def _convert(value: Any, blobs: Blobs) -> Any:
 def _reference(data: str, blobs: Blobs) -> str:
     if len(data) >= SMALLEST_ATTACHMENT:
         with suppress(ValueError):
-            return FILE_REFERENCE + add_blob(blobs, base64.b64decode(data, validate=True))
+            digest = sha256(base64.b64decode(data, validate=True)).hexdigest()
+            blobs[digest] = data
+            return FILE_REFERENCE + digest
     return data

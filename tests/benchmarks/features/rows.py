@@ -67,7 +67,7 @@ def capture(project: Project) -> Rows:
 
 def mcp(project: Project) -> Rows:
     project.size = f"8 runs with {10 * project.scale} tools"
-    yield from _agent(project, "MCP", "mcp")
+    yield from (project.pytest("MCP", mode, "shop.py") for mode in ("live", "replay"))
 
 
 def claims(project: Project) -> Rows:

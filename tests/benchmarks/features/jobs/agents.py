@@ -8,12 +8,12 @@ from pathlib import Path
 from pydantic import BaseModel
 from texts import SCALE, markdown, prose
 
-from pytest_forklab import Design, Experiment, mcp_tools, recorded
+from pytest_forklab import Design, Experiment, recorded
 
 HERE = Path(__file__).parent
 DESIGN = Design(tone=["calm", "curt"], repeats=4)
-conversation, steps, attachments, in_process, child, mcp = (
-    Experiment(name, DESIGN) for name in ("conversation", "steps", "attachments", "in_process", "child", "mcp")
+conversation, steps, attachments, in_process, child = (
+    Experiment(name, DESIGN) for name in ("conversation", "steps", "attachments", "in_process", "child")
 )
 
 
@@ -70,12 +70,3 @@ def test_in_process(tone, repeat, recorder):
 def test_child(tone, repeat, recorder):
     command = [sys.executable, HERE / "app.py", f"{tone} {repeat}", str(12 * SCALE)]
     recorder.measure(reply=subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout)
-
-
-@mcp.trial
-def test_mcp(tone, repeat, model, recorder):
-    from shop import server
-
-    with mcp_tools(server) as tools:
-        replies = [model.run(f"Be {tone} about order {repeat}-{order}.", tools=tools) for order in range(4)]
-    recorder.measure(reply=replies[-1])
