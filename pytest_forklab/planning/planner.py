@@ -131,7 +131,8 @@ class Planner:
             self._tell(f"Simulating: fake study {depth}")
             for collected in simulated:
                 for fake in self._fakes(collected):
-                    self._carry_out(collected, fake, depth)
+                    if depth == 1 or self._pools.has_runs(collected.experiment, fake):  # Else every run crashed on it.
+                        self._carry_out(collected, fake, depth)
             self._pools.depth = depth
             if not self._pool and depth >= SMALLEST_POOL and time.monotonic() > until:
                 return

@@ -46,6 +46,9 @@ class Pools:
     def add(self, experiment: Experiment, fake: str, run: Run) -> None:
         self._runs[experiment.name, fake][run_id(run.cell, 0)].append(run)
 
+    def has_runs(self, experiment: Experiment, fake: str) -> bool:
+        return any(self._runs[experiment.name, fake].values())
+
     def runs(self, experiment: Experiment, fake: str) -> list[Run]:
         return [run for runs in self._runs[experiment.name, fake].values() for run in runs]
 

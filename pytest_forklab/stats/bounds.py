@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 Heights = tuple[tuple[float, int], ...]
 """A sample's distinct heights over its floor, from 0 upwards, each with its count. The floor counts once more."""
@@ -68,15 +69,25 @@ class WeightedMean:
         slopes /= math.sqrt(counts @ slopes**2)
         total = 0.0
         for first in range(0, 28 * density, 32):
-            nodes = (np.arange(first, first + 32) + 0.5) / density
-            scaled = np.outer(slopes, 2 * np.sinh(nodes))
+            stretched, tanh = _nodes(first, density)
+            scaled = slopes[:, None] * stretched
             phase, damping = counts @ np.arctan(scaled), np.exp(-0.5 * (counts @ np.log1p(scaled**2)))
-            if (abs(phase[1:] - phase[:-1])[damping[1:] > 1e-12] > 4).any():
+            turns = abs(phase[1:] - phase[:-1])
+            if turns.max() > 4 and (turns[damping[1:] > 1e-12] > 4).any():
                 return None
-            total += (np.sin(phase) * damping / np.tanh(nodes)).sum() / density
+            total += (np.sin(phase) * damping / tanh).sum() / density
             if damping[-1] < 1e-12:
                 break
         return 0.5 - total / math.pi
+
+
+@lru_cache(maxsize=1024)
+def _nodes(first: int, density: int) -> tuple[Any, Any]:
+    """2 sinh(v) and tanh(v) at 32 nodes."""
+    import numpy as np
+
+    nodes = (np.arange(first, first + 32) + 0.5) / density
+    return 2 * np.sinh(nodes), np.tanh(nodes)
 
 
 def median_low(values: Sequence[float], alpha: float) -> float:

@@ -83,9 +83,11 @@ class Comparison(Verdict):
             return self.method.interval(self.alpha / 2)
         return interval
 
-    @property
+    @cached_property
     def verdict(self) -> str:
-        return self._decide(self.interval)
+        """From one bound where the other cannot matter, which halves the work of a plan's simulated studies."""
+        one_bound = None if isinstance(self.bar, list) else self.method.against(self.bar, self.alpha)
+        return self._decide(one_bound or self.interval)
 
     @property
     def tally(self) -> Tally:

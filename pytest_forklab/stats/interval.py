@@ -69,6 +69,23 @@ class Method:
                 low, high = min(low, lowest_high - half), max(high, highest_low + half)
         return Interval(low + 0.0, high + 0.0)
 
+    def against(self, bar: float, alpha: float) -> Interval | None:
+        """The interval with only the bound that can lie beyond `bar`, and the other infinite. None if both may.
+
+        Gaffke's weighted mean has a log-concave density, and so a chance of at least 1/e of lying under its own mean.
+        Below that alpha, a lower bound is under the mean of the scores.
+        """
+        samples = self.layout.samples
+        is_gaffkes = self.kind in ("rate", "bounded") and self.combined in (None, "melded")
+        if not (is_gaffkes and alpha < 1 / 3 and all(sample.units for sample in samples)):
+            return None
+        least, most = self._scores("least"), self._scores("most")
+        if sum(map(mean, most)) > bar + 1e-9:
+            return Interval(self._low(least, [sample.floor for sample in samples], alpha), math.inf)
+        if sum(map(mean, least)) < bar - 1e-9:
+            return Interval(-math.inf, self._high(most, alpha))
+        return None
+
     def best_case(self, alpha: float) -> Interval:
         """No filling has a higher lower bound than this `low`, or a lower upper bound than this `high`."""
         least, most = self._scores("least"), self._scores("most")
@@ -94,10 +111,12 @@ class Method:
         return [[getattr(unit, end) for unit in sample.units] for sample in self.layout.samples]
 
     def _between(self, for_low: list[list[float]], for_high: list[list[float]], alpha: float) -> Interval:
-        samples = self.layout.samples
-        low = self._low(for_low, [sample.floor for sample in samples], alpha)
-        negated = [[-score for score in scores] for scores in for_high]
-        return Interval(low, -self._low(negated, [-sample.ceiling for sample in samples], alpha))
+        low = self._low(for_low, [sample.floor for sample in self.layout.samples], alpha)
+        return Interval(low, self._high(for_high, alpha))
+
+    def _high(self, samples: list[list[float]], alpha: float) -> float:
+        negated = [[-score for score in scores] for scores in samples]
+        return -self._low(negated, [-sample.ceiling for sample in self.layout.samples], alpha)
 
     def _low(self, samples: list[list[float]], floors: list[float], alpha: float) -> float:
         share = alpha / len(samples)

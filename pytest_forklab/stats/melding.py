@@ -40,7 +40,7 @@ def melded_low(samples: Sequence[Sequence[float]], floors: Sequence[float], alph
 def _quantile(samples: tuple[Heights, ...], alpha: float) -> float:
     import numpy as np
 
-    parts = [_distribution(heights) for heights in samples if len(heights) > 1]
+    parts = [(_distribution if len(one) > 64 else _cached_distribution)(one) for one in samples if len(one) > 1]
     if not parts:
         return 0.0
     width = sum(part.high - part.low for part in parts) / _GRID
@@ -73,6 +73,9 @@ def _distribution(heights: Heights) -> _Distribution:
     return _Distribution(
         shares[0] * top, shares[-1] * top, lambda levels: ndtr(np.interp(levels / top, shares, scores))
     )
+
+
+_cached_distribution = lru_cache(maxsize=4096)(_distribution)  # Looks ask for one sample at several alphas.
 
 
 def _walk(weighted: WeightedMean, start: tuple[float, float], end: float) -> list[tuple[float, float]]:

@@ -12,7 +12,9 @@ from scipy.interpolate import BSpline
 
 from pytest_forklab import Design
 from pytest_forklab.stats.bounds import bounded_mean_low
+from pytest_forklab.stats.comparison import Comparison
 from pytest_forklab.stats.melding import melded_low
+from pytest_forklab.stats.verdict import OPPOSITE
 
 from .made import arms, hits, sample, sides, study
 
@@ -38,6 +40,22 @@ def drawn(count, seed=0):
 )
 def test_known_rates_of_sixteen(count, alpha, expected):
     assert ends(sample(hits(count, 16)).rate("x"), alpha) == approx(expected, abs=0.005)
+
+
+def test_a_verdict_from_one_bound_is_that_of_the_whole_interval():
+    rng, seen = Random(0), set()
+    for _ in range(60):
+        values = [rng.choices([0, 0.2, 1, 1, None], k=rng.choice([2, 9, 25])) for _ in "ab"]
+        a, b = (side.mean("x", bounds=(0, 1)) for side in arms([0.5, *values[0]], values[1]))
+        estimate, alpha = rng.choice([a, a - b]), rng.choice([0.01, 0.3, 0.5])
+        low, high = ends(estimate, alpha)
+        for bar in (low - 1e-6, low + 1e-6, high - 1e-6, high + 1e-6):
+            if estimate.limits.low < bar < estimate.limits.high:
+                due = "supported" if low > bar else "refuted" if high < bar else "inconclusive"
+                assert Comparison(estimate, ">", bar, math.inf, alpha).verdict == due
+                assert Comparison(estimate, "<", -math.inf, bar, alpha).verdict == OPPOSITE[due]
+                seen.add(due)
+    assert len(seen) == 3
 
 
 @pytest.mark.parametrize("size", [1, 6, 33])
