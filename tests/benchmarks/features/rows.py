@@ -83,7 +83,7 @@ def claims(project: Project) -> Rows:
 
 def plan(project: Project) -> Rows:
     project.size = f"{190 * project.scale:,} runs"
-    for claim in ("paired", "independent", "looks", "all"):
+    for claim in ("paired", "independent"):
         project.variables["BENCHMARK_CLAIM"] = claim
         yield project.forklab(f"`plan`, claim: {claim}", "plan", "claims.py")
 

@@ -1,4 +1,4 @@
-"""One claim of each kind, on runs that make no call. BENCHMARK_CLAIM names one, or `all`."""
+"""One claim of each kind, on runs of one call. BENCHMARK_CLAIM names the one to judge."""
 
 import os
 import random
@@ -24,9 +24,7 @@ claims = Experiment("claims", design, fakes={"planted": better_when_new})
 
 
 def claim(function):
-    name = function.__name__.removeprefix("test_")
-    chosen = name == CHOSEN or (CHOSEN == "all" and name not in ("independent", "looks", "checked"))
-    return claims.hypothesis(function) if chosen else None
+    return claims.hypothesis(function) if function.__name__ == f"test_{CHOSEN}" else None
 
 
 @claims.trial
