@@ -6,15 +6,16 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from fnmatch import fnmatch
+from glob import glob
+from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from ..api.claude_code import ClaudeCode
     from ..api.model import Model
     from ..api.recorder import Recorder
@@ -30,6 +31,8 @@ TOKEN: pytest.StashKey[str] = pytest.StashKey()
 CLEANUPS: pytest.StashKey[list[Callable[[], None]]] = pytest.StashKey()
 """What to call after pytest's own cleanups, among which is a garbage collection."""
 MISUSE: pytest.StashKey[pytest.UsageError] = pytest.StashKey()
+TYPED_MODE: pytest.StashKey[str] = pytest.StashKey()
+"""The mode, if `-m` selects nothing else and the project has a trial."""
 
 LANE_VARIABLE = "FORKLAB_LANE"
 
@@ -115,6 +118,35 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
             option.numprocesses, option.dist, option.tx = 0, "no", []
 
 
+@pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_load_initial_conftests")
+def pytest_guard_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """`-m fake` asks for no ordinary test, so nothing that pytest imports for it may spend. Plain pytest is left be."""
+    mode = re.fullmatch(rf"({'|'.join(MARKERS)})( and (?!.*\bor\b).*)?", early_config.known_args_namespace.markexpr)
+    if not (mode and any(map(has_trial, _test_files(early_config)))):
+        return (yield)
+    from .garbage import freezing
+
+    with freezing(early_config):
+        from .capture import load_initial_conftests
+
+    early_config.stash[TYPED_MODE] = mode[1]
+    return (yield from load_initial_conftests(early_config))
+
+
+def _test_files(config: pytest.Config) -> Iterator[Path]:
+    """The files that pytest is about to collect, as far as can be told before any conftest.py has been read."""
+    here = config.invocation_params.dir
+    named = (here / str(word).partition("::")[0] for word in config.known_args_namespace.file_or_dir)
+    usual = (path for pattern in config.getini("testpaths") for path in glob(str(config.rootpath / pattern)))  # noqa: PTH207
+    wanted, skipped = config.getini("python_files"), config.getini("norecursedirs")
+    for top in [*filter(os.path.exists, named)] or [*map(Path, usual if here == config.rootpath else ())] or [here]:
+        yield top
+        for folder, folders, files in os.walk(top):
+            kept = (name for name in folders if not any(fnmatch(name, pattern) for pattern in skipped))
+            folders[:] = () if "pyvenv.cfg" in files else kept
+            yield from (Path(folder, name) for name in files if any(fnmatch(name, pattern) for pattern in wanted))
+
+
 def pytest_configure(config: pytest.Config) -> None:
     for name, text in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: forklab: {text}")
@@ -143,18 +175,24 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, pytest.CollectReport, object]:
-    if not (isinstance(collector, pytest.Module) and has_trial(collector.path)):
+    mode = collector.config.stash.get(TYPED_MODE, None)
+    is_experiment = isinstance(collector, pytest.Module) and has_trial(collector.path)
+    if not (is_experiment or (mode and isinstance(collector, pytest.Module | pytest.Directory))):
         return (yield)
+    if mode and not is_experiment:
+        from .capture import collect_other
+
+        return (yield from collect_other(collector, mode))
     from .garbage import freezing
 
     with freezing(collector.config):
-        from .capture import collect_experiment
+        from .capture import collect_without_calls
 
-        return (yield from collect_experiment(collector))
+        return (yield from collect_without_calls(collector))
 
 
 def has_trial(path: Path) -> bool:
-    source = path.read_bytes() if path.is_file() else b""
+    source = path.read_bytes() if path.suffix == ".py" and path.is_file() else b""
     return bool(re.search(rb"@[\w.]+\.trial\b", source))
 
 

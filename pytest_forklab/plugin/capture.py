@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+import re
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import pytest
 
 from ..calls import capture
 from ..calls.log import CallLog
+from ..calls.stop import Stop
 from ..providers import Provider
 from .collection import Phase, phase_of
 from .internals import item_of
@@ -19,6 +21,7 @@ _IN_FIXTURE = (
     "Make it a function fixture."
 )
 _IN_TEST = "An invariant or a hypothesis belongs to no run, so it cannot call a model. Do that in a trial or a scorer."
+_NAMES_EXPERIMENT = re.compile(rb"pytest_forklab|@[\w.]+\.(trial|hypothesis|invariant)\b")
 
 
 class CallsOutsideRuns:
@@ -58,25 +61,55 @@ class CallsOutsideRuns:
         return capture.refusing(_IN_TEST, self._providers, hide_keys=hide_keys)
 
 
-def collect_experiment(module: pytest.Module) -> Generator[None, Any, pytest.CollectReport]:
-    """Wraps the collection of a module with a trial. Its app may make clients as it is imported, but no calls."""
-    with capture.refusing_at_import(module.config.getini("forklab_endpoints")) as refusals:
+def load_initial_conftests(config: pytest.Config) -> Generator[None]:
+    """Wraps the import of the first conftest.py files. They may make clients, but no calls."""
+    with capture.refusing_at_import(config.getini("forklab_endpoints")) as refusals, suppress(Stop):
+        try:
+            yield
+        except Exception:
+            with _placeholder_keys() as any_missing:
+                if not any_missing:
+                    raise
+                config.pytest_load_initial_conftests(config)
+    if refusals:
+        raise pytest.UsageError(refusals[0])
+
+
+def collect_without_calls(collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
+    """Wraps the import of a module, or of a folder's conftest.py. It may make clients, but no calls."""
+    with capture.refusing_at_import(collector.config.getini("forklab_endpoints")) as refusals:
         report: pytest.CollectReport = yield
+    if refusals and report.failed and _is_ordinary_module(collector):
+        return pytest.CollectReport(collector.nodeid, "skipped", (str(collector.path), 1, refusals[0]), [])
     if refusals:  # Even if the app caught it: it would go on with a fallback, which is not what was to be tested.
-        return pytest.CollectReport(module.nodeid, "failed", refusals[0], [], report.sections)
-    return _collect_with_placeholder_keys(module, report) if report.failed else report
+        return pytest.CollectReport(collector.nodeid, "failed", refusals[0], [], report.sections)
+    if report.failed:
+        with _placeholder_keys() as any_missing:
+            report = collector.ihook.pytest_make_collect_report(collector=collector) if any_missing else report
+    return report
 
 
-def _collect_with_placeholder_keys(module: pytest.Module, failed: pytest.CollectReport) -> pytest.CollectReport:
-    """Import a module again with a placeholder for each missing key, as `OpenAI()` at import needs.
+def collect_other(collector: pytest.Collector, mode: str) -> Generator[None, Any, pytest.CollectReport]:
+    """Wraps what has no trial under `-m MODE`. An ordinary module with that mark is to run, so it is left alone."""
+    if _is_ordinary_module(collector) and f"mark.{mode}".encode() in collector.path.read_bytes():
+        report: pytest.CollectReport = yield
+        return report
+    return (yield from collect_without_calls(collector))
+
+
+def _is_ordinary_module(collector: pytest.Collector) -> bool:
+    return isinstance(collector, pytest.Module) and not _NAMES_EXPERIMENT.search(collector.path.read_bytes())
+
+
+@contextmanager
+def _placeholder_keys() -> Iterator[bool]:
+    """For a second try at an import: a placeholder for each missing key, as `OpenAI()` needs. Gives whether any was.
 
     Placeholders from the start would change modules that work: `load_dotenv` keeps a variable that is set, and a test
     may be skipped for want of a key.
     """
-    if not (missing := capture.placeholder_keys()):
-        return failed
+    missing = capture.placeholder_keys()
     with pytest.MonkeyPatch.context() as patch:
         for name, placeholder in missing.items():
             patch.setenv(name, placeholder)
-        report: pytest.CollectReport = module.ihook.pytest_make_collect_report(collector=module)
-    return report
+        yield bool(missing)

@@ -228,7 +228,7 @@ def test_a_call_at_import_is_not_sent_whatever_the_app_catches(app, api, mode, c
     """)
     result = app.run("-m", mode)
     result.assert_outcomes(errors=1)
-    result.stdout.fnmatch_lines([f"{place}* while the experiment is imported.*"])
+    result.stdout.fnmatch_lines([f"{place}* while the tests are imported.*"])
     assert api.attempts == 0
 
 
@@ -243,6 +243,41 @@ def test_free_requests_and_ordinary_modules_reach_the_api_at_import(app, api):
     app.pytester.makepyfile(test_z="import openai\nopenai.OpenAI().responses.create(model='gpt-5-mini', input='Own')")
     app.run().assert_outcomes(passed=4)
     assert [body["input"] for body in api.requests] == ["Own"]
+
+
+PAID_IMPORT = "import openai\nopenai.OpenAI().responses.create(model='gpt-5-mini', input='Own')\n"
+
+
+@pytest.mark.parametrize("path", ["conftest", "sub/conftest", "test_plain"])
+@pytest.mark.parametrize("mode", ["fake", "live and not slow", "plan"])
+def test_with_a_mode_nothing_that_pytest_imports_can_spend(app, api, capsys, path, mode):
+    app.add("@own.trial\ndef test_app(): pass").pytester.makepyfile(**{path: PAID_IMPORT})
+    if mode == "plan":
+        with app.forgetting():
+            code, said = main(["plan"]), "".join(capsys.readouterr())
+    else:
+        result = app.run("-m", mode, "-rs")
+        code, said = result.ret, str(result.stdout) + str(result.stderr)
+    assert (api.attempts, code == 0) == (0, path == "test_plain")
+    assert f"{path}.py:2 calls a model" in said or (mode, path) == ("plan", "test_plain")
+
+
+def test_ordinary_tests_that_a_mode_selects_keep_their_imports(app, api):
+    marked = PAID_IMPORT + "import pytest\n@pytest.mark.live\ndef test_it(): pass"
+    app.pytester.makepyfile(conftest=PAID_IMPORT, test_plain=marked)
+    app.live().assert_outcomes(passed=1)
+    app.add("@own.trial\ndef test_app(): pass").pytester.makeconftest("")
+    app.live().assert_outcomes(passed=5)
+    assert len(api.requests) == 3
+
+
+def test_with_a_mode_no_import_needs_a_key(app, api, monkeypatch, workers):
+    remove_keys(monkeypatch)
+    app.add("@own.trial\ndef test_app(gpt_of_conftest): gpt_of_conftest.responses.create(model='gpt-5', input='Hi')")
+    client = "import openai, pytest\nclient = openai.OpenAI()\n"
+    fixture = client + "@pytest.fixture\ndef gpt_of_conftest(): return client"
+    app.pytester.makepyfile(**{"conftest": fixture, "sub/conftest": client, "test_plain": client})
+    app.run("-m", "fake", *workers).assert_outcomes(passed=4)
 
 
 def test_a_deployed_app_is_asked_once(project, api):

@@ -8,20 +8,21 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from ...errors import ForklabError
 from ...providers.headers import client_headers
 from ..threads import is_late
 from .endpoint import HOST, URL_HEADER
 from .handler import HttpRequest
 from .target import HttpxTransport, Target
+from .unrecordable import ENTRIES, Entry
 
 target: Target | None = None
 late_target: Target | None = None
@@ -144,7 +145,7 @@ def _patch_aiohttp(aiohttp: ModuleType) -> None:
             body = options.get("data") or json.dumps(options.get("json"), default=str)
             if ours := _wanted(target, verb, whole, {}, body):
                 if target.port is None:
-                    raise ForklabError(json.loads(target.respond(ours).body)["error"]["message"])
+                    target.refuse(ours)
                 options |= {"headers": dict(options.get("headers") or {}) | {URL_HEADER: whole}, "proxy": None}
                 url = f"http://{HOST}:{target.port}/{target.token}"
         return original(session, method, url, **options)
@@ -159,6 +160,17 @@ def _patch_anthropic(anthropic: ModuleType) -> None:
             _replace(client, "_validate_headers", lambda *_, **__: None)
 
 
+def _patch_unrecordable(name: str, module: ModuleType) -> None:
+    def begin(entry: Entry, target: Target, original: Any, *args: Any, **options: Any) -> Any:
+        url = re.sub("^ws", "http", str(entry.url(*args, **options)))
+        if _wanted(target, "POST", url, {}, b""):
+            target.refuse(HttpRequest(entry.protocol, url, {}, b""))
+        return original(*args, **options)
+
+    for entry in ENTRIES[name](module):
+        _replace(entry.owner, entry.method, partial(begin, entry))
+
+
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "httpx": _patch_httpx,
     "httpx2": _patch_httpx,
@@ -166,4 +178,5 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "urllib.request": _patch_urllib,
     "aiohttp": _patch_aiohttp,
     "anthropic": _patch_anthropic,
+    **{name: partial(_patch_unrecordable, name) for name in ENTRIES},
 }

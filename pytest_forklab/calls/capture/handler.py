@@ -29,7 +29,10 @@ _LISTS_MODELS = re.compile(r"(/v1)?/models(/.+)?")
 
 @dataclass(frozen=True, slots=True)
 class HttpRequest:
-    """What the handler reads of a request. `headers` come from `client_headers`, and may differ in a retry."""
+    """What the handler reads of a request. `headers` come from `client_headers`, and may differ in a retry.
+
+    For a call that cannot be recorded, `method` names its protocol, such as gRPC.
+    """
 
     method: str
     url: str
@@ -165,9 +168,11 @@ class RunHandler(Handler):
 
     def _elsewhere(self, request: HttpRequest) -> NoReturn:
         parts = urlsplit(request.url)
+        how = "which is no known provider" if request.method == "POST" else f"through {request.method}"
         self._log.refuse(
-            f"The app called a model at {parts.netloc.rpartition('@')[2]}{parts.path}, which is no known provider, "
-            "so the request was not sent. Add that server to the ini key forklab_endpoints."
+            f"The app called a model at {parts.netloc.rpartition('@')[2]}{parts.path}, {how}. That can be neither "
+            "recorded nor capped, so it was not sent. Add a server that has OpenAI's format to the ini key "
+            "forklab_endpoints. For Claude on Bedrock or Vertex, call Anthropic's API and use pytest_forklab_client."
         )
 
     def _call(self, provider: Provider, request: HttpRequest) -> Callable[[], HttpResponse]:

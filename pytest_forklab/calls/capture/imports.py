@@ -33,7 +33,7 @@ class _ImportHandler(Handler):
         frames = [frame for frame in traceback.extract_stack() if frame.name == "<module>"]
         place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else "A thread"
         self.reasons.append(
-            f"{place} calls a model ({urlsplit(request.url).path}) while the experiment is imported. No run would "
+            f"{place} calls a model ({urlsplit(request.url).path}) while the tests are imported. No run would "
             "record or cap that, so it was not sent. Make the call in a trial, or store its result beforehand."
         )
         raise Stop(self.reasons[-1])

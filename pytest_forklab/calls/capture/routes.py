@@ -14,7 +14,18 @@ NO_ENDPOINT = "http://no-run.forklab.invalid"
 _OWN = re.compile(
     rf"(?:http://127\.0\.0\.1:\d+/{TOKEN_PREFIX}\w+|{re.escape(NO_ENDPOINT)})/forklab/([^/]+)(.*)", re.DOTALL
 )
-_CLOUD_CALL = re.compile(r"(/model/.+/(invoke|converse)[a-z-]*|:(stream)?(rawPredict|generateContent))$", re.IGNORECASE)
+_WIRE_PATHS = tuple(wire.path for wire in WIRES.values())
+_CLOUD_PATH = re.compile(
+    r"(/model/.+/(invoke|converse)[a-z-]*|:(stream)?(rawPredict|generateContent)|/publishers/.+/models/.+:predict\w*)$"
+    # gRPC's methods, and the WebSockets that are named after them.
+    r"|^/+(ws/)?(google\.ai\.generativelanguage\.\w+\.(Generative|Text|Prediction)Service"
+    r"|google\.cloud\.aiplatform\.\w+\.(Prediction|LlmBidi)Service|xai_api\.(Chat|Sample|Image|Embedder))[./]",
+    re.IGNORECASE,
+)
+_CLOUD_HOST = re.compile(
+    r"([\w-]+\.)?bedrock(-agent)?-runtime(-fips)?\.[\w.-]+\.amazonaws\.com|[\w-]+\.openai\.azure\.com"
+    r"|api\.(cohere\.(com|ai)|mistral\.ai|x\.ai|together\.(xyz|ai)|groq\.com|deepseek\.com|fireworks\.ai)"
+)
 
 
 class Route(NamedTuple):
@@ -57,16 +68,15 @@ def is_addressed_to(provider: Provider, url: str) -> bool:
     return bool(_OWN.fullmatch(url)) or url.startswith(f"{_plain(provider.url)}/")
 
 
-def has_model_path(method: str, url: str) -> bool:
-    """Whether a request has the method and path of a model call. Other APIs have such paths too."""
-    path = urlsplit(url).path
-    known = path.endswith(tuple(wire.path for wire in WIRES.values()))
-    return method == "POST" and (known or bool(_CLOUD_CALL.search(path)))
+def may_be_model_call(method: str, url: str) -> bool:
+    """Whether a request has the method and address of a model call. Other APIs have such paths too."""
+    return method == "POST" and (urlsplit(url).path.endswith(_WIRE_PATHS) or is_cloud_call(url))
 
 
-def names_model(url: str, body: bytes) -> bool:
-    """Whether a request names a model: in its body, or in its path as on Bedrock and Vertex."""
-    return b'"model"' in body or bool(_CLOUD_CALL.search(urlsplit(url).path))
+def is_cloud_call(url: str) -> bool:
+    """Whether the URL alone shows a call to a paid model, in a format that cannot be recorded or at a cloud's host."""
+    parts = urlsplit(url)
+    return bool(_CLOUD_PATH.search(parts.path) or _CLOUD_HOST.fullmatch(parts.hostname or ""))
 
 
 def _bases(providers: Mapping[str, Provider]) -> Iterator[tuple[str, Provider]]:

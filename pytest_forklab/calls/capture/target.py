@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
+from ...errors import ForklabError
 from ...providers import Provider
 from ...providers.headers import client_headers
 from ..stop import Stop
 from .handler import Handler, HttpRequest, HttpResponse
-from .routes import has_model_path, names_model, route
+from .routes import is_cloud_call, may_be_model_call, route
 
 MAX_REFUSALS = 3
 
@@ -31,7 +33,7 @@ class Target:
 
     def may_want(self, method: str, url: str) -> bool:
         """Whether a request may be for a model. Only then is its body read, for `wants`."""
-        return has_model_path(method, url) or route(method, url, self.providers) is not None
+        return may_be_model_call(method, url) or route(method, url, self.providers) is not None
 
     def wants(self, request: HttpRequest) -> bool:
         """Whether a request is for a provider, or is a model call to a server that the handler will refuse."""
@@ -39,13 +41,19 @@ class Target:
             return True
         if self.handler.is_in_step() and urlsplit(request.url).hostname in ("127.0.0.1", "localhost", "::1"):
             return False  # The app under experiment may itself speak a model's format.
-        return has_model_path(request.method, request.url) and names_model(request.url, request.body)
+        return may_be_model_call(request.method, request.url) and (
+            b'"model"' in request.body or is_cloud_call(request.url)
+        )
 
     def respond(self, request: HttpRequest) -> HttpResponse:
         try:
             return self.handler.prepare(request, lambda: False)()
         except Stop as stop:
             return self._stopped(request, stop)
+
+    def refuse(self, request: HttpRequest) -> NoReturn:
+        """For a request that the handler will refuse, from a client that cannot be given a response."""
+        raise ForklabError(json.loads(self.respond(request).body)["error"]["message"])
 
     async def respond_async(self, request: HttpRequest) -> HttpResponse:
         import asyncio
