@@ -23,6 +23,7 @@ from .sources import CallSource, NewCall
 from .steps import Effects, Step
 from .stop import Edited, Stop, Unrecorded
 from .stored_form import stored_form
+from .threads import job_numbers
 from .workspace import Workspace
 
 BRANCH: ContextVar[tuple[int, ...]] = ContextVar("branch", default=())
@@ -120,6 +121,8 @@ class CallLog:
         self.app_saw_stop |= isinstance(sys.exception(), Stop)
         caller = self._caller("call", step) | {"role": role, "scorer": scorer}
         caller |= {"provider": provider.name, "wire": provider.wire.name}
+        if not BRANCH.get() and (job := job_numbers()):
+            caller["job"] = job
         text = dumps(request)
         # An MCP server's token is meant for the API, and the records leave it out.
         outgoing = self.masks.hide(request, text) | {key: request[key] for key in request.keys() & {"mcp_servers"}}
@@ -294,7 +297,8 @@ class CallLog:
 
     def _look_up(self, key: str, caller: Json, body: Json) -> tuple[str, Json | None]:
         line_id = self._next_id(key)
-        recorded = self.recording.take(line_id) or self.recording.take_alike(key, caller, body, self.masks)
+        recorded = self.recording.take_for_job(key, caller.get("job")) or self.recording.take(line_id)
+        recorded = recorded or self.recording.take_alike(key, caller, body, self.masks)
         while not recorded and caller["kind"] == "call" and line_id in self.recording.by_id:
             line_id = self._next_id(key)
         return line_id, recorded

@@ -59,6 +59,22 @@ class Recording:
     def take(self, line_id: str) -> Json | None:
         return self._unused.pop(line_id, None)
 
+    def take_for_job(self, key: str, job: list[int] | None) -> Json | None:
+        """Of identical calls that threads made, and so in any order: the first unused one of `job`, or else of any."""
+        unused = [line for line in self._threaded.get(key, ()) if line["id"] in self._unused]
+        return self.take(min(unused, key=lambda line: line.get("job") != job)["id"]) if unused else None
+
+    @cached_property
+    def _threaded(self) -> dict[str, list[Json]]:
+        """By key, the identical calls in the order in which they were made, if any came from a thread."""
+        keys = {name.rpartition("-")[0] for name, line in self.by_id.items() if "job" in line}
+        ordered = sorted(self.by_id, key=lambda name: (len(name), name)) if keys else ()
+        found = defaultdict(list)
+        for name in ordered:
+            if (key := name.rpartition("-")[0]) in keys:
+                found[key].append(self.by_id[name])
+        return found
+
     def take_alike(self, key: str, caller: Json, body: Json, masks: Masks) -> Json | None:
         """An unused line that differs only in ignored text, or in what format 1 stored and format 2 leaves out.
 
@@ -70,7 +86,8 @@ class Recording:
             self._alike = defaultdict(list)
             for line in self._unused.values():
                 self._alike[self._loose_key(line, stored_form(masks.hide(self.body_of(line)), {}))].append(line)
-        for line in self._alike[self._loose_key(caller, body)]:
+        alike = self._alike[self._loose_key(caller, body)]
+        for line in sorted(alike, key=lambda line: line.get("job") != caller["job"]) if "job" in caller else alike:
             if line["id"] in self._unused and not line["id"].startswith(key):
                 if self.ignore and line["kind"] == "call":
                     self._note_wording(body, self.body_of(line))

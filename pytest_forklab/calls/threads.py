@@ -1,83 +1,151 @@
-"""Tells whether a thread is still doing the work of a run that has ended, so that no later run gets its calls.
+"""Which run a thread works for, and which of that run's threads and pool jobs it is.
 
-A thread or a pool's job belongs to the run that started it. Daemon threads and a pool's own threads belong to none,
-since a worker that one run starts may go on to serve the others.
+A thread or a pool's job belongs to the run that started it, so no later run gets its calls. A worker that one run
+starts may go on to serve the others, and belongs to none. Workers are a pool's own threads, and the daemon threads that
+run a library's function or an event loop, or take from a `queue.Queue`.
 """
 
+import queue
+import sys
+import sysconfig
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, wraps
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cache, partial, wraps
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 LATE = (
-    "This call came after its run had ended. Wait for the trial's threads to end. "
-    "A worker that serves many runs must be a daemon thread, or be started outside the trial."
+    "This call came after its run had ended. Wait for the trial's threads to end. A worker that serves many runs must "
+    "be started outside the trial, or be a daemon thread that takes its work from a queue.Queue."
 )
 
 
 @dataclass
-class _Owner:
+class _Run:
+    """`started` counts the jobs of each pool, and under the run's own thread the threads."""
+
+    is_in_step: Callable[[], bool] = bool
     has_ended: bool = False
+    thread: threading.Thread = field(default_factory=threading.current_thread)
+    started: WeakKeyDictionary[object, Counter[object]] = field(default_factory=WeakKeyDictionary)
 
 
-_NO_RUN = _Owner()
+class _Job(NamedTuple):
+    run: _Run
+    numbers: tuple[int, ...] = ()
+
+
+_NO_RUN = _Run()
 _open = _NO_RUN
-_threads: WeakKeyDictionary[threading.Thread, _Owner] = WeakKeyDictionary()
-_job = threading.local()
+_threads: WeakKeyDictionary[threading.Thread, _Job] = WeakKeyDictionary()
+_in_pool = threading.local()
 
 
 def is_late() -> bool:
     """Whether the caller belongs to a run that has ended."""
-    return _owner().has_ended
+    return _job().run.has_ended
+
+
+def job_numbers() -> list[int]:
+    """The caller's place among the threads or a pool's jobs, in the order of their start, for each level of them."""
+    return list(_job().numbers)
 
 
 @contextmanager
-def owning(*, is_run: bool) -> Iterator[None]:
+def owning(*, is_run: bool, is_in_step: Callable[[], bool] = bool) -> Iterator[None]:
     """What starts in the block belongs to a run that ends with it, or else to no run."""
     global _open
     if is_run:
         _patch()
-    owner = _Owner() if is_run else _NO_RUN
-    outer, _open = _open, owner
+    run = _Run(is_in_step) if is_run else _NO_RUN
+    outer, _open = _open, run
     try:
         yield
     finally:
-        _open, owner.has_ended = outer, is_run
+        _open, run.has_ended, run.is_in_step = outer, is_run, bool
 
 
-def _owner() -> _Owner:
-    return getattr(_job, "owner", None) or _threads.get(threading.current_thread()) or _open
+def _job() -> _Job:
+    if pooled := getattr(_in_pool, "job", None):
+        return pooled  # type: ignore[no-any-return]
+    thread = threading.current_thread()
+    job = _threads.get(thread)
+    if job and job.run.has_ended and thread.daemon and _runs_event_loop():
+        job = None
+    return job or _Job(_open)
 
 
-def _call_for(owner: _Owner, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
-    outer, _job.owner = getattr(_job, "owner", None), owner
+def _next_job(parent: _Job, starter: object, function: Any) -> _Job:
+    """A replay must count alike, so what a recorded step starts is not counted, and each function is counted apart."""
+    run = parent.run
+    if run.is_in_step() or not (parent.numbers or threading.current_thread() is run.thread):
+        return _Job(run)
+    counts, key = run.started.setdefault(starter, Counter()), (parent.numbers, _code_of(function))
+    counts[key] += 1
+    return _Job(run, (*parent.numbers, counts[key] - 1))
+
+
+def _code_of(function: Any) -> Any:
+    return _code_of(function.func) if isinstance(function, partial) else getattr(function, "__code__", None)
+
+
+def _is_librarys(function: Any) -> bool:
+    path = getattr(_code_of(function), "co_filename", "")
+    return path.startswith(_standard_library()) or "site-packages" in path or "dist-packages" in path
+
+
+@cache
+def _standard_library() -> str:
+    return sysconfig.get_path("stdlib")
+
+
+def _runs_event_loop() -> bool:
+    try:
+        return bool(sys.modules["asyncio"].get_running_loop())
+    except (KeyError, RuntimeError):
+        return False
+
+
+def _call_as(job: _Job, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    outer, _in_pool.job = getattr(_in_pool, "job", None), job
     try:
         return function(*args, **options)
     finally:
-        _job.owner = outer
+        _in_pool.job = outer
 
 
 @cache
 def _patch() -> None:
-    start = threading.Thread.start
+    start, get = threading.Thread.start, queue.Queue[Any].get
     submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
     @wraps(start)
-    def start_for_owner(thread: threading.Thread) -> None:
-        if not thread.daemon and (owner := _owner()) is not _NO_RUN:
-            _threads.setdefault(thread, owner)
+    def start_for_run(thread: threading.Thread) -> None:
+        if (parent := _job()).run is not _NO_RUN:
+            is_timer = isinstance(thread, threading.Timer)
+            function = getattr(thread, "function" if is_timer else "_target", None) or thread.run
+            if not (thread.daemon and _is_librarys(function)):
+                _threads.setdefault(thread, _next_job(parent, parent.run.thread, function))
         start(thread)
 
-    @wraps(submit)
-    def submit_for_owner(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **options: Any) -> Any:
-        # A job for another interpreter is pickled, and none of its calls come here.
-        if (owner := _owner()) is _NO_RUN or type(pool).__name__ == "InterpreterPoolExecutor":
-            return submit(pool, function, *args, **options)
-        return _call_for(_NO_RUN, submit, pool, _call_for, owner, function, *args, **options)
+    @wraps(get)
+    def get_as_worker(*args: Any, **options: Any) -> Any:
+        if (thread := threading.current_thread()).daemon:
+            _threads.pop(thread, None)
+        return get(*args, **options)
 
-    threading.Thread.start = start_for_owner  # type: ignore[method-assign, assignment]
-    ThreadPoolExecutor.submit = submit_for_owner  # type: ignore[method-assign, assignment]
+    @wraps(submit)
+    def submit_for_run(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **options: Any) -> Any:
+        # A job for another interpreter is pickled, and none of its calls come here.
+        if (parent := _job()).run is _NO_RUN or type(pool).__name__ == "InterpreterPoolExecutor":
+            return submit(pool, function, *args, **options)
+        job = _next_job(parent, pool, function)
+        return _call_as(_Job(_NO_RUN), submit, pool, _call_as, job, function, *args, **options)
+
+    threading.Thread.start = start_for_run  # type: ignore[method-assign, assignment]
+    queue.Queue.get = get_as_worker  # type: ignore[method-assign]
+    ThreadPoolExecutor.submit = submit_for_run  # type: ignore[method-assign, assignment]

@@ -32,7 +32,7 @@ PATH = "/v1/messages/batches"
 MAX_REQUESTS = 100_000
 MAX_BYTES = 200_000_000  # The API takes 256 MB; the rest is room for cache marks and framing.
 FIRST_POLL, LONGEST_POLL = 1.0, 60.0
-SHORT_CACHE_SECONDS = 240
+SHORT_CACHE_SECONDS, LONG_CACHE_SECONDS = 240, 3000
 RESULTS_KEPT = timedelta(days=29)
 CLOCK_SKEW = timedelta(minutes=10)
 
@@ -90,6 +90,8 @@ class Batches:
         began = loop.time()
         await asyncio.gather(*map(self._buy, _split(chosen)))
         self._quick = loop.time() - began < SHORT_CACHE_SECONDS
+        if loop.time() - began > LONG_CACHE_SECONDS:  # Otherwise each call of the next batch would pay to write them.
+            self._warmer.expire()
         return [*runs, *refused]
 
     async def collect_earlier(self, journals: list[Journal]) -> None:

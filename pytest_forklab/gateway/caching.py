@@ -73,6 +73,10 @@ class Warmer:
             self._sharers.update(prefix.id for prefix in prefixes)
         return prefixes
 
+    def expire(self) -> None:
+        """Take the entries that were warmed to be gone."""
+        self._warmings.clear()
+
     def shared(self, prefixes: list[Prefix]) -> list[Part]:
         return [prefix.part for prefix in prefixes if self._sharers[prefix.id] >= self._fewest]
 

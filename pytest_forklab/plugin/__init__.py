@@ -122,7 +122,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 def pytest_guard_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     """`-m fake` asks for no ordinary test, so nothing that pytest imports for it may spend. Plain pytest is left be."""
     mode = re.fullmatch(rf"({'|'.join(MARKERS)})( and (?!.*\bor\b).*)?", early_config.known_args_namespace.markexpr)
-    if not (mode and any(map(has_trial, _test_files(early_config)))):
+    if not (mode and any(map(has_trial, files_to_collect(early_config)))):
         return (yield)
     from .garbage import freezing
 
@@ -133,18 +133,25 @@ def pytest_guard_initial_conftests(early_config: pytest.Config) -> Generator[Non
     return (yield from load_initial_conftests(early_config))
 
 
-def _test_files(config: pytest.Config) -> Iterator[Path]:
-    """The files that pytest is about to collect, as far as can be told before any conftest.py has been read."""
+def files_to_collect(config: pytest.Config) -> Iterator[Path]:
+    """The test files and conftest.py files that pytest will import, as far as can be told before it has read any."""
     here = config.invocation_params.dir
-    named = (here / str(word).partition("::")[0] for word in config.known_args_namespace.file_or_dir)
+    # Until conftest.py has added its options, the value of one may pass for a path.
+    words = getattr(config, "args", None) or config.known_args_namespace.file_or_dir
+    named = (here / str(word).partition("::")[0] for word in words)
     usual = (path for pattern in config.getini("testpaths") for path in glob(str(config.rootpath / pattern)))  # noqa: PTH207
-    wanted, skipped = config.getini("python_files"), config.getini("norecursedirs")
-    for top in [*filter(os.path.exists, named)] or [*map(Path, usual if here == config.rootpath else ())] or [here]:
-        yield top
-        for folder, folders, files in os.walk(top):
-            kept = (name for name in folders if not any(fnmatch(name, pattern) for pattern in skipped))
-            folders[:] = () if "pyvenv.cfg" in files else kept
-            yield from (Path(folder, name) for name in files if any(fnmatch(name, pattern) for pattern in wanted))
+    patterns, skipped = ["conftest.py", *config.getini("python_files")], config.getini("norecursedirs")
+    starts = [path for path in named if os.path.isdir(path) or path.suffix == ".py"]  # noqa: PTH112
+    for start in starts or [*map(Path, usual if here == config.rootpath else ())] or [here]:
+        yield from [start] * start.is_file()
+        for folder, folders, names in os.walk(start):
+            is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
+            folders[:] = [] if is_environment else [name for name in folders if not _matches(name, skipped)]
+            yield from filter(Path.is_file, (Path(folder, name) for name in names if _matches(name, patterns)))
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
 
 
 def pytest_configure(config: pytest.Config) -> None:

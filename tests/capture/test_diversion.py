@@ -5,12 +5,14 @@ import json
 import multiprocessing
 import os
 import queue
+import re
 import subprocess
 import sys
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from multiprocessing.pool import ThreadPool
 
 import aiohttp
 import anthropic
@@ -22,6 +24,7 @@ import requests
 from pytest_forklab import recorded
 from pytest_forklab.calls.capture import capturing, close, placeholder_keys, refusing
 from pytest_forklab.calls.capture.routes import route
+from pytest_forklab.calls.recording import Recording
 from pytest_forklab.calls.stop import Stop
 from pytest_forklab.errors import ForklabError
 from pytest_forklab.providers import known_providers
@@ -95,23 +98,28 @@ def test_a_call_between_runs_is_refused_and_after_the_last_all_is_as_it_was(api,
 def test_work_that_outlives_its_run_is_refused(api, new_log, during_the_next):
     client, go, errors, second = anthropic.Anthropic(), threading.Event(), [], new_log()
 
+    step = recorded(lambda: 1)
+
     def late():
         go.wait()
         with ThreadPoolExecutor() as inner:
-            jobs = [inner.submit(said, client), inner.submit(recorded(lambda: 1))]
+            jobs = [inner.submit(said, client), inner.submit(step)]
         errors.extend(str(job.exception()) for job in jobs)
 
     with capturing(new_log()):
         thread, pool = threading.Thread(target=late, daemon=False), ThreadPoolExecutor(1)
         thread.start()
+        daemon = threading.Thread(target=late, daemon=True)
+        daemon.start()
         pool.submit(late)
         pool.submit(late)  # It has not even begun when its run ends.
     close()
     with capturing(second) if during_the_next else nullcontext():
         go.set()
         thread.join()
+        daemon.join()
         pool.shutdown()
-    assert (["after its run had ended" in error for error in errors], second.calls) == ([True] * 6, [])
+    assert (["after its run had ended" in error for error in errors], second.calls) == ([True] * 8, [])
 
 
 def test_workers_that_one_run_starts_serve_the_next(api, new_log):
@@ -134,6 +142,50 @@ def test_workers_that_one_run_starts_serve_the_next(api, new_log):
                 worker.join()
                 assert answers.get_nowait() == pool.submit(said, client).result() == "Heard: Hi"
     assert [len(log.calls) for log in logs] == [2, 4]
+
+
+def test_an_event_loop_and_a_librarys_pool_that_one_run_starts_serve_the_next(api, new_log):
+    async def ask():
+        return said(client)
+
+    client, loop = anthropic.Anthropic(), asyncio.new_event_loop()
+    with capturing(new_log()):
+        thread, pool = threading.Thread(target=lambda: loop.run_forever(), daemon=True), ThreadPool(1)
+        thread.start()
+    with capturing(log := new_log()), pool:
+        assert asyncio.run_coroutine_threadsafe(ask(), loop).result() == pool.apply(said, [client])
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
+    assert len(log.calls) == 2
+
+
+@pytest.mark.parametrize("way", ["pool", "threads"])
+@pytest.mark.parametrize("ignore", [[], [re.compile("Hi")]], ids=["exact", "ignoring"])
+def test_identical_requests_that_race_get_their_own_replies_on_replay(new_log, way, ignore):
+    def answers(log, order, text):
+        def ask(number):
+            turns[number].wait()
+            found[number] = client.messages.create(**ASK, system=text).content[-1].text
+            turns[order[(order.index(number) + 1) % 3]].set()
+
+        turns, found = [threading.Event() for _ in order], {}
+        turns[order[0]].set()
+        with capturing(log), ThreadPoolExecutor(3) as pool:
+            if way == "pool":
+                list(pool.map(ask, range(3)))
+            threads = [threading.Thread(target=ask, args=[number]) for number in range(3) if way == "threads"]
+            for step in ("start", "join"):
+                for thread in threads:
+                    getattr(thread, step)()
+        return found
+
+    client, first, again = anthropic.Anthropic(), new_log(lambda request, rng: str(rng.random())), new_log()
+    recorded_answers, lines = answers(first, [2, 0, 1], "Hi"), first.source.lines
+    setups = {line["id"]: line["request"] for line in lines if line["kind"] == "setup"}
+    again.recording = Recording(lines, setups, ignore=ignore)
+    assert len(set(recorded_answers.values())) == 3
+    assert answers(again, [1, 2, 0], "HiHi" if ignore else "Hi") == recorded_answers
 
 
 @pytest.mark.parametrize(("gemini", "kept"), [("model-key", True), ("maps-key", False), ("", False)])
