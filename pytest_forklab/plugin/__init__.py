@@ -33,6 +33,7 @@ CLEANUPS: pytest.StashKey[list[Callable[[], None]]] = pytest.StashKey()
 MISUSE: pytest.StashKey[pytest.UsageError] = pytest.StashKey()
 TYPED_MODE: pytest.StashKey[str] = pytest.StashKey()
 """The mode, if `-m` selects nothing else and the project has a trial."""
+IS_LANE: pytest.StashKey[bool] = pytest.StashKey()
 
 LANE_VARIABLE = "FORKLAB_LANE"
 
@@ -129,7 +130,7 @@ def pytest_guard_initial_conftests(early_config: pytest.Config) -> Generator[Non
     with freezing(early_config):
         from .capture import load_initial_conftests
 
-    early_config.stash[TYPED_MODE] = mode[1]
+    early_config.stash[TYPED_MODE], early_config.stash[IS_LANE] = mode[1], LANE_VARIABLE in os.environ
     return (yield from load_initial_conftests(early_config))
 
 
@@ -189,7 +190,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, p
     if mode and not is_experiment:
         from .capture import collect_other
 
-        return (yield from collect_other(collector, mode))
+        return (yield from collect_other(collector, mode, is_lane=collector.config.stash[IS_LANE]))
     from .garbage import freezing
 
     with freezing(collector.config):

@@ -89,9 +89,11 @@ def collect_without_calls(collector: pytest.Collector) -> Generator[None, Any, p
     return report
 
 
-def collect_other(collector: pytest.Collector, mode: str) -> Generator[None, Any, pytest.CollectReport]:
-    """Wraps what has no trial under `-m MODE`. An ordinary module with that mark is to run, so it is left alone."""
-    if _is_ordinary_module(collector) and f"mark.{mode}".encode() in collector.path.read_bytes():
+def collect_other(
+    collector: pytest.Collector, mode: str, *, is_lane: bool
+) -> Generator[None, Any, pytest.CollectReport]:
+    """Wraps what has no trial under `-m MODE`. An ordinary module with that mark is left alone, where it is to run."""
+    if not is_lane and _is_ordinary_module(collector) and f"mark.{mode}".encode() in collector.path.read_bytes():
         report: pytest.CollectReport = yield
         return report
     return (yield from collect_without_calls(collector))

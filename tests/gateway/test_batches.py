@@ -93,6 +93,12 @@ def test_a_shared_prompt_keeps_its_long_mark_in_later_batches(batching, api):
     assert api.bill_usd < 0.2 * api.list_price_usd
 
 
+def test_a_prefix_is_warmed_again_after_a_batch_that_outlasted_the_cache(batching, api, monkeypatch):
+    monkeypatch.setattr(batches, "LONG_CACHE_SECONDS", -1)
+    assert not batching(30, {"cache": True, "cap": 0.5}, system="Be fair. " * 900, max_tokens=8192)[1]
+    assert len(api.warmings) == len(api.batches) > 2
+
+
 def test_later_turns_of_two_runs_do_not_make_their_prompt_worth_warming():
     async def turns(*runs):
         for turn in (1, 3, 5):

@@ -267,7 +267,7 @@ def test_ordinary_tests_that_a_mode_selects_keep_their_imports(app, api):
     app.pytester.makepyfile(conftest=PAID_IMPORT, test_plain=marked)
     app.live().assert_outcomes(passed=1)
     app.add("@own.trial\ndef test_app(): pass").pytester.makeconftest("")
-    app.live().assert_outcomes(passed=5)
+    app.live("--forklab-spawn", "--forklab-concurrency=1").assert_outcomes(passed=5)
     assert len(api.requests) == 3
 
 
