@@ -291,9 +291,9 @@ def looks_at_a_rate(n, sim):
     return wrong_at_looks(most, sim.study(design(arm=1, repeats=n, looks=4), lambda **_: sim.hit(0.5)))
 
 
-def looks_at_rates(a, b, n, sim):
+def looks_at_rates(a, b, n, sim, statistic=()):
     runs = sim.study(design(arm=2, repeats=n, looks=4), lambda arm, **_: sim.hit(a if arm == "a" else b))
-    return wrong_at_looks(gap_over(a - b), runs)
+    return wrong_at_looks(gap_over(a - b, *statistic), runs)
 
 
 def looks_at_grades(n, sim):
@@ -352,6 +352,7 @@ CASES = {
     "looks, rate 0.5": looks_at_a_rate,
     "looks, rates 0.5 - 0.5": partial(looks_at_rates, 0.5, 0.5),
     "looks, rates 0.05 - 0.95": partial(looks_at_rates, 0.05, 0.95),
+    "looks, means 0.2 - 0.8": partial(looks_at_rates, 0.2, 0.8, statistic=("mean", (0, 1))),
     "looks, grades with `unit`": looks_at_grades,
     "looks, movement": looks_at_movement,
 }
