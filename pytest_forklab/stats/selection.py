@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -150,6 +150,9 @@ class Selection:
     def at(self, factors: Mapping[str, Any]) -> Selection:
         where, rows = dict(self.where), self.rows
         for factor, given in factors.items():
+            if rows is self.rows and isinstance(given, Level) and (own := self._rows_by_level(factor).get(given)):
+                where[factor], rows = [own[0].slot.cell[factor]], own
+                continue
             chosen = self._labels(factor, given)
             where[factor] = [label for label in where.get(factor, self.design.levels[factor]) if label in chosen]
             rows = [row for row in rows if row.slot.cell[factor] in chosen]
@@ -199,6 +202,20 @@ class Selection:
     def check_factor(self, factor: object) -> None:
         if not isinstance(factor, str) or factor not in self.design.levels:
             raise unknown("factor", factor, self.design.levels)
+
+    @cached_property
+    def _indexes(self) -> dict[str, dict[Level, list[Row]]]:
+        return {}
+
+    def _rows_by_level(self, factor: str) -> dict[Level, list[Row]]:
+        """Kept, so that a loop over the cases does not go through all runs for each."""
+        self.check_factor(factor)
+        if factor not in self._indexes:
+            index: defaultdict[Level, list[Row]] = defaultdict(list)
+            for row in self.rows:
+                index[row.slot.cell[factor]].append(row)
+            self._indexes[factor] = index
+        return self._indexes[factor]
 
     def _reader(self, name: str) -> Callable[[Run], Any]:
         """What gives a run's measure. A name that no run has, once some have ended well, is misspelt."""
