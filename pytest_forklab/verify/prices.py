@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from .folder import Json
@@ -17,6 +17,8 @@ TOKENS = {
 _MAKERS = ["anthropic", "aws", "google", "openai"]
 _VERTEX_REGION = r"https://([\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com"
 _WITHOUT_REGIONAL_PRICE = r"claude-(3|(sonnet|opus)-4(-1)?(@|-2025|$))"
+
+Pairs = tuple[tuple[str, Any], ...]
 
 
 class NoPrice(Exception):
@@ -63,8 +65,6 @@ def _part(line: Json, usage: Json, counts: dict[str, int], models: list[str], st
         listed = sum(count * rates[name] for name, count in counts.items())
         return float(listed + surcharge) / 1e6 / (2 if line.get("batch") else 1)
 
-    from genai_prices import Usage, calc_price
-
     reply = line["reply"]
     searches = sum(item["type"] == "web_search_call" for item in reply.get("output") or ())
     used = {
@@ -83,14 +83,18 @@ def _part(line: Json, usage: Json, counts: dict[str, int], models: list[str], st
         "processing": line.get("batch") and "batch",
     }
     place, model = _price_list(line.get("provider", "anthropic"), line.get("endpoint"), "endpoint" in line, *models)
-    found = calc_price(
-        Usage(**{name: count for name, count in used.items() if count}),
-        model,
-        genai_request_timestamp=datetime.fromisoformat(line["at"]),
-        price_context={name: term for name, term in terms.items() if term},
-        **place,
-    )
-    return float(found.total_price) * (1.1 if _is_regional(line, model) else 1)
+    given = (tuple(pair for pair in one.items() if pair[1]) for one in (used, terms))
+    total = _listed(model, line["at"], tuple(place.items()), *given)
+    return total * (1.1 if _is_regional(line, model) else 1)
+
+
+@lru_cache(maxsize=50_000)  # The selftest prices each call several times.
+def _listed(model: str, at: str, place: Pairs, used: Pairs, terms: Pairs) -> float:
+    from genai_prices import Usage, calc_price
+
+    when, context = datetime.fromisoformat(at), dict(terms)
+    found = calc_price(Usage(**dict(used)), model, genai_request_timestamp=when, price_context=context, **dict(place))
+    return float(found.total_price)
 
 
 def _is_regional(line: Json, model: str) -> bool:
