@@ -3,7 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields
+from operator import attrgetter
 from random import Random
 from statistics import NormalDist
 
@@ -21,6 +22,7 @@ POWER = 0.8
 REPEATS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
 MOST_RUNS = 2000
 SAVING_THAT_PAYS = 0.1
+_AFTER_PLACE = attrgetter(*(field.name for field in fields(Run)[2:]))  # `dataclasses.replace` is five times as slow.
 
 Draw = Callable[..., Runs]
 """`Pools.study` for one experiment and fake."""
@@ -83,7 +85,7 @@ class Pools:
         """Hundreds of studies draw the same run for the same repeat, and share one copy."""
         key = id(run), repeat
         if key not in self._numbered:
-            self._numbered[key] = replace(run, repeat=repeat)
+            self._numbered[key] = Run(run.cell, repeat, *_AFTER_PLACE(run))
         return self._numbered[key]
 
 

@@ -103,8 +103,12 @@ class Selection:
 
     @classmethod
     def whole(cls, design: Design, runs: Iterable[Run], experiment: str) -> Selection:
-        recorded = {_key(run.cell, run.repeat): run for run in runs}
-        rows = [Row(slot, recorded.get(_key(slot.cell, slot.repeat)) if recorded else None) for slot in design.slots]
+        runs, slots = list(runs), design.slots
+        if len(runs) == len(slots) and list(map(_place, runs)) == list(map(_place, slots)):  # Whole, and in order.
+            rows = list(map(Row, slots, runs))
+        else:
+            recorded = {_key(run.cell, run.repeat): run for run in runs}
+            rows = [Row(slot, recorded.get(_key(slot.cell, slot.repeat)) if recorded else None) for slot in slots]
         return cls(design, experiment, rows, rows)
 
     def __str__(self) -> str:
@@ -238,6 +242,9 @@ class Selection:
             if not isinstance(label, Level) or label not in known:
                 raise unknown(f"{factor} level", label, self.design.levels[factor])
         return set(labels)
+
+
+_place = attrgetter("cell", "repeat")
 
 
 def _key(cell: Cell, repeat: int) -> object:
