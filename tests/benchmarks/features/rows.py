@@ -20,8 +20,8 @@ assert len(pytest_forklab.read_table(sys.argv[1], row)) == int(sys.argv[2])
 """
 
 
-def _agent(project: Project, feature: str, experiment: str, *flags: str, modes: str = "live replay") -> Rows:
-    for mode in modes.split():
+def _agent(project: Project, feature: str, experiment: str, *flags: str) -> Rows:
+    for mode in ("live", "replay"):
         yield project.pytest(feature, mode, "agents.py", f"--forklab-experiment={experiment}", *flags)
 
 
@@ -32,7 +32,7 @@ def _read_back(project: Project, feature: str, study: str) -> Rows:
 
 def conversations(project: Project) -> Rows:
     project.size, study = f"8 runs of {12 * project.scale} calls", "records/conversation/main"
-    yield from _agent(project, "conversation", "conversation", modes="fake live replay")
+    yield from _agent(project, "conversation", "conversation")
     yield from _read_back(project, "conversation", study)
     yield project.forklab("conversation, `show` a run", "show", study, "calm-0")
     actions = ("open a run", "compare two runs", "next run")
