@@ -2,30 +2,29 @@
 
 import asyncio
 import json
-import os
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from ..errors import ForklabError, usd
 from ..providers import Provider, known_providers
-from ..providers.headers import KEY_HEADERS, Headers, client_secrets, may_affect_call
+from ..providers.headers import Headers, may_affect_call
 from ..records.call import Json
 from ..records.journal import Journal
-from .account import Account, NoCredentials
+from .account import NoCredentials
 from .batches import Batches
 from .budget import Budget
 from .connection import Connection
+from .connections import Connections
 from .credentials import Credentials
 from .faults import Fault
 from .local import confirm_free
 from .order import Cause, Halt, Order, Refusal
 from .prices import FREE, Prices
 from .sender import Sender
-from .transport import check_headers
 
 _FREE_ENDPOINT = re.compile(
     r"(POST (/v1/messages/count_tokens|/responses/input_tokens)|GET (/v1)?/models(/\w[\w.:@-]*)*)(\?[\w.:=&%-]*)?",
@@ -58,8 +57,7 @@ class Gateway:
         tell: Callable[[str], None],
     ) -> None:
         self.cap = cap
-        self._environ = dict(os.environ)
-        self._concurrency, self._prices, self._client, self._tell = concurrency, prices, client, tell
+        self._prices, self._tell = prices, tell
         self._credentials = Credentials()
         self.secrets = self._credentials.known
         """Every credential that the gateway has come to know."""
@@ -67,8 +65,7 @@ class Gateway:
         self._budget = Budget(cap, self._halt)
         self._sender = Sender(self._budget, prices, self._halt, cache=cache, tell=tell)
         self._batches: Batches | None = None
-        self._connections: dict[tuple[str, bool], Connection] = {}
-        self._without_credentials: dict[tuple[str, bool], str] = {}
+        self._connections = Connections(client, concurrency, self._credentials, self._halt)
         self._calls: dict[tuple[Hashable, str], asyncio.Task[Json]] = {}
         self._confirmations: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._told: set[str] = set()
@@ -80,7 +77,7 @@ class Gateway:
 
     @property
     def in_flight(self) -> int:
-        return sum(connection.in_flight for connection in self._connections.values())
+        return sum(connection.in_flight for connection in self._connections)
 
     @property
     def spent(self) -> float:
@@ -97,7 +94,7 @@ class Gateway:
         Credentials are not needed until the first call, since an app's client may bring its own.
         """
         with suppress(NoCredentials):
-            provider = self._connection(provider).provider
+            provider = self._connections.to(provider).provider
             if batch:
                 self.can_batch(provider)
         self._prices.find(provider, model)
@@ -105,14 +102,14 @@ class Gateway:
     def address(self, provider: Provider) -> str:
         """Where the calls to `provider` really go, without credentials. It needs none itself."""
         try:
-            return self._connection(provider).address
+            return self._connections.to(provider).address
         except ForklabError:
             return provider.address
 
     def can_batch(self, provider: Provider) -> bool:
         """Whether calls to `provider` can be queued. If not, the user is told. Raises Refusal without credentials."""
         with self._halting():
-            has_batches = provider.wire.name == "anthropic" and self._connection(provider).has_batches
+            has_batches = provider.wire.name == "anthropic" and self._connections.to(provider).has_batches
         if not has_batches:
             self._tell_once(f"{self.address(provider)} has no batches here: its calls go one by one, with no discount.")
         return has_batches
@@ -136,7 +133,7 @@ class Gateway:
     def queue(self, order: Order) -> None:
         """Keep `order` for `batch_turn`. Raises Refusal."""
         with self._halting():
-            connection, headers = self._sending_as(order.provider, order.headers)
+            connection, headers = self._connections.sending_as(order.provider, order.headers)
             if own := sorted(filter(may_affect_call, headers)):
                 raise ForklabError(
                     f"The app's client sends its own {', '.join(own)}. A batch may be collected by a later invocation, "
@@ -163,7 +160,7 @@ class Gateway:
 
     async def collect_earlier_batches(self, journals: list[Journal]) -> None:
         """Wait for the batches that an earlier invocation left open in `journals`. Raises ForklabError."""
-        await self._batches_at(known_providers(self._environ)["anthropic"]).collect_earlier(journals)
+        await self._batches_at(known_providers(self._connections.environ)["anthropic"]).collect_earlier(journals)
 
     async def forward(
         self, provider: Provider, method: str, path: str, body: Json | None, headers: Headers | None = None
@@ -177,7 +174,7 @@ class Gateway:
         if not _FREE_ENDPOINT.fullmatch(f"{method} {path}"):
             return 404, error("not_found_error", f"forklab cannot record or cap {method} {path}.")
         try:
-            connection, headers = self._sending_as(provider, headers or {})
+            connection, headers = self._connections.sending_as(provider, headers or {})
             response = await connection.inquire(method, path, body if method == "POST" else None, headers)
             return response.status, json.loads(response.content)
         except ForklabError as failure:
@@ -200,7 +197,7 @@ class Gateway:
     async def close(self) -> None:
         """Wait until the replies in flight are recorded, and close the connections. Call `halt` first."""
         await asyncio.gather(*self._calls.values(), return_exceptions=True)
-        for connection in self._connections.values():
+        for connection in self._connections:
             await connection.close()
 
     def summary(self, runs_left: int) -> list[str]:
@@ -215,7 +212,7 @@ class Gateway:
             texts.append(f"{exceeded} calls cost more than was reserved for them, so later ones reserved more.")
         if faults:
             texts.append(f"Failed attempts: {', '.join(f'{count} {kind}' for kind, count in faults.most_common())}.")
-        queues = ((name, each) for (name, _), made in self._connections.items() for each in made.rate_limits.values())
+        queues = ((made.provider.name, each) for made in self._connections for each in made.rate_limits.values())
         if slowed := dict.fromkeys(name for name, queue in queues if queue.slowed):
             texts.append(f"Rate limits or overload slowed the calls to {' and '.join(slowed)}.")
         if budget.short_of is not None and not budget.spent + budget.doubtful:
@@ -243,7 +240,7 @@ class Gateway:
         try:
             with self._halting():
                 self._halt.check()
-                connection, headers = self._sending_as(order.provider, order.headers)
+                connection, headers = self._connections.sending_as(order.provider, order.headers)
                 if self._prices.find(connection.provider, order.request["model"]) is FREE:
                     await self._confirm_free(connection, order.request["model"], headers)
                 return await self._sender.buy(replace(order, headers=headers) if order.headers else order, connection)
@@ -269,35 +266,8 @@ class Gateway:
         await self._confirmations[key]
         self._tell_once(f"{model} at {connection.address} is taken to cost nothing. See --forklab-price.")
 
-    def _sending_as(self, provider: Provider, sent: Headers) -> tuple[Connection, Headers]:
-        """The connection for a client that `sent` these headers, and those of them that go along."""
-        if not sent:
-            return self._connection(provider), sent
-        try:
-            headers = self._connection(provider).account.additions(sent)
-        except NoCredentials:
-            headers = Account().additions(sent)
-        for secret in client_secrets(headers):
-            self._credentials.add(secret)
-        check_headers(headers)
-        return self._connection(provider, for_clients_keys=not KEY_HEADERS.isdisjoint(headers)), headers
-
-    def _connection(self, provider: Provider, *, for_clients_keys: bool = False) -> Connection:
-        key = provider.name, for_clients_keys
-        if key not in self._connections:
-            if reason := self._without_credentials.get(key):
-                raise NoCredentials(reason)
-            shared = self._client, self._concurrency, self._credentials, self._halt
-            try:
-                with _environment(self._environ):
-                    self._connections[key] = Connection(provider, *shared, for_clients_keys=for_clients_keys)
-            except NoCredentials as error:
-                self._without_credentials[key] = str(error)
-                raise
-        return self._connections[key]
-
     def _batches_at(self, provider: Provider) -> Batches:
-        connection = self._connection(provider)
+        connection = self._connections.to(provider)
         self._batches = self._batches or Batches(connection, self._sender, self._budget, self._halt, self._tell)
         return self._batches
 
@@ -305,20 +275,3 @@ class Gateway:
         if text not in self._told:
             self._told.add(text)
             self._tell(text)
-
-
-@contextmanager
-def _environment(environ: Mapping[str, str]) -> Iterator[None]:
-    """The SDK and the user's hook read `os.environ`, where a trial in this process may have put other values."""
-    current = dict(os.environ)
-    _set_environment(environ)
-    try:
-        yield
-    finally:
-        _set_environment(current)
-
-
-def _set_environment(environ: Mapping[str, str]) -> None:
-    for name in os.environ.keys() - environ.keys():
-        del os.environ[name]
-    os.environ.update(environ.items() - os.environ.items())
