@@ -108,7 +108,7 @@ def test_credentials_in_options_and_bodies_reach_no_file(project, api):
             create = model.client.beta.messages.create
             create(model=model.id, max_tokens=9, messages=said, mcp_servers=[server], betas=["mcp"])
     """)
-    assert project.live("--proxy-key=hush-hush", "--tone", "calm").ret == 0
+    assert project.live("--proxy-key=hush-hush", "--tone", "calm", "--forklab-budget=30").ret == 0
     assert not any(b"hush-hush" in content for content in project.files().values())
     assert project.json("plan")["arguments"] == ["--tone=calm"]
     assert "hush-hush" in str(api.requests)
