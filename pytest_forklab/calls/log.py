@@ -73,6 +73,7 @@ class CallLog:
         self._run = {"cell": slot.cell, "repeat": slot.repeat}
         self._patience, self._thread = patience, threading.current_thread()
         self._history = StoredHistory()
+        self._latest: Packed | None = None
         self._counts: Counter[str] = Counter()
         self._setups: set[str] = set()
         self._open_steps: list[Step] = []
@@ -127,7 +128,7 @@ class CallLog:
         # An MCP server's token is meant for the API, and the records leave it out.
         outgoing = self.masks.hide(request, text) | {key: request[key] for key in request.keys() & {"mcp_servers"}}
         stored = stored_form(outgoing, blobs, text)
-        packed = pack(caller, stored)
+        packed = self._latest = pack(caller, stored, self._latest)
         with self._changed:
             line_id, recorded = self._look_up(packed.key, caller, stored)
             if recorded and recorded["id"] != line_id:

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from ..providers import WIRES, Wire
 from .call import Call, Json
 from .files import compact
 
 TEXT_REFERENCE = "$forklab_text"
 LONG_TEXT = 200
+LONG_HISTORY = 8
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
@@ -40,7 +43,10 @@ def place_of(line: Json) -> list[Any]:
 
 @dataclass(frozen=True, slots=True)
 class Packed:
-    """A request with its hashes. `chains[n]` is the hash of the first `n` items of its history."""
+    """A request with its hashes. `chains[n]` is the hash of the first `n` items of its history.
+
+    `spelling` is a long history as JSON with a comma after each item, and else empty.
+    """
 
     key: str
     setup_id: str
@@ -48,18 +54,32 @@ class Packed:
     items: list[Json]
     chains: list[str]
     wire: Wire
+    spelling: bytes
 
 
-def pack(caller: Json, request: Json) -> Packed:
-    """Hash a request. `caller` has the keys of its line that say who makes it."""
+def pack(caller: Json, request: Json, earlier: Packed | None = None) -> Packed:
+    """Hash a request. `caller` has the keys of its line that say who makes it.
+
+    If its history starts with that of `earlier`, only the rest is hashed.
+    """
     wire = WIRES[caller["wire"]]
     setup, items = setup_of(request, wire), wire.split(request)[1]
-    chains = [""]
-    for item in items:
+    spelling, chains = _spelling(items) if len(items) >= LONG_HISTORY else b"", [""]
+    if earlier and earlier.spelling and spelling.startswith(earlier.spelling):
+        chains = list(earlier.chains)
+    for item in items[len(chains) - 1 :]:
         chains.append(short_hash(chains[-1] + canonical(item)))
     setup_hash = setup_id(setup)
     key = short_hash(canonical([caller["role"], caller["scorer"], setup_hash, chains[-1], *place_of(caller)]))
-    return Packed(key, setup_hash, setup, items, chains, wire)
+    return Packed(key, setup_hash, setup, items, chains, wire, spelling)
+
+
+def _spelling(items: list[Json]) -> bytes:
+    """Comparing these is exact where `==` is not: it tells 1 from true, and sees an item that was changed in place."""
+    try:
+        return to_json(items)[:-1] + b","
+    except (PydanticSerializationError, ValueError):  # A lone surrogate, or deep nesting.
+        return b""
 
 
 class StoredHistory:
