@@ -9,6 +9,7 @@ import ast
 import inspect
 import sys
 import sysconfig
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -22,13 +23,15 @@ from ..records.packing import short_hash
 
 _NOT_THE_PROJECT = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_PARSING = threading.Lock()  # In Python 3.11 ast.parse fails if two threads use it at once.
 
 
 def source_digest(function: Callable[..., object]) -> str:
     function = inspect.unwrap(function)
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
     line = code.co_firstlineno if code else 0
-    return _digest(sys.modules.get(getattr(function, "__module__", "")), line)
+    with _PARSING:
+        return _digest(sys.modules.get(getattr(function, "__module__", "")), line)
 
 
 @lru_cache(maxsize=1024)

@@ -102,6 +102,7 @@ class LiveInvocation:
                 self.gateway.halt(STOPPED)
                 await self.gateway.close()
                 await self._pool.close()
+                self._withdraw_without_credentials()
         finally:
             watcher.cancel()
             self._reporter.show_status("")
@@ -219,6 +220,14 @@ class LiveInvocation:
         for study in self._studies:
             study.save_runs()
         self.has_begun = True
+
+    def _withdraw_without_credentials(self) -> None:
+        """Only the first call shows that there is no key, since an app's client may bring its own."""
+        if self.gateway.lacks_credentials and not any(study.journal.has_data for study in self._studies):
+            self._scheduler.block(str(self.gateway.halted))
+            self.has_begun = self.has_bought = False
+            for study in self._studies:
+                study.withdraw()
 
     async def _buy(self, tasks: Iterable[Task], *, last: bool = False) -> None:
         """See these runs through. In a batch each is set aside at its first new call, until that is in."""

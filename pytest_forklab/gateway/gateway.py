@@ -61,6 +61,7 @@ class Gateway:
         self._credentials = Credentials()
         self.secrets = self._credentials.known
         """Every credential that the gateway has come to know."""
+        self.lacks_credentials = False
         self._halt = Halt()
         self._budget = Budget(cap, self._halt)
         self._sender = Sender(self._budget, prices, self._halt, cache=cache, tell=tell)
@@ -255,6 +256,7 @@ class Gateway:
         except Refusal:
             raise
         except Exception as error:
+            self.lacks_credentials |= isinstance(error, NoCredentials)
             reason = str(error) if isinstance(error, ForklabError) else f"The gateway failed: {error!r}"
             self._halt.set(self._credentials.redact(reason))
             raise self._halt.refusal() from None

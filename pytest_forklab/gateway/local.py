@@ -1,4 +1,4 @@
-"""Telling a server on this machine that runs a model itself from a proxy to a paid API."""
+"""Telling a proxy to a paid API from a server on this machine that runs a model itself."""
 
 import json
 from contextlib import suppress
@@ -9,29 +9,24 @@ from .connection import Connection
 from .faults import Fault
 from .replies import MALFORMED
 
-# What llama.cpp, vLLM, SGLang, LM Studio and Ollama give as a model's `owned_by`.
-_RUNS_ITS_MODELS = {"llamacpp", "vllm", "sglang", "organization_owner", "library"}
+# As a model's `owned_by`. LiteLLM's proxy gives "openai" for every model.
+_PAID_OWNERS = {"openai", "anthropic", "google", "system"}
 
 
 async def confirm_free(connection: Connection, model: str, headers: Headers) -> None:
-    """Raise ForklabError unless a model that has no price is free by its id, or by its server's list of models."""
+    """Raise ForklabError if the server's list of models shows that one without a price is a paid provider's."""
     provider = connection.provider
     if provider.name in ("ollama", "openrouter"):
         return
-    try:
-        response = await connection.inquire(
-            "GET", "/v1/models" if provider.wire.name == "anthropic" else "/models", None, headers
+    owner = None
+    with suppress(Fault, *MALFORMED):
+        path = "/v1/models" if provider.wire.name == "anthropic" else "/models"
+        listed = json.loads((await connection.inquire("GET", path, None, headers)).content)["data"]
+        owner = {each["id"]: str(each["owned_by"]) for each in listed}[model]
+    if owner in _PAID_OWNERS:
+        name = model if provider.name == "anthropic" else f"{provider.name}:{model}"
+        raise ForklabError(
+            f"No price is known for {name!r}, and {connection.address} lists it as {owner}'s, so it may be a proxy to "
+            f"a paid API. State the price in USD per million tokens, with 0,0 if it is free: "
+            f"--forklab-price {name}=IN,OUT"
         )
-    except Fault as fault:
-        raise ForklabError(f"The API cannot be reached at {connection.address}. {fault.message}") from None
-    with suppress(*MALFORMED):
-        owners = {each["id"]: each["owned_by"] for each in json.loads(response.content)["data"]}
-        # llama.cpp answers to any name.
-        if owners and ({owners[model]} if model in owners else {*owners.values()}) <= _RUNS_ITS_MODELS:
-            return
-    name = model if provider.name == "anthropic" else f"{provider.name}:{model}"
-    raise ForklabError(
-        f"No price is known for {name!r}, and {connection.address} may be a proxy to a paid API: its list of models "
-        f"(status {response.status}) is not that of a known local server. State the price in USD per million tokens, "
-        f"with 0,0 if it is free: --forklab-price {name}=IN,OUT"
-    )

@@ -53,7 +53,7 @@ class Summary:
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
         """When one cause stops many runs, junit has an error for each, and the terminal says it once."""
         errors = terminalreporter.stats.get("error", [])
-        causes = [cause for cause in (self._studies.blocked, *self._studies.stop_reasons) if cause]
+        causes = list(filter(None, dict.fromkeys([self._studies.blocked, *self._studies.stop_reasons])))
         shown: dict[str, Any] = {}
         for report in errors:
             said = getattr(getattr(report.longrepr, "reprcrash", None), "message", str(report.longrepr))

@@ -34,6 +34,7 @@ class OpenStudy:
         self.name: str = current_plan["experiment"]
         self.is_fake: bool = current_plan["mode"] == "fake"
         self.baseline: Baseline | None = None
+        self._is_withdrawn = False
         self._texts: dict[str, str] = {}
         self._unsaved: list[Run] = []
         self._closing = ExitStack()
@@ -66,6 +67,10 @@ class OpenStudy:
         if not (self.is_sealed or (self.plan and same_registration(self.plan, self.current_plan))):
             write_json(self.folder / "plan.json", self.current_plan)
             self._read_plan()
+
+    def withdraw(self) -> None:
+        """Have `close` remove the folder, if this invocation made it and has no data."""
+        self._is_withdrawn = not self.journal.has_data
 
     def store(self, lines: list[Json], blobs: Blobs) -> None:
         """Add lines to the journal, after the files that they name."""
@@ -240,7 +245,7 @@ class OpenStudy:
 
     def _remove_if_unused(self, made: list[Path]) -> None:
         """A start that was refused leaves no folder behind."""
-        if made and not (self.folder / "plan.json").exists() and not self.journal.lines:
+        if made and (self._is_withdrawn or not ((self.folder / "plan.json").exists() or self.journal.lines)):
             shutil.rmtree(self.folder, ignore_errors=True)
             for folder in made[1:]:
                 with suppress(OSError):

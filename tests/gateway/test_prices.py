@@ -146,11 +146,13 @@ def test_a_local_model_runs_under_a_cap_of_nothing(api):
         ({"other.gguf": "llamacpp"}, [], True),
         ({"smart": "vllm", "other": "openai"}, [], True),
         ({"smart": "openai", "other": "vllm"}, [], False),
-        ({}, [], False),
-        ({}, ["mine:smart=0,0"], True),
+        ({}, [], True),
+        ({"smart": "openai"}, ["mine:smart=0,0"], True),
     ],
 )
-def test_a_server_on_this_machine_is_free_only_if_it_runs_the_model_itself(server, owners, stated, is_bought):
+def test_a_server_on_this_machine_is_free_unless_it_lists_the_model_as_a_paid_providers(
+    server, owners, stated, is_bought
+):
     listed = {"data": [{"id": name, "owned_by": owner} for name, owner in owners.items()]}
     server.answer = lambda handler: handler.send(200, listed if handler.command == "GET" else chat("smart"))
     tried = Buying(cap=0, endpoints=[f"mine={server.url}/v1"], prices=stated)

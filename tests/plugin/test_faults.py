@@ -43,7 +43,7 @@ def test_missing_credentials(project, api, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(project.path / "none"))
     result = project.live()
     assert result.stdout.str().count("There are no credentials") == 1
-    assert (result.ret, api.attempts) == (1, 0)
+    assert (result.ret, api.attempts, (project.path / "records").exists()) == (1, 0, False)
 
 
 def test_an_address_that_refuses_connections(project, monkeypatch, short_pauses):

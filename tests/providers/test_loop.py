@@ -157,7 +157,7 @@ def test_images_and_pdfs_go_by_their_content_and_without_their_names(loop, tmp_p
     assert "AAAA" not in request.text
     loop.fake = filler
     loop.run(prompt)
-    assert 3200 < loop.calls[1].message["usage"]["input_tokens"] < 3400
+    assert 1600 + 2400 < loop.calls[1].message["usage"]["input_tokens"] < 4200
 
 
 @pytest.mark.parametrize(
