@@ -150,9 +150,7 @@ def test_a_local_model_runs_under_a_cap_of_nothing(api):
         ({"smart": "openai"}, ["mine:smart=0,0"], True),
     ],
 )
-def test_a_server_on_this_machine_is_free_unless_it_lists_the_model_as_a_paid_providers(
-    server, owners, stated, is_bought
-):
+def test_a_server_on_this_machine_is_free_unless_it_names_a_paid_provider(server, owners, stated, is_bought):
     listed = {"data": [{"id": name, "owned_by": owner} for name, owner in owners.items()]}
     server.answer = lambda handler: handler.send(200, listed if handler.command == "GET" else chat("smart"))
     tried = Buying(cap=0, endpoints=[f"mine={server.url}/v1"], prices=stated)
