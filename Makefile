@@ -9,6 +9,9 @@ studies: .venv/installed  ## the three studies, with a fake in place of the mode
 
 # One more than the cores, since many tests wait for the stand-in.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+# The tests start hundreds of Pythons, and in each numpy would start a thread for every core.
+test chaos: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/installed-dev  ## the product's own tests
 	$(BIN)/pytest tests -n $(WORKERS) --dist worksteal --junitxml=junit-tests.xml
 

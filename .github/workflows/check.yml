@@ -30,6 +30,7 @@ jobs:
           .venv/bin/pip install --quiet
           "git+https://github.com/agentskills/agentskills@63d3083bd75db29ce9d512ea2de87e2919b2452a#subdirectory=skills-ref"
       - run: make test
+      - run: make chaos
       - run: make firefox
       - run: make install-check
       - run: make apps

@@ -103,7 +103,7 @@ class Invocation:
         self.study, self.kind, self.moment, self.cap, self.delay = study, kind, moment, cap, delay
         self.rng = random.Random(rng.random())  # How much is drawn from it depends on timing.
         self.workers = rng.choices(list(WORKERS), weights=[6, 3, 1])[0]
-        self.has_happened, self._is_due, self._faults = False, False, []
+        self.has_happened, self._is_due, self._faults, self._sold_at_signal = False, False, [], 0
         self._timer = threading.Timer(delay, self._disturb)
 
     def run(self):
@@ -122,9 +122,10 @@ class Invocation:
             study.check_losses(calls=IN_FLIGHT, mails=IN_FLIGHT)
         else:
             study.check_losses(calls=self._faults.count("drop_billed"), mails=kind == "lane_crash")
+        if self.moment and self._sold_at_signal:  # Those on their way, and those that a reply had just set off.
+            assert len(study.sold) - self._sold_at_signal <= 2 * IN_FLIGHT, "it went on buying"
         self.has_happened |= kind == "full_disk" and os.strerror(errno.EFBIG) in output
         if kind in SIGNALS and self._process.returncode not in (pytest.ExitCode.INTERRUPTED, -SIGNALS[kind]):
-            assert self.delay or not self.has_happened, "the signal was not heeded"
             self.has_happened = False  # It came as pytest was ending anyway.
 
     def _run_pytest(self):
@@ -168,6 +169,7 @@ class Invocation:
         with suppress(ProcessLookupError, psutil.Error):
             if self.kind in SIGNALS and self._process.poll() is None:
                 os.killpg(self._process.pid, SIGNALS[self.kind])
+                self._sold_at_signal = len(self.study.sold)
             elif self.kind == "lane_crash" and (lanes := self._lanes_at_work()):
                 self.rng.choice(lanes).kill()
             elif self.kind == "replaced_file":  # As git does it, with an earlier version.

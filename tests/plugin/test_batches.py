@@ -11,6 +11,8 @@ from pytest_forklab.gateway import batches
 from ..standin.answers import tool_loop
 from .project import CALLS, RUNS, anchored, use
 
+pytestmark = pytest.mark.usefixtures("few_lanes")
+
 
 @pytest.fixture(autouse=True)
 def _quick(api, monkeypatch):

@@ -74,7 +74,7 @@ def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, monk
     assert api.attempts == 0
 
     app.live("-k", "1-0 or 2-0").assert_outcomes(passed=2, deselected=2)
-    app.needing_workers().live("-n", "1").assert_outcomes(passed=4)
+    app.live("-n", "1").assert_outcomes(passed=4)
     runs, costs = app.lines("runs"), app.json("facts")["cost_usd"]
     assert ([len(run["call_ids"]) for run in runs], len(api.requests), api.rejected) == ([6] * 4, 24, [])
     assert (costs["total"], costs["judges"] > 0) == (pytest.approx(api.bill_usd), True)
@@ -83,7 +83,7 @@ def test_each_kind_of_client_is_faked_planned_bought_and_replayed(app, api, monk
 
     remove_keys(monkeypatch)
     for workers in ([], ["-n", "1"]):
-        app.replay(*workers).assert_outcomes(passed=4)
+        app.needing_workers().replay(*workers).assert_outcomes(passed=4)
     assert (len(api.requests), main(["verify", str(app.folder())])) == (24, 0)
 
 
