@@ -126,6 +126,8 @@ class Invocation:
             assert len(study.sold) - self._sold_at_signal <= 2 * IN_FLIGHT, "it went on buying"
         self.has_happened |= kind == "full_disk" and os.strerror(errno.EFBIG) in output
         if kind in SIGNALS and self._process.returncode not in (pytest.ExitCode.INTERRUPTED, -SIGNALS[kind]):
+            was_buying = self._sold_at_signal and (not self.delay or len(study.sold) > self._sold_at_signal)
+            assert not (self.moment and was_buying), "the signal was not heeded"
             self.has_happened = False  # It came as pytest was ending anyway.
 
     def _run_pytest(self):

@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
@@ -29,19 +31,32 @@ def run_pytest(folder, *arguments, url="http://127.0.0.1:9"):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
 
-@pytest.fixture(scope="session")
-def fakes(tmp_path_factory):
+def made_once(make):
+    """A session fixture that gives what `make` gives for an empty folder. xdist's workers share it."""
+
+    @pytest.fixture(scope="session", name=make.__name__)
+    def fixture(tmp_path_factory, worker_id):
+        base = tmp_path_factory.getbasetemp()
+        note = (base if worker_id == "master" else base.parent) / f"{make.__name__}.path"
+        with FileLock(note.with_suffix(".lock")):
+            if not note.exists():
+                note.write_text(str(make(tmp_path_factory.mktemp(make.__name__))), encoding="utf-8")
+        return Path(note.read_text(encoding="utf-8"))
+
+    return fixture
+
+
+@made_once
+def fakes(records):
     """The records of the three studies, run on their planted fakes."""
-    records = tmp_path_factory.mktemp("fakes")
     done = run_pytest(ROOT, "-m", "fake", "--junitxml=", f"--forklab-records={records}")
     assert done.returncode == 0, done.stdout + done.stderr
     return records
 
 
-@pytest.fixture(scope="session")
-def live(tmp_path_factory):
+@made_once
+def live(project):
     """The sample experiment against the stand-in: the studies `before`, `amended`, `after` and `pilot`."""
-    project = tmp_path_factory.mktemp("live")
     studies = project / "records" / "pushback"
 
     def run(source, study, *arguments):
@@ -62,10 +77,9 @@ def live(tmp_path_factory):
     return studies
 
 
-@pytest.fixture(scope="session")
-def decided(tmp_path_factory):
+@made_once
+def decided(project):
     """The records of the experiments in decisions.py. The junit and output of each invocation are beside them."""
-    project = tmp_path_factory.mktemp("decided")
     (project / "test_refunds.py").write_text(decisions.TUTORIAL, encoding="utf-8")
     (project / "test_files.py").write_text(decisions.FILES, encoding="utf-8")
     Image.new("RGB", (40, 30), "red").save(project / "red.png")
