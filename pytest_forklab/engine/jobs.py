@@ -78,7 +78,8 @@ class Result:
     `run` is None if the trial was skipped. `texts` has its saved files by path, and `lines` and `blobs` what a fake
     added to the records. `left_records` says that it failed before it had asked for all that was expected.
     For a job that `tries_records`, `taken` has the lines that it asked for, and `opening` the first that it lacked.
-    `edited_steps` and `used_outside` are the call log's. `reports` are pytest's, which the engine only passes on.
+    `edited_steps` and `used_outside` are the call log's. `cpu_seconds` is what it took of its lane.
+    `reports` are pytest's, which the engine only passes on.
     """
 
     run: Run | None
@@ -90,6 +91,7 @@ class Result:
     opening: str | None = None
     edited_steps: dict[str, list[str]] = field(default_factory=dict)
     used_outside: list[str] = field(default_factory=list)
+    cpu_seconds: float = 0.0
     reports: list[Any] = field(default_factory=list)
 
     def to_json(self) -> Json:

@@ -34,7 +34,8 @@ SPARE_MEMORY = 400 << 20
 SECONDS_BETWEEN_LOOKS = 0.05
 FEWEST_LANES = 8
 SECONDS_FOR_EACH_LANE = 0.01
-"""One more lane pays off for each such time that a run takes. Runs that take less are held back by the processor."""
+"""One more lane pays off for each such time that a run waits for anything but a processor."""
+_CORES = os.cpu_count() or 2
 CRASHED = "The run's process crashed, exited or was killed before it had a result."
 
 
@@ -100,7 +101,7 @@ class LanePool:
         self._background: set[asyncio.Task[Any]] = set()
         self._warming_up: set[Assignment] = set()
         self._needed: dict[str, None] = {}
-        self._run_seconds: float | None = None
+        self._waited: float | None = None
         self._memory_at_first: int | None = None
         self._changed = asyncio.Event()
         self._server: asyncio.Server | None = None
@@ -166,9 +167,9 @@ class LanePool:
             return False
         if not working or (working < self.limit and self._idle[self._group(task)]):
             return True
-        wanted = self.limit if self._run_seconds is None else FEWEST_LANES + self._run_seconds / SECONDS_FOR_EACH_LANE
+        wanted = self.limit if self._waited is None else FEWEST_LANES + self._waited / SECONDS_FOR_EACH_LANE
         # A new lane keeps a core busy until it first waits, and more of them at once would only slow each other down.
-        at_once = sum((os.cpu_count() or 2) * (3 if host.forks else 1) for host in self._hosts)
+        at_once = sum(_CORES * (3 if host.forks else 1) for host in self._hosts)
         return working < min(self.limit, wanted) and len(self._warming_up) < at_once and _has_memory(working)
 
     def _lanes_with(self, memory: int) -> int:
@@ -194,8 +195,7 @@ class LanePool:
         finally:
             self._warming_up.discard(assignment)
         if result:
-            seconds = time.monotonic() - began
-            self._run_seconds = seconds if self._run_seconds is None else 0.9 * self._run_seconds + 0.1 * seconds
+            self._note_waiting(time.monotonic() - began, result.cpu_seconds)
             self._idle[self._group(task)].append(lane)
         else:
             self._retire(lane)
@@ -206,6 +206,12 @@ class LanePool:
         assignment.then(
             task, result or Result(task.failed("crash", CRASHED), left_records=bool(assignment.job.expected))
         )
+
+    def _note_waiting(self, seconds: float, cpu_seconds: float) -> None:
+        """Lanes that take turns on the cores make each other's runs longer, which is no reason to start more."""
+        at_work = len(self._lanes) - sum(map(len, self._idle.values()))
+        waited = max(0.0, seconds - cpu_seconds * max(1.0, at_work / (_CORES * len(self._hosts))))
+        self._waited = waited if self._waited is None else 0.9 * self._waited + 0.1 * waited
 
     async def _converse(self, lane: Process, assignment: Assignment) -> Result | None:
         lane.send("run", assignment.job.to_json())

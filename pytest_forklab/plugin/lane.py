@@ -133,9 +133,10 @@ class Lane:
         threading.Thread(target=self._watch, name="forklab link", daemon=True).start()
         message: list[Any] | None = first
         while message:
-            job, self._busy = Job.from_json(message[1]), True
+            job, self._busy, used = Job.from_json(message[1]), True, time.process_time()
             result = self._trials.execute(job, partial(self._ask, (job.experiment, job.run)))
             result.reports, self._busy = self._reports.as_json(result.reports), False
+            result.cpu_seconds = time.process_time() - used
             self._say_waiting()
             self._link.send("result", result.to_json())
             message = self._link.receive()
