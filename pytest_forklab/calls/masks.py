@@ -7,13 +7,14 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import starmap
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
 from ..providers.headers import is_unmistakable
 from ..records.files import dumps
 
 T = TypeVar("T")
+Environment = dict[Any, Any]
 
 REDACTED = "[redacted]"
 TOKEN_PREFIX = "forklab-"
@@ -65,10 +66,19 @@ class Masks:
         self._hidden = {form: forms[form] for form in sorted(forms, key=len, reverse=True)}
 
 
-def secrets_in_environment() -> list[str]:
-    """The values of variables that are named like a credential, of custom headers, and the passwords in URLs."""
-    undecoded = getattr(os.environ, "_data", os.environ)  # Decoding all of them twice for each run would be slow.
-    return [secret for secrets in starmap(_secrets_of, list(undecoded.items())) for secret in secrets]
+def undecoded_environment() -> Environment:
+    """A copy of the variables. Decoding all of them, as `os.environ` does, would be slow for each run."""
+    return dict(getattr(os.environ, "_data", os.environ))
+
+
+def secrets_in_environment(since: Environment | None = None) -> list[str]:
+    """The values of variables that are named like a credential, of custom headers, and the passwords in URLs.
+
+    With `since`, only of those that have changed from it.
+    """
+    variables = undecoded_environment().items()
+    wanted = variables if since is None else sorted(variables - since.items())
+    return [secret for secrets in starmap(_secrets_of, wanted) for secret in secrets]
 
 
 @lru_cache(maxsize=4096)

@@ -29,13 +29,13 @@ from .scheduler import Assignment, Scheduler
 
 Answer = Callable[[Task, str, Json], Awaitable[Json]]
 
+_CORES = os.cpu_count() or 2
 LONGEST_MESSAGE = 1 << 30
 SPARE_MEMORY = 400 << 20
 SECONDS_BETWEEN_LOOKS = 0.05
-FEWEST_LANES = 8
+FEWEST_LANES = min(8, 2 * _CORES)
 SECONDS_FOR_EACH_LANE = 0.01
 """One more lane pays off for each such time that a run waits for anything but a processor."""
-_CORES = os.cpu_count() or 2
 CRASHED = "The run's process crashed, exited or was killed before it had a result."
 
 

@@ -15,7 +15,7 @@ from ..api.recorder import Recorder
 from ..calls.capture import capturing
 from ..calls.filler import filler
 from ..calls.log import CallLog
-from ..calls.masks import Masks, secrets_in_environment
+from ..calls.masks import Masks, secrets_in_environment, undecoded_environment
 from ..calls.recording import Recording
 from ..calls.sources import CallSource, FakeSource, LiveSource
 from ..calls.stop import Edited, Stop, Unrecorded
@@ -81,6 +81,7 @@ class RunContext:
         outer, CallLog.current = CallLog.current, self.log
         try:
             with capturing(self.log) as self.log.env:
+                self._environment = undecoded_environment()
                 yield
         finally:
             CallLog.current = outer
@@ -88,6 +89,10 @@ class RunContext:
             self.log.stop = Stop("A call came after its run had ended. Wait for the trial's threads and processes.")
             if isinstance(self.log.source, FakeSource):
                 self.result.lines, self.result.blobs = self.log.source.lines, self.log.source.blobs
+
+    def hide_new_secrets(self) -> None:
+        """Those that have come into the environment since the run became active, as from a fixture."""
+        self.log.masks.add_secrets(secrets_in_environment(since=self._environment))
 
     def use_workspace(self, path: Path) -> None:
         self.log.workspace = Workspace(path, self.log.masks)

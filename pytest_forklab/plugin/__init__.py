@@ -172,13 +172,16 @@ def session_of(config: pytest.Config) -> ForklabSession:
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Generator[None, Any, Any]:
     if not (isinstance(obj, FunctionType) and "forklab_part" in vars(obj)):
         return (yield)
-    try:
-        collection = session_of(collector.config).collection
-    except pytest.UsageError as error:  # Raised here, it would be shown as a fault in each module.
-        collector.config.stash[MISUSE] = error
-        return (yield)
-    collection.admit(vars(obj)["forklab_part"], collector, name)
-    return collection.enrol(vars(obj)["forklab_part"], collector, (yield))
+    from .garbage import freezing
+
+    with freezing(collector.config):
+        try:
+            collection = session_of(collector.config).collection
+        except pytest.UsageError as error:  # Raised here, it would be shown as a fault in each module.
+            collector.config.stash[MISUSE] = error
+            return (yield)
+        collection.admit(vars(obj)["forklab_part"], collector, name)
+        return collection.enrol(vars(obj)["forklab_part"], collector, (yield))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -114,7 +114,7 @@ class Trials:
         if not (context := self._context_if_running(pyfuncitem)):
             return (yield)
         pyfuncitem.stash[IS_ERROR] = True
-        context.log.masks.add_secrets(secrets_in_environment())  # A fixture may have loaded more.
+        context.hide_new_secrets()
         try:
             with warnings.catch_warnings(action="ignore", category=pytest.PytestReturnNotNoneWarning):
                 yield

@@ -7,6 +7,7 @@ diverted, because a client made at import already holds the provider's address.
 
 import os
 import secrets
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 
@@ -26,6 +27,7 @@ __all__ = ["capturing", "close", "placeholder_keys", "refusing", "refusing_at_im
 
 _AFTER_A_RUN = RefusingHandler(LATE)
 _endpoint: Endpoint | None = None
+_tokens = deque[str](maxlen=1000)
 
 
 @contextmanager
@@ -39,7 +41,7 @@ def capturing(log: CallLog) -> Iterator[dict[str, str]]:
     endpoint = _endpoint = _endpoint or Endpoint()
     diversion.late_target = Target(_AFTER_A_RUN, log.providers)
     diversion.target = diversion.target or diversion.late_target
-    token, handler = f"{TOKEN_PREFIX}{secrets.token_hex(16)}", RunHandler(log)
+    token, handler = _token(is_live=log.source.is_live), RunHandler(log)
     env = variables(f"{endpoint.url}/{token}", token, log.providers)
     endpoint.handlers[token] = handler
     try:
@@ -48,6 +50,15 @@ def capturing(log: CallLog) -> Iterator[dict[str, str]]:
             yield env
     finally:
         del endpoint.handlers[token]
+
+
+def _token(*, is_live: bool) -> str:
+    """C's `setenv` never frees a value, so a run that cannot spend takes the token of one that ended long ago."""
+    is_reused = not is_live and len(_tokens) == _tokens.maxlen
+    token = _tokens[0] if is_reused else f"{TOKEN_PREFIX}{secrets.token_hex(16)}"
+    if not is_live:
+        _tokens.append(token)
+    return token
 
 
 @contextmanager
