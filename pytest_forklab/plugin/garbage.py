@@ -14,16 +14,21 @@ from .resources import Resources
 
 @contextmanager
 def freezing(config: pytest.Config) -> Iterator[None]:
-    """Collect nothing in the block. What exists after it is left out of collections until pytest has ended."""
-    if not (gc.isenabled() and CLEANUPS in config.stash):
-        yield
-        return
+    """Collect nothing in the block, and `freeze` after it."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        if was_enabled:
+            freeze(config)
+            gc.enable()
+
+
+def freeze(config: pytest.Config) -> None:
+    """Leave all that exists now out of collections, until pytest has ended."""
+    if CLEANUPS in config.stash:
         gc.freeze()
-        gc.enable()
         if not config.stash[CLEANUPS]:
             config.stash[CLEANUPS].append(gc.unfreeze)
             atexit.register(_freeze_unless_open, config.stash[STARTED_WITH][1])

@@ -23,6 +23,7 @@ from . import LANE_VARIABLE, PROCESSES
 from .capture import CallsOutsideRuns
 from .collection import Collection, Phase, phase_of
 from .earlier import studies_to_reuse
+from .garbage import freeze
 from .hosts import allow_open_files, start_host, why_not_fork
 from .hypotheses import Hypotheses
 from .internals import run_item, tear_down
@@ -118,6 +119,8 @@ class ForklabSession:
             self._end_hosts()
         self._run_items(session, [item for item in session.items if phase_of(item) == Phase.LAST])
         self._tear_down(session, None)
+        if not ordinary:  # Their garbage is for pytest to collect, since it warns of what they left open.
+            freeze(self._config)
 
     def _run_items(self, session: pytest.Session, items: list[pytest.Item]) -> list[pytest.Item]:
         """Run items as pytest's own loop does, but leave the session's fixtures up. Gives those that failed."""
