@@ -7,20 +7,19 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any, Protocol
 
 from ..errors import ForklabError
-from ..gateway import Gateway, Order, Prices, Refusal
+from ..gateway import Gateway, Prices
 from ..providers import resolve
-from ..records.call import Json
 from ..records.journal_file import SpareRoom
 from ..records.open_study import OpenStudy, register_all
 from ..records.reuse import Source
 from ..records.run import Run
 from ..records.study import Study
+from .answers import Answers
 from .interrupts import stopping_gracefully
 from .jobs import Result, Task
 from .lanes import LanePool
@@ -54,8 +53,7 @@ class Advice(Protocol):
 class LiveInvocation:
     """Checks the records, registers the plans, and has the lanes carry out what is missing.
 
-    It answers what the lanes ask, so it alone uses the gateway and writes to the journals. `client` is the
-    `pytest_forklab_client` hook. `notes` are told before the first call.
+    `client` is the `pytest_forklab_client` hook. `notes` are told before the first call.
     `to_reuse` has, by experiment, the study whose runs it may take over.
     """
 
@@ -86,10 +84,10 @@ class LiveInvocation:
         self.has_begun = False
         """Whether the checks are passed, so that the studies are to be written."""
         self.has_bought = False
-        self._open_steps: list[Task] = []
+        self._answers = Answers(scheduler, self.gateway)
         self._set_aside: dict[object, Task] = {}
         self._spare: SpareRoom | None = None
-        pool.answer = self._answer
+        pool.answer = self._answers.answer
 
     async def run(self) -> None:
         watcher = asyncio.create_task(self._watch())
@@ -270,8 +268,7 @@ class LiveInvocation:
             self._scheduler.stop(task.study.name, reason, "stopped")
 
     def _ended(self, task: Task, result: Result) -> None:
-        self.gateway.end(task.key)
-        self._open_steps = [other for other in self._open_steps if other is not task]
+        self._answers.end(task)
         if result.run and result.run.cause == "unrecorded":
             self._set_aside[task.key] = task
             self.results.check_progress(task, result.run)
@@ -287,64 +284,10 @@ class LiveInvocation:
                 study.name, str(self.gateway.halted), "stopped" if self._scheduler.is_stopping else "api"
             )
 
-    async def _answer(self, task: Task, method: str, arguments: Json) -> Json:
-        try:
-            if method == "end_step":
-                with suppress(ValueError):
-                    self._open_steps.remove(task)
-            elif method == "store":
-                self._store(task, **arguments)
-            elif stopped := self._scheduler.stopped.get(task.study.name):
-                return {"stop": stopped[0], "cause": stopped[1]}
-            elif method == "buy":
-                return await self._buy_call(task, **arguments)
-            elif method == "inquire":
-                return await self._inquire(**arguments)
-            elif method == "begin_step":
-                if self.gateway.halted:
-                    return {"stop": self.gateway.halted, "cause": "stopped"}
-                self._open_steps.append(task)
-        except Refusal as refusal:
-            return {"stop": str(refusal), "cause": refusal.cause}
-        except Exception as error:  # The lane must get an answer, and the records can no longer be vouched for.
-            self.gateway.halt(f"{task.study.folder} cannot be written: {error}")
-            return {"stop": self.gateway.halted, "cause": "stopped"}
-        return {}
-
-    def _store(self, task: Task, lines: list[Json], blobs: dict[str, str]) -> None:
-        task.study.store(lines, blobs)
-        if task.study.journal.failure:
-            self.gateway.halt(f"{task.study.journal.path} cannot be written: {task.study.journal.failure.strerror}.")
-
-    async def _buy_call(
-        self, task: Task, line: Json, request: Json, stream: bool, setup: list[Json], headers: Json
-    ) -> Json:
-        """The keys that the reply adds to the line."""
-        journal, provider = task.study.journal, self._settings.providers[line["provider"]]
-        for recorded in journal.lines_of(task.slot.id) if task.has_crashed else ():
-            if recorded.get("id") == line["id"]:  # It was in flight when the run's first lane crashed.
-                return recorded
-        journal.append(setup)
-        order = Order(journal, task.key, line, provider, request, stream, journal.has_lines(task.slot.id), headers)
-        # A recorded step runs once, so it cannot be set aside to wait for a batch.
-        if self._settings.batch and not line.get("step") and self.gateway.can_batch(provider):
-            order.line = line | {"endpoint": self.gateway.address(provider)}
-            self.gateway.queue(order)
-            return {"stop": "It waits for a batch.", "cause": "unrecorded"}
-        return {key: value for key, value in (await self.gateway.buy(order)).items() if key not in line}
-
-    async def _inquire(self, provider: str, path: str, body: Json | None, headers: Json) -> Json:
-        """A 400 or 404 is an answer, and is recorded. Any other error may pass, so the run is tried again."""
-        method = "POST" if body else "GET"
-        status, answer = await self.gateway.forward(self._settings.providers[provider], method, path, body, headers)
-        if status in (200, 400, 404):
-            return {"status": status, "body": answer}
-        return {"stop": f"{method} {path} failed ({status}): {str(answer)[:500]}", "cause": "api"}
-
     def _interrupt(self) -> None:
         self._scheduler.interrupted = True
         self.gateway.halt(STOPPED)
-        if waiting := self.gateway.in_flight + len(self._open_steps):
+        if waiting := self._answers.under_way:
             self._reporter.tell(f"Waiting for {waiting} replies that are paid for. Press Ctrl-C to give them up.")
 
     async def _watch(self) -> None:
@@ -354,7 +297,7 @@ class LiveInvocation:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             now, gateway = time.monotonic(), self.gateway
-            if not (self._scheduler.is_stopping or self._scheduler.blocked) or gateway.in_flight or self._open_steps:
+            if not (self._scheduler.is_stopping or self._scheduler.blocked) or self._answers.under_way:
                 busy_until = now
             elif now > busy_until + GRACE_SECONDS:
                 self._pool.interrupt()

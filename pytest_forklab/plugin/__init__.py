@@ -9,13 +9,16 @@ import threading
 from collections.abc import Callable, Generator, Iterator
 from fnmatch import fnmatch
 from glob import glob
-from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .scanning import files_to_collect, has_trial, selects_only_experiments
+
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from ..api.claude_code import ClaudeCode
     from ..api.model import Model
     from ..api.recorder import Recorder
@@ -109,14 +112,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_cmdline_main(config: pytest.Config) -> None:
-    """After xdist has read `-n`, and before any plugin acts on it: start no workers that would have nothing to do."""
+    """After xdist has read `-n`, and before any plugin acts on it: start no workers if they would have no test to run."""
     option = config.option
     config.stash[PROCESSES] = getattr(option, "numprocesses", None) or 0
-    if config.stash[PROCESSES] and option.markexpr in MARKERS:
-        from .idle_workers import would_be_idle
-
-        if would_be_idle(config, option.markexpr):
-            option.numprocesses, option.dist, option.tx = 0, "no", []
+    if config.stash[PROCESSES] and option.markexpr in MARKERS and selects_only_experiments(config, option.markexpr):
+        option.numprocesses, option.dist, option.tx = 0, "no", []
 
 
 @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_load_initial_conftests")
@@ -132,27 +132,6 @@ def pytest_guard_initial_conftests(early_config: pytest.Config) -> Generator[Non
 
     early_config.stash[TYPED_MODE], early_config.stash[IS_LANE] = mode[1], LANE_VARIABLE in os.environ
     return (yield from load_initial_conftests(early_config))
-
-
-def files_to_collect(config: pytest.Config) -> Iterator[Path]:
-    """The test files and conftest.py files that pytest will import, as far as can be told before it has read any."""
-    here = config.invocation_params.dir
-    # Until conftest.py has added its options, the value of one may pass for a path.
-    words = getattr(config, "args", None) or config.known_args_namespace.file_or_dir
-    named = (here / str(word).partition("::")[0] for word in words)
-    usual = (path for pattern in config.getini("testpaths") for path in glob(str(config.rootpath / pattern)))  # noqa: PTH207
-    patterns, skipped = ["conftest.py", *config.getini("python_files")], config.getini("norecursedirs")
-    starts = [path for path in named if os.path.isdir(path) or path.suffix == ".py"]  # noqa: PTH112
-    for start in starts or [*map(Path, usual if here == config.rootpath else ())] or [here]:
-        yield from [start] * start.is_file()
-        for folder, folders, names in os.walk(start):
-            is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
-            folders[:] = [] if is_environment else [name for name in folders if not _matches(name, skipped)]
-            yield from filter(Path.is_file, (Path(folder, name) for name in names if _matches(name, patterns)))
-
-
-def _matches(name: str, patterns: list[str]) -> bool:
-    return any(fnmatch(name, pattern) for pattern in patterns)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -200,11 +179,6 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, p
         from .capture import collect_without_calls
 
         return (yield from collect_without_calls(collector))
-
-
-def has_trial(path: Path) -> bool:
-    source = path.read_bytes() if path.suffix == ".py" and path.is_file() else b""
-    return bool(re.search(rb"@[\w.]+\.trial\b", source))
 
 
 def pytest_collection_modifyitems(config: pytest.Config) -> None:
