@@ -6,9 +6,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator
-from fnmatch import fnmatch
-from glob import glob
+from collections.abc import Callable, Generator
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -112,7 +110,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_cmdline_main(config: pytest.Config) -> None:
-    """After xdist has read `-n`, and before any plugin acts on it: start no workers if they would have no test to run."""
+    """After xdist has read `-n`, and before a plugin acts on it: start no workers that would have no test to run."""
     option = config.option
     config.stash[PROCESSES] = getattr(option, "numprocesses", None) or 0
     if config.stash[PROCESSES] and option.markexpr in MARKERS and selects_only_experiments(config, option.markexpr):
