@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from ..api.tools import DESCRIBED, Tool, submit_definition
+from ..calls.masks import Masks, secrets_in_environment
 
 SHARED_IMPORTS = {"anthropic", "openai", "pytest_forklab", "pydantic", "httpx", "httpx2", "numpy", "scipy", "yaml"}
 SHARED_IMPORTS |= {"mcp", "mcp_types", "jsonschema", "referencing"}
@@ -27,6 +28,7 @@ def done_since(earlier: tuple[int, int]) -> list[str]:
 
 def warm_up(names: list[str]) -> None:
     """What fails here is left to the lanes, which say why."""
+    Masks(secrets_in_environment())  # Both keep what they work out.
     for name in names:
         module, _, attribute = name.partition(":")
         if name not in sys.modules and name not in DESCRIBED:

@@ -22,10 +22,11 @@ _REFUSE_THINKING = {
     "disabled": _ALWAYS_THINKING,
     "between_tools": r"sonnet-5-6",
 }
+_TAKES_NO_EFFORT = re.compile(f"claude-({_WITHOUT_EFFORT})")  # Compiled here, since every lane needs it.
 
 
 def takes_effort(model: str) -> bool:
-    return not _is(model, _WITHOUT_EFFORT)
+    return not _TAKES_NO_EFFORT.search(model)
 
 
 def faults_in(request: Json) -> Iterator[str]:
