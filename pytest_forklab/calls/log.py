@@ -23,8 +23,9 @@ from .sources import CallSource, NewCall
 from .steps import Effects, Step
 from .stop import Edited, Stop, Unrecorded
 from .stored_form import stored_form
-from .threads import job_numbers
+from .threads import job_numbers, separate_job
 from .workspace import Workspace
+from .writers import Writers
 
 BRANCH: ContextVar[tuple[int, ...]] = ContextVar("branch", default=())
 """Which item of which `model.map` is calling, so that identical requests are told apart in whatever order they come."""
@@ -77,6 +78,7 @@ class CallLog:
         self._counts: Counter[str] = Counter()
         self._setups: set[str] = set()
         self._open_steps: list[Step] = []
+        self.writers = Writers(self._open_steps)
         self._failed_steps: list[tuple[Json, Blobs]] = []
         self._failure: Stop | None = None
         self._set_aside: list[list[int]] = []
@@ -92,8 +94,11 @@ class CallLog:
         return self.effects.measures
 
     @property
-    def is_in_step(self) -> bool:
-        return self._step() is not None
+    def current_step(self) -> Step | None:
+        """The step that is calling. A thread or subprocess that works for a step does not carry its context."""
+        if (step := _STEP.get()) or BRANCH.get() or threading.current_thread() is self._thread or separate_job():
+            return step
+        return next(reversed(self._open_steps), None)
 
     def call(
         self,
@@ -118,7 +123,7 @@ class CallLog:
         headers: Headers | None = None,
     ) -> Callable[[], Call]:
         """Take the request's place among identical ones now. The function that is returned waits for its reply."""
-        step, blobs = self._step(), Blobs()
+        step, blobs = self.current_step, Blobs()
         self.app_saw_stop |= isinstance(sys.exception(), Stop)
         caller = self._caller("call", step) | {"role": role, "scorer": scorer}
         caller |= {"provider": provider.name, "wire": provider.wire.name}
@@ -197,7 +202,7 @@ class CallLog:
 
     def find_step(self, name: str, arguments: Json, code: str | None = None) -> Step:
         """`code` is the digest of the source of the step's function."""
-        parent, arguments = self._step(), self.masks.hide(arguments)
+        parent, arguments = self.current_step, self.masks.hide(arguments)
         caller = self._caller("step", parent) | {"name": name, "scorer": self.scorer}
         key = short_hash(canonical([name, self.scorer, arguments, *place_of(caller)]))
         with self._changed:
@@ -222,7 +227,7 @@ class CallLog:
         token, blobs = _STEP.set(step), Blobs()
         self._open_steps.append(step)
         try:
-            with step.observed(self.masks, self.workspace, blobs, timed=self.source.is_live):
+            with step.observed(self.masks, self.workspace, blobs, self.writers.not_of, timed=self.source.is_live):
                 yield
         finally:
             _STEP.reset(token)
@@ -256,10 +261,10 @@ class CallLog:
 
     def measure(self, values: Json) -> None:
         if values:
-            self._add(Effects(measures=self.masks.hide(values)), self._step())
+            self._add(Effects(measures=self.masks.hide(values)), self.current_step)
 
     def save(self, name: str, text: str, approval: bool) -> None:
-        self._add(Effects(saved={name: {"text": self.masks.hide(text), "approval": approval}}), self._step())
+        self._add(Effects(saved={name: {"text": self.masks.hide(text), "approval": approval}}), self.current_step)
 
     def refuse(self, reason: str, cause: str = "trial") -> NoReturn:
         """End the run as an error."""
@@ -289,12 +294,6 @@ class CallLog:
     def _caller(self, kind: str, step: Step | None) -> Json:
         place = {"branch": list(BRANCH.get()), "step": step and step.line["id"]}
         return {"kind": kind, **self._run, **{key: value for key, value in place.items() if value}}
-
-    def _step(self) -> Step | None:
-        """The step that is calling. A thread or subprocess that a step has started does not carry its context."""
-        if (step := _STEP.get()) or BRANCH.get() or threading.current_thread() is self._thread:
-            return step
-        return next(reversed(self._open_steps), None)
 
     def _look_up(self, key: str, caller: Json, body: Json) -> tuple[str, Json | None]:
         line_id = self._next_id(key)
@@ -359,7 +358,6 @@ class CallLog:
     def _add(self, effects: Effects, step: Step | None) -> None:
         with self._changed:
             self.effects.add(effects)
-            while step:
-                step.effects.add(effects)
-                step = step.parent
+            for each in step.lineage if step else ():
+                each.effects.add(effects)
             self._changed.notify_all()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -44,6 +44,8 @@ class Step:
     def __init__(self, line: Json, parent: Step | None, *, recorded: bool) -> None:
         self.line, self.parent, self.recorded = line, parent, recorded
         self.effects = Effects()
+        self.lineage: list[Step] = [self, *(parent.lineage if parent else ())]
+        self.own_files, self.others_files, self.started_process = set[str](), set[str](), False
         self.value: object = None
         self._raised: Exception | None = None
 
@@ -52,8 +54,19 @@ class Step:
         return "seconds" in self.line
 
     @contextmanager
-    def observed(self, masks: Masks, workspace: Workspace | None, blobs: Blobs, *, timed: bool) -> Iterator[None]:
-        """Complete the line with what the block does. An exception is held back for `outcome`."""
+    def observed(
+        self,
+        masks: Masks,
+        workspace: Workspace | None,
+        blobs: Blobs,
+        not_of: Callable[[Step], set[str]],
+        *,
+        timed: bool,
+    ) -> Iterator[None]:
+        """Complete the line with what the block does. An exception is held back for `outcome`.
+
+        `not_of` gives the files that were written by what ran beside it.
+        """
         before, began = workspace.listing() if workspace else {}, _clock()
         try:
             yield
@@ -65,7 +78,7 @@ class Step:
         seconds = round(_clock() - began, 6) if timed else 0.0
         optional = {"measures": self.effects.measures, "saved": self.effects.saved}
         self.line |= masks.hide(result) | {key: value for key, value in optional.items() if value}
-        self.line |= workspace.changes(before, blobs) if workspace else {"files": {}}
+        self.line |= workspace.changes(before, blobs, partial(not_of, self)) if workspace else {"files": {}}
         self.line |= {"calls": [call.id for call in self.effects.calls], "seconds": seconds}
 
     def outcome(self, line: Json) -> Any:

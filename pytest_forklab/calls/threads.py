@@ -37,6 +37,7 @@ class _Run:
 class _Job(NamedTuple):
     run: _Run
     numbers: tuple[int, ...] = ()
+    identity: object = None
 
 
 _NO_RUN = _Run()
@@ -53,6 +54,11 @@ def is_late() -> bool:
 def job_numbers() -> list[int]:
     """The caller's place among the threads or a pool's jobs, in the order of their start, for each level of them."""
     return list(_job().numbers)
+
+
+def separate_job() -> object:
+    """Stands for the caller's thread or pool job. None if that may work for a recorded step, as a server does."""
+    return _job().identity
 
 
 @contextmanager
@@ -79,14 +85,14 @@ def _job() -> _Job:
     return job or _Job(_open)
 
 
-def _next_job(parent: _Job, starter: object, function: Any) -> _Job:
+def _next_job(parent: _Job, starter: object, function: Any, *, may_serve: bool = False) -> _Job:
     """A replay must count alike, so what a recorded step starts is not counted, and each function is counted apart."""
     run = parent.run
     if run.is_in_step() or not (parent.numbers or threading.current_thread() is run.thread):
         return _Job(run)
     counts, key = run.started.setdefault(starter, Counter()), (parent.numbers, _code_of(function))
     counts[key] += 1
-    return _Job(run, (*parent.numbers, counts[key] - 1))
+    return _Job(run, (*parent.numbers, counts[key] - 1), None if may_serve else object())
 
 
 def _code_of(function: Any) -> Any:
@@ -129,7 +135,8 @@ def _patch() -> None:
             is_timer = isinstance(thread, threading.Timer)
             function = getattr(thread, "function" if is_timer else "_target", None) or thread.run
             if not (thread.daemon and _is_librarys(function)):
-                _threads.setdefault(thread, _next_job(parent, parent.run.thread, function))
+                may_serve = thread.daemon or _is_librarys(function)
+                _threads.setdefault(thread, _next_job(parent, parent.run.thread, function, may_serve=may_serve))
         start(thread)
 
     @wraps(get)

@@ -4,6 +4,7 @@ import base64
 import os
 import shutil
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import ForklabError
@@ -39,7 +40,10 @@ class Workspace:
             except OSError:  # It is gone, or may not be read.
                 continue
             for name in names:
-                status = os.lstat(real + name)
+                try:
+                    status = os.lstat(real + name)
+                except FileNotFoundError:  # Another thread has just removed it.
+                    continue
                 if stat.S_ISDIR(status.st_mode):
                     found[folder + name] = _FOLDER_VERSION
                     folders.append(f"{folder}{name}/")
@@ -50,9 +54,12 @@ class Workspace:
                 raise ForklabError(f"tmp_path holds over {MAX_FILES:,} files, too many for a recorded step to keep.")
         return found
 
-    def changes(self, before: Listing, blobs: Blobs) -> Json:
+    def changes(self, before: Listing, blobs: Blobs, left_out: Callable[[], set[str]]) -> Json:
         """The keys `files`, `links` and `executable` of a step's line. The files' contents are added to `blobs`."""
         after = self.listing()
+        for name in left_out():  # Asked after the listing, so that it knows of all that is listed.
+            before.pop(name, None)
+            after.pop(name, None)
         changed = {name: now[0] for name, now in after.items() if now != before.get(name)}
         regular = {name: mode for name, mode in changed.items() if stat.S_ISREG(mode)}
         if (size := sum(after[name][1] for name in regular)) > MAX_BYTES:

@@ -24,7 +24,7 @@ class EditedSteps:
     @property
     def finding(self) -> str:
         names = ", ".join(sorted(set(self._names.values())))
-        return f"The source of the recorded function {names}, or of code that it uses, has changed since it ran."
+        return f"The recorded function {names} has been edited since it ran, or a file of the project that it needs."
 
     @property
     def way_out(self) -> str:

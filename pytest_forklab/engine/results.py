@@ -108,7 +108,10 @@ class LiveResults:
     def _drop_results(self, found: Task) -> None:
         """Their calls stay, so a mended trial gets its results for free."""
         for task in (task for task in self._finished if task.study is found.study):
+            was_counted = task.study.is_finished(task.slot.id)
             task.study.set_run(task.failed("varies", "Another run of this trial could not be replayed."))
+            if was_counted:
+                self._scheduler.report_as_error(task, self._scheduler.stopped[found.study.name][0])
         found.study.save_runs()
 
     def _after_replay(self, task: Task, result: Result, varied: str | None) -> None:

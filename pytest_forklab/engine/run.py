@@ -12,6 +12,7 @@ from typing import Any
 from ..api.conversation import why_unanswered
 from ..api.model import Model
 from ..api.recorder import Recorder
+from ..calls.audit import start_auditing
 from ..calls.capture import capturing
 from ..calls.filler import filler
 from ..calls.log import CallLog
@@ -95,6 +96,7 @@ class RunContext:
         self.log.masks.add_secrets(secrets_in_environment(since=self._environment))
 
     def use_workspace(self, path: Path) -> None:
+        start_auditing()
         self.log.workspace = Workspace(path, self.log.masks)
 
     def conclude(self, error: BaseException | None) -> BaseException | None:

@@ -124,6 +124,12 @@ class Scheduler:
                 override = Override("error", result.run.detail)
             self.reporter.report(task, result.reports if result else [], override)
 
+    def report_as_error(self, task: Task, message: str) -> None:
+        """For a run that is found not to count. If it has been reported, it gets an error beside that outcome."""
+        if task.selected:
+            self.unreported[task] = None
+            self.report(task, override=Override("error", message))
+
     def report_the_rest(self) -> None:
         """Give an error to each selected run that never had its turn."""
         for task in list(self.unreported):
@@ -161,5 +167,5 @@ class Scheduler:
         elif had_broken_tool:
             job.expected = []
         else:
-            job.was_cut_off = True
+            job.was_cut_off = not (standing and standing.cause == "varies")
         return job

@@ -168,6 +168,14 @@ def add_suite_property(config: pytest.Config, name: str, value: object) -> None:
         xml.add_global_property(name, value)
 
 
+def add_error_case(config: pytest.Config, message: str) -> None:
+    """Add a test case named `forklab` that is an error."""
+    if xml := config.stash.get(xml_key, None):
+        case = xml.node_reporter("forklab")
+        case.attrs.update(classname="pytest", name="forklab")
+        case._add_simple("error", message.partition("\n")[0], message)
+
+
 def add_case_output(config: pytest.Config, report: pytest.TestReport, text: str) -> None:
     """Add text to a test case, before its teardown is reported. Properties there would break the schema."""
     if xml := config.stash.get(xml_key, None):

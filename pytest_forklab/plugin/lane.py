@@ -19,7 +19,7 @@ from typing import Any, NoReturn, cast
 
 import pytest
 
-from ..calls.outside import start_noting
+from ..calls.audit import start_auditing
 from ..engine.jobs import Job
 from ..engine.link import Address, Link
 from ..records.call import Json
@@ -129,7 +129,7 @@ class Lane:
     def _run_jobs(self, first: list[Any]) -> None:
         if hasattr(os, "register_at_fork"):  # A trial's own fork must not keep the connection open after a crash.
             os.register_at_fork(after_in_child=partial(os.dup2, 0, self._link.fileno()))
-        start_noting()
+        start_auditing()
         threading.Thread(target=self._watch, name="forklab link", daemon=True).start()
         message: list[Any] | None = first
         while message:

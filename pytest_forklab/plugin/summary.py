@@ -18,6 +18,7 @@ from ..report.numbers import counted
 from ..report.pilot import pilot_lines
 from ..report.terminal import Line, changed_case_lines, figure_table_lines, verdict_lines
 from .hypotheses import Hypotheses
+from .internals import add_error_case
 from .junit import add_properties
 from .options import Options
 from .studies import Studies
@@ -44,9 +45,11 @@ class Summary:
         studies.conclude(self._judging.judged, self._judging.figures, self._judging.original_verdict)
         for name, facts in studies.facts.items():
             add_properties(self._config, self._options.mode, facts, self._hypotheses(facts), self._page(name))
+        faults = list(filter(None, dict.fromkeys([studies.blocked, *studies.stop_reasons, *studies.problems])))
+        if faults and not session.testsfailed:  # Or a reader of junit alone would see nothing wrong.
+            add_error_case(self._config, printable("\n".join(faults)))
         yield
-        short = self._judging.unsupported or studies.blocked or studies.stop_reasons or studies.problems
-        if session.exitstatus == pytest.ExitCode.OK and short:
+        if session.exitstatus == pytest.ExitCode.OK and (self._judging.unsupported or faults):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

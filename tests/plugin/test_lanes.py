@@ -112,6 +112,8 @@ def test_runs_that_share_a_file_give_no_verdict_until_they_go_alone(project, api
     result = project.write(HEAD).add(SHARING.replace("PATH", "LOG")).live()
     result.stdout.fnmatch_lines(["*cannot be replayed*", "measure 'alone': False -> True", "*--forklab-concurrency=1*"])
     assert (result.ret, project.properties()["test_few.verdict"]) == (1, "inconclusive")
+    result.assert_outcomes(passed=6, errors=6, skipped=1)
+    assert (project.path / "junit.xml").read_text().count("<error ") == 6
     project.live("--forklab-concurrency=1").assert_outcomes(passed=7)
     assert (len(api.requests), project.properties()["test_few.registered"]) == (12, "pre-registered")
 

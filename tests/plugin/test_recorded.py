@@ -187,7 +187,7 @@ def test_which_edits_a_steps_digest_sees(editable, file, old, new, same):
 @pytest.mark.parametrize("step", ["recorded(polish)", "recorded(polish.__call__)", "recorded(lambda x: polish(x))"])
 def test_an_edit_is_seen_in_any_kind_of_callable(editable, api, step):
     editable.edit("said=ask", f"said={step}").live("-k", "a-0")
-    editable.edit("strip", "lower").live().stdout.fnmatch_lines(["*has changed since it ran*"])
+    editable.edit("strip", "lower").live().stdout.fnmatch_lines(["*has been edited since it ran*"])
     assert len(api.requests) == 1
 
 
@@ -196,7 +196,7 @@ def test_an_edited_function_replays_but_its_steps_get_no_new_neighbours(editable
     editable.edit("Hello", "Howdy")
     assert editable.replay("--forklab-study=a", "-k", "a-0").ret == 0
     refused = editable.live("--forklab-study=a")
-    refused.stdout.fnmatch_lines(["*recorded function ask*has changed*", "*--forklab-reuse=a", "If the edit *"])
+    refused.stdout.fnmatch_lines(["*recorded function ask has been edited*", "*--forklab-reuse=a", "If the edit *"])
     assert (refused.ret, len(api.requests), hits(editable)) == (1, 1, 1)
     harmless = re.search(r"--forklab-harmless-edit=\w+", refused.stdout.str())[0]
 
@@ -397,9 +397,50 @@ def test_a_fake_of_ones_own_finds_a_broken_tool_and_an_async_one_runs_in_the_tri
         "def anchored(request, rng):\n    if not request.tool_uses: return tool_call('list_price', product='a')\n",
     )
     result = project.run()
+    assert "<error " in (project.path / "junit.xml").read_text()
     result.stdout.fnmatch_lines(["The tool list_price has never worked in this study: *no such column: n"])
     assert (result.ret, project.run("--forklab-fake=default").ret, project.edit("select n", "select 1").run().ret) == (
         1,
         0,
         0,
     )
+
+
+BESIDE = """
+    import sqlite3
+    from concurrent.futures import ThreadPoolExecutor
+
+    @steps.trial
+    def test_run(tone, tmp_path, recorder):
+        opened, began, written = threading.Event(), threading.Barrier(3), threading.Event()
+
+        @recorded
+        def search(query):
+            began.wait(), written.wait()
+            (tmp_path / query).write_text("found")
+
+        def refund():
+            database = sqlite3.connect(tmp_path / "shop.db", isolation_level=None)
+            opened.set()
+            if not os.environ.get("REPLAYING"):
+                began.wait()
+            database.execute("create table refunds(n)")
+            with (tmp_path / "log").open("a") as log:
+                log.write("x")
+            written.set()
+
+        with ThreadPoolExecutor(3) as pool:
+            jobs = [pool.submit(refund), opened.wait() and pool.submit(search, "a"), pool.submit(search, "b")]
+        assert [job.result() for job in jobs] == [None] * 3
+        recorder.measure(files={path.name: path.stat().st_size for path in tmp_path.iterdir() if "db" not in path.name})
+"""
+
+
+def test_a_step_keeps_no_file_or_step_of_what_runs_beside_it(project, api, monkeypatch):
+    monkeypatch.setattr("pytest_forklab.engine.results.check_replay", lambda scheduler, task, run, then: then(None))
+    project.write(HEAD).add(BESIDE).live("--forklab-concurrency=1").assert_outcomes(passed=2)
+    steps = project.lines("calls", kind="step")
+    assert sorted((*step["files"], "step" in step) for step in steps) == [("a", False)] * 2 + [("b", False)] * 2
+    monkeypatch.setenv("REPLAYING", "1")
+    project.replay().assert_outcomes(passed=2)
+    assert [run["measures"] for run in project.lines("runs")] == [{"files": {"a": 5, "b": 5, "log": 1}}] * 2

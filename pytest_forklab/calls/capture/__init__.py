@@ -46,7 +46,7 @@ def capturing(log: CallLog) -> Iterator[dict[str, str]]:
     endpoint.handlers[token] = handler
     try:
         target = Target(handler, log.providers, endpoint.port, token)
-        with replaced(env), diversion.diverting(target), owning(is_run=True, is_in_step=lambda: log.is_in_step):
+        with replaced(env), diversion.diverting(target), owning(is_run=True, is_in_step=handler.is_in_step):
             yield env
     finally:
         del endpoint.handlers[token]

@@ -140,7 +140,7 @@ class RunHandler(Handler):
         return super().error_for(stop)
 
     def is_in_step(self) -> bool:
-        return self._log.is_in_step
+        return self._log.current_step is not None
 
     @contextmanager
     def _ending_the_run(self) -> Iterator[None]:
