@@ -26,6 +26,7 @@ __tracebackhide__ = True
 Level = str | int | float | bool | None
 
 MAX_RUNS = 1_000_000
+_ID_ENDINGS = ("id", "no", "nr", "num", "number", "key", "ref", "uuid")
 RESERVED = ("cell", "model", "recorder", "repeat", "request", "runs")
 
 
@@ -61,9 +62,10 @@ def _by_label(name: str, rows: list[Any], number_of: Callable[[Any], int | None]
 
     indices: dict[str, int] = {}
     levels: dict[Level, Any] = {}
-    for index, row in enumerate(rows):
-        fields = row if isinstance(row, Mapping) else dict(row)
-        key = _id_field(name, tuple(fields))
+    table = [row if isinstance(row, Mapping) else dict(row) for row in rows]
+    likely_id = _likely_id_field(name, table)
+    for index, (row, fields) in enumerate(zip(rows, table, strict=True)):
+        key = _id_field(name, tuple(fields)) or likely_id
         try:
             label = fields[key] if key else _first_words(fields) + row_digest(row)
         except (TypeError, ValueError, RecursionError) as error:
@@ -81,8 +83,26 @@ def _by_label(name: str, rows: list[Any], number_of: Callable[[Any], int | None]
 @lru_cache(maxsize=64)
 def _id_field(factor: str, fields: tuple[Any, ...]) -> str | None:
     """`id`, or else the factor's name and `id`, in any case and spacing."""
-    plain = {re.sub(r"[\W_]", "", field).lower(): field for field in fields if isinstance(field, str)}
-    return "id" if "id" in fields else plain.get("id") or plain.get(f"{factor.replace('_', '').lower()}id")
+    plain = {_plain(field): field for field in fields if isinstance(field, str)}
+    return "id" if "id" in fields else plain.get("id") or plain.get(f"{_plain(factor)}id")
+
+
+def _likely_id_field(factor: str, table: list[Mapping[Any, Any]]) -> str | None:
+    """A field such as `case_no`. It may be something else, so it counts only if every row has a value of its own."""
+    plain = {_plain(field): field for fields in table[:1] for field in fields if isinstance(field, str)}
+    starts = (_plain(factor), _plain(factor).removesuffix("s"), "case")
+    for name in [*(start + ending for start in starts for ending in _ID_ENDINGS), "uuid"]:
+        if field := plain.get(name):
+            values = (fields.get(field) for fields in table)
+            if len(
+                {str(value) for value in values if isinstance(value, str | int | UUID) and str(value).strip()}
+            ) == len(table):
+                return field
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
 
 
 def _first_words(fields: Mapping[Any, Any]) -> str:

@@ -138,6 +138,15 @@ def test_a_trial_gets_its_own_copy_of_a_row():
     assert design.objects({"case": "a"}) == {"case": {"id": "a", "history": []}}
 
 
+@pytest.mark.parametrize("column", ["Ticket No.", "ticket_number", "ticketKey", "case_id", "Case Nr", "uuid"])
+def test_a_column_named_like_an_id_labels_the_rows_if_each_has_its_own(column):
+    def labels(*ids):
+        return Design(ticket=[{column: one, "text": f"text {n}"} for n, one in enumerate(ids)]).levels["ticket"]
+
+    assert labels("a", 7) == ["a", 7]
+    assert [labels("a", other)[0][:7] for other in ("a", " ", None)] == ["text_0_"] * 3
+
+
 def test_a_repeated_or_blank_id_is_named(read):
     with pytest.raises(ForklabError, match="row 5 of the file and row 1 of the file have the same id"):
         Design(case=_reversed_in_place(read(LINES + '\n{"id": 1}', name="a.jsonl")))
