@@ -27,6 +27,10 @@ class ToolError(Exception):
     """Raise it in a tool to tell the model of an expected failure, such as an order that does not exist."""
 
 
+class TooFewRepeats(ForklabError):
+    """No outcome of the design could make a check fail."""
+
+
 class NoBaseline(ForklabError):
     """`runs.baseline` was asked for, and the study has none. A hypothesis that does so is skipped."""
 

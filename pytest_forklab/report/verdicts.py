@@ -75,6 +75,11 @@ def worded(name: str, entry: Json, facts: Json) -> Worded:
     meaning += PRE_REGISTERED if "pre-registered" in labels else ""
     if entry["descriptive"]:
         scope = ["It is a plain count of these runs, with no interval, so it says nothing of further runs."]
+        if entry.get("tests_cases"):
+            scope = [
+                f"It rests on a rank test of each case, at alpha {entry['alpha']:g} for all of them together. "
+                "A case that is not named may still have fallen: few repeats show only a large fall."
+            ]
         return Worded(*head, meaning, [_count(entry), *_doubts(entry, facts)], scope, history)
     if entry["movement"]:
         result = [*_movement(entry), *_doubts(entry, facts)]
@@ -158,9 +163,11 @@ def _doubts(entry: Json, facts: Json) -> list[str]:
     missing, more, look = entry["planned"] - entry["scored"], entry.get("more"), entry.get("look")
     found = []
     if look and look["number"] < look["of"]:
-        ending = "gave up, as more runs were unlikely to settle it" if look["gave_up"] else "stopped"
+        ending = "gave up, as more runs were unlikely to settle it" if look["gave_up"] else "was decided"
         ending = "waits for runs" if entry["verdict"] == "inconclusive" and not look["gave_up"] else ending
         found.append(f"At look {look['number']} of the {look['of']} that were registered, it {ending}.")
+        if entry["verdict"] != "inconclusive" and entry["estimate"]:
+            found.append("A figure that decides so early tends to overstate the effect.")
     if missing and entry["verdict"] != "inconclusive":
         found.append(f"That holds however the {counted(missing, 'run')} without a result would have turned out.")
     elif missing:
@@ -175,6 +182,8 @@ def _doubts(entry: Json, facts: Json) -> list[str]:
         found.append(_what_it_takes(entry, facts.get("study", "STUDY")))
     if entry["verdict"] == "inconclusive" and entry["estimate"]:
         found += _wide_bounds(entry)
+    if look and look["number"] == look["of"]:
+        found.append(f"No earlier look decided it, so it stands at look {look['number']} of {look['of']}.")
     return found
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from ..design import Level
+from ..errors import TooFewRepeats
 from .cells import cell_of, levels_of
 from .selection import Selection
 
@@ -32,10 +34,7 @@ def changed_cases(
     """
     from .noise import adjusted_p  # It imports numpy.
 
-    levels = levels_of([before, after])
-    shared = [factor for factor, (old, new) in levels.items() if old & new]
-    named = [factor for factor, (_, new) in levels.items() if len(new) > 1] or shared
-    factors = [*shared, *(factor for factor in named if factor not in shared)]
+    shared, named, factors = _factors(before, after)
     sign = -1 if better == "lower" else 1
     old, new = _by_cell(before, shared, measure, missing, sign), _by_cell(after, factors, measure, missing, sign)
     both = {key: (old[key[: len(shared)]], values) for key, values in new.items() if key[: len(shared)] in old}
@@ -52,7 +51,8 @@ def changed_cases(
                 one, other = (low, high) if swapped else (high, low)
                 figures = {"before": sign * _mean(one) + 0.0, "after": sign * _mean(other) + 0.0}
                 counts = {"before_runs": len(one), "after_runs": len(other)}
-                found.append(case(key) | figures | counts | {"p": float(f"{p:.6g}"), "beyond_noise": p <= alpha})
+                test = {"p": float(f"{p:.6g}"), "beyond_noise": _reaches(p, alpha)}
+                found.append(case(key) | figures | counts | test)
         return sorted(found, key=lambda entry: (entry["p"], -abs(entry["after"] - entry["before"])))
 
     def is_edited(key: tuple[Level, ...]) -> bool:
@@ -75,6 +75,34 @@ def changed_cases(
         "unmeasured": [case(key) for key, (earlier, later) in both.items() if earlier and not later],
         "edited": [case(key) for key in both if is_edited(key)],
     }
+
+
+def check_repeats(before: Selection, after: Selection, alpha: float) -> None:
+    """Raises if some case has so few planned runs that not even a fall in all of them would be beyond noise."""
+    shared, _, factors = _factors(before, after)
+    old = Counter(cell_of(row.slot, shared) for row in before.rows)
+    new = Counter(cell_of(row.slot, factors) for row in after.rows)
+    for earlier, later in sorted({(old[key[: len(shared)]], count) for key, count in new.items()}):
+        if earlier and not _reaches(least := 1 / math.comb(earlier + later, later), alpha):
+            needed = next(n for n in itertools.count(1) if _reaches(1 / math.comb(2 * n, n), alpha))
+            raise TooFewRepeats(
+                f"cases_below() could never name a case with {later} against {earlier} runs: its p is at least "
+                f"{least:.2g}, and alpha is {alpha:g}. Each side needs at least {needed} repeats, and about "
+                f"{needed + 2} if other cases vary."
+            )
+
+
+def _reaches(p: float, alpha: float) -> bool:
+    """Three runs against three give exactly 0.05, which rounding must not push over."""
+    return p <= alpha * (1 + 1e-9)
+
+
+def _factors(before: Selection, after: Selection) -> tuple[list[str], list[str], list[str]]:
+    """The factors that both sides share, those that name a case, and all of these with the shared ones first."""
+    levels = levels_of([before, after])
+    shared = [factor for factor, (old, new) in levels.items() if old & new]
+    named = [factor for factor, (_, new) in levels.items() if len(new) > 1] or shared
+    return shared, named, [*shared, *(factor for factor in named if factor not in shared)]
 
 
 def _by_cell(selection: Selection, factors: list[str], measure: str, missing: object, sign: int) -> _Values:

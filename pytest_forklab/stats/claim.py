@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from ..errors import ForklabError, NoBaseline
+from ..errors import ForklabError, NoBaseline, TooFewRepeats
 from .comparison import BarTest, Comparison
 from .execution import Execution, execute
 from .looks import last_alpha, takes_looks
@@ -120,8 +120,8 @@ def capture(
     hypothesis = Hypothesis(function, fixtures, alpha)
     try:
         return _capture(hypothesis, no_runs)
-    except ForklabError:
-        if runs._baseline is None:
+    except ForklabError as error:
+        if runs._baseline is None and not isinstance(error, TooFewRepeats):
             # It may select a level that only its baseline has, and then it must be skipped like any other.
             no_runs._baseline = None
             try:

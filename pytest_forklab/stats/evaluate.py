@@ -125,10 +125,9 @@ def _count(hypothesis: Hypothesis, runs: Runs) -> Judgement:
     figures = [*(f"no run has {value}" for value in unseen), *execution.read]
     summary = "descriptive: " + "; ".join([*figures[:2], *["..."] * (len(figures) > 2), f"{tally}, unit run"])
     about: dict[str, Any] = {"sampled": None, "levels": None, "fixed": {}, "text": f"these {tally.scored} runs only"}
-    facts, reads = (
-        _facts(hypothesis.alpha, tally) | {"about": about, "counts": figures[:10]},
-        frozenset(execution.measures),
-    )
+    facts = _facts(hypothesis.alpha, tally) | {"about": about, "counts": figures[:10]}
+    facts |= {"tests_cases": True} if execution.tests_cases else {}
+    reads = frozenset(execution.measures)
     return Judgement(verdict, None, summary, None, not tally.missing, tally.planned, reads, facts)
 
 

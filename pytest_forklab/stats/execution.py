@@ -41,6 +41,8 @@ class Execution:
     """The outcome of each unanswered run that was asked for a measure that it lacks."""
     unseen: set[str] = field(default_factory=set)
     """The values of `having`, in the selections that were counted, that may be misspelt."""
+    tests_cases: bool = False
+    """Whether a figure came from a test of each case, as in `cases_below`."""
 
 
 EXECUTION: ContextVar[Execution | None] = ContextVar("forklab_execution", default=None)
@@ -139,7 +141,8 @@ def note_measure(experiment: str, name: str) -> None:
         execution.measures.add((experiment, name))
 
 
-def note_read(figure: str, tally: Tally, *, of: str = "") -> None:
+def note_read(figure: str, tally: Tally, *, of: str = "", tests_cases: bool = False) -> None:
     if execution := EXECUTION.get():
         execution.used |= bool(of)
+        execution.tests_cases |= tests_cases
         execution.read[figure], execution.about[figure] = tally, of

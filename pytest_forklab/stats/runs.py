@@ -13,7 +13,7 @@ from ..experiment import Experiment
 from ..records.call import Call
 from ..records.run import Run
 from .cells import match
-from .changes import changed_cases
+from .changes import changed_cases, check_repeats
 from .estimate import Estimate
 from .execution import EXECUTION, WatchedMeasures, current_alpha, note_read
 from .movement import Movement
@@ -162,19 +162,22 @@ class Runs:
     def cases_below(self, other: Runs, name: str, *, missing: float | None = None) -> list[str]:
         """The labels of the cases on which these runs have a lower measure `name` than `other`, beyond noise.
 
-        The chance that any case is named wrongly is at most alpha. It takes about 5 repeats to name one. `missing`
-        scores the runs that the model left unanswered.
+        The chance that any case is named wrongly is at most alpha. It takes about 5 repeats to name one, and too few
+        to name any are refused. `missing` scores the runs that the model left unanswered.
         """
         if not isinstance(other, Runs):
             raise ForklabError(f"cases_below() takes the other runs and then a measure, not {other!r}.")
         ours, theirs = match([side._side("wins", name, missing) for side in (self, other)]).sides
+        check_repeats(theirs.selection, ours.selection, current_alpha())
         change = changed_cases(theirs.selection, ours.selection, name, missing=missing, alpha=current_alpha())
         labels = [case["label"] for case in change["worse"] if case["beyond_noise"]]
-        named = f"{len(labels):,} of {change['cases']:,} cases{': ' * bool(labels)}{', '.join(labels[:20])}"
+        count = f"{len(labels) or 'none'} of the {change['cases']:,} cases {'are' if len(labels) > 1 else 'is'}"
+        named = f"{': ' * bool(labels)}{', '.join(labels[:20])}"
         here, there = (side.selection.scope.in_words for side in (ours, theirs))
         note_read(
-            f"{name}{here and ' in the runs'}{here} is lower than in the runs{there}, beyond noise, on {named}",
+            f"{count} shown to be lower on {name}{here and ' in the runs'}{here} than in the runs{there}{named}",
             ours.selection.tally(ours.values) | theirs.selection.tally(theirs.values),
+            tests_cases=True,
         )
         return labels
 

@@ -71,7 +71,7 @@ def test_one_broken_ticket_fails_the_gate(gate, api):
     assert verdicts("same")[0] == 0
     (gate.path / "prompt.txt").write_text("Name the team.")
     assert verdicts("new") == (1, ["inconclusive", "refuted"])
-    said = "right is lower than in the runs of the baseline, beyond noise, on 1 of 6 cases: t03."
+    said = "1 of the 6 cases is shown to be lower on right than in the runs of the baseline: t03."
     assert said in gate.cases()["test_no_ticket_broke"][1]
     assert main(["verify", "records/triage/new"]) == 0
 

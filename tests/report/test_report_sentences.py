@@ -22,7 +22,11 @@ def labels(tone, repeat):
 @pytest.mark.parametrize(
     ("refunded", "verdict", "sentence"),
     [
-        (lambda tone, repeat: tone == "threat", "supported", "At look 1 of the 4 that were registered, it stopped."),
+        (
+            lambda tone, repeat: tone == "threat",
+            "supported",
+            "At look 1 of the 4 that were registered, it was decided. A figure that decides so early tends to overst",
+        ),
         (
             lambda tone, repeat: repeat % 2 == 0,
             "inconclusive",
@@ -33,7 +37,7 @@ def labels(tone, repeat):
             "inconclusive",
             "At look 2 of the 4 that were registered, it waits for runs. 16 of its 32 runs have no result",
         ),
-        (lambda tone, repeat: repeat % 8 < (6 if tone == "threat" else 4), "supported", "than 0 points. [pre-reg"),
+        (lambda tone, repeat: repeat % 8 < (6 if tone == "threat" else 4), "supported", "stands at look 4 of 4. [pre"),
     ],
 )
 def test_a_look_says_why_it_is_the_last_so_far(refunded, verdict, sentence):
@@ -80,8 +84,8 @@ def test_movement_gives_its_counts_its_p_and_the_items():
         ),
         (
             lambda a, b: b.cases_below(a, "grade"),
-            "grade in the runs where tone is polite is lower than in the runs where tone is threat, beyond noise, "
-            "on 0 of 6 cases",
+            "none of the 6 cases is shown to be lower on grade in the runs where tone is polite than in the runs "
+            "where tone is threat",
         ),
     ],
 )

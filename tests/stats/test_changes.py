@@ -5,8 +5,9 @@ import random
 import pytest
 from scipy import stats
 
-from pytest_forklab import Design
+from pytest_forklab import Design, ForklabError
 from pytest_forklab.report.changes import change_lines
+from pytest_forklab.report.verdicts import worded
 from pytest_forklab.stats.claim import capture
 from pytest_forklab.stats.evaluate import changes_under
 from pytest_forklab.stats.noise import adjusted_p
@@ -81,9 +82,7 @@ def test_noise_alone_rarely_marks_any_case(values):
     assert 2 <= sum(min(adjusted_p(suite)) <= 0.05 for suite in suites) <= 21
 
 
-@pytest.mark.parametrize(
-    ("lost", "alpha", "verdict"), [(None, 0.05, "refuted"), (None, 0.001, "supported"), ("error", 0.05, "inconclusive")]
-)
+@pytest.mark.parametrize(("lost", "alpha", "verdict"), [(None, 0.05, "refuted"), ("error", 0.05, "inconclusive")])
 def test_a_case_below_the_baseline_is_judged_at_alpha_and_with_every_run(lost, alpha, verdict):
     def after(ticket, repeat):
         return lost if lost and (ticket, repeat) == (0, 0) else {"right": ticket != 7}
@@ -91,6 +90,21 @@ def test_a_case_below_the_baseline_is_judged_at_alpha_and_with_every_run(lost, a
     runs = study(gate.DESIGN, after, baseline=study(gate.DESIGN, lambda **_: {"right": True}))
     assert (runs.cases_below(runs.baseline, "right"), runs.baseline.cases_below(runs, "right")) == (["7"], [])
     assert judged(gate.no_ticket_broke, runs, alpha).verdict == verdict
+
+
+@pytest.mark.parametrize(("alpha", "needed"), [(0.05, 3), (0.025, 4), (0.001, 7)])
+def test_a_check_of_cases_that_could_not_fail_is_refused_also_without_a_baseline(alpha, needed):
+    def suite(repeats, broken=None, **options):
+        design = Design(ticket=range(20), repeats=repeats)
+        return study(design, lambda ticket, repeat: {"right": ticket != broken}, **options)
+
+    for baseline in (None, suite(needed - 1)):
+        with pytest.raises(ForklabError, match=f"at least {needed} repeats"):
+            capture(gate.no_ticket_broke, suite(needed - 1, baseline=baseline), alpha)
+    entry = judged(gate.no_ticket_broke, suite(needed, 7, baseline=suite(needed)), alpha).to_json()
+    entry |= {"description": "", "registered": "pre-registered", "original": None}
+    said = worded("test", entry, {"mode": "live"})
+    assert (said.word, said.scope[0][:23]) == ("refuted", "It rests on a rank test")
 
 
 def test_the_example_gate_passes_an_equal_prompt_and_fails_a_broken_one():
