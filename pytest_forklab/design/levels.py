@@ -94,9 +94,8 @@ def _likely_id_field(factor: str, table: list[Mapping[Any, Any]]) -> str | None:
     for name in [*(start + ending for start in starts for ending in _ID_ENDINGS), "uuid"]:
         if field := plain.get(name):
             values = (fields.get(field) for fields in table)
-            if len(
-                {str(value) for value in values if isinstance(value, str | int | UUID) and str(value).strip()}
-            ) == len(table):
+            ids = {str(value) for value in values if isinstance(value, str | int | UUID) and str(value).strip()}
+            if len(ids) == len(table):
                 return field
     return None
 

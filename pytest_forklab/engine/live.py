@@ -196,7 +196,8 @@ class LiveInvocation:
         what = "to buy where their requests are new" if settings.pilot else "to buy"
         for study, count in counts.items():
             planned = f"of {len(study.design)} planned, for the study {study.folder.name}"
-            self._reporter.tell(f"{study.name}: {count} runs {what}, {planned}.")
+            most = "at most " * (count > 0 and settings.may_stop_early(study.design.looks))
+            self._reporter.tell(f"{study.name}: {most}{count} runs {what}, {planned}.")
         for note in self._notes:
             self._reporter.tell(note)
         for provider, model in resolved:

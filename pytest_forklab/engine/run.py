@@ -169,6 +169,7 @@ class RunContext:
         calls, counts = list(effects.calls), outcome != "error"
         own = [call for call in calls if call.scorer is None]
         timed = all(line.get("seconds") is not None for line in self.job.lines if line["kind"] == "call")
+        tokens = [sum(call.message["usage"].get(key) or 0 for key in TOKENS.values()) for call in own]
         return Run(
             self.slot.cell,
             self.slot.repeat,
@@ -181,7 +182,7 @@ class RunContext:
             files={name: self._file(name, saved) for name, saved in effects.saved.items()} if counts else {},
             step_ids=list(effects.steps),
             seconds=round(effects.seconds, 6) if timed else None,
-            tokens=sum(call.message["usage"].get(key) or 0 for call in own for key in TOKENS.values()),
+            tokens=sum(tokens) if all(tokens) else None,  # A reply without usage has a count of 0.
             tools={name: dict(counts) for name, counts in self.log.tools.items()},
             cause=self._cause(error) if error and not counts else None,
             load_calls=lambda _: calls,

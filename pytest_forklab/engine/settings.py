@@ -34,11 +34,16 @@ class Settings:
     rescore: bool
     batch: bool
     stop_early: bool
+    all_runs: bool
     cache: bool
     moved: bool
     harmless_edits: list[str]
     arguments: list[str]
     """pytest's, as they were typed."""
+
+    def may_stop_early(self, looks: int) -> bool:
+        """Whether a design with so many `looks` may leave runs unbought."""
+        return not (self.all_runs or self.pilot) and (self.stop_early or looks > 1)
 
     def command_to_reuse(self, study: Path, *, alone: bool) -> str:
         """This invocation's command for a new study that reuses `study`, and with `alone` for its experiment only."""

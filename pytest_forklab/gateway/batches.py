@@ -153,7 +153,11 @@ class Batches:
             if self._halt.reason:
                 return False
             extra = {"kind": "queued", "ticket": ticket, "at": now()}
-            self._sender.record(journal, *(each.order.line | extra | {"custom_id": n} for n, each in by_id.items()))
+            lines = (
+                each.order.line | extra | {"custom_id": name, "reserved_usd": round(each.reservation.usd, 10)}
+                for name, each in by_id.items()
+            )
+            self._sender.record(journal, *lines)
             try:
                 await self._retrying(journal, once)
             except Refusal:
@@ -231,14 +235,14 @@ class Batches:
             self._failed(journal, line, fault)
         # A kill can cut an earlier collection short, so the call may be recorded already.
         elif queued or not any(each.get("id") == call_id for each in journal.lines_of(run)):
-            model, reserved = journal.setups[line["setup"]]["model"], queued.reservation.usd if queued else 0.0
-            bill = self._sender.priced(self._connection, model, result["message"], reserved, batch=True)
-            call = {key: value for key, value in line.items() if key not in ("ticket", "custom_id")}
+            model, reserved = journal.setups[line["setup"]]["model"], line.get("reserved_usd", 0.0)
+            reply = self._connection.provider.wire.with_usage(result["message"])
+            bill = self._sender.priced(self._connection, model, reply, reserved, batch=True)
+            call = {key: value for key, value in line.items() if key not in ("ticket", "custom_id", "reserved_usd")}
             self._sender.record(journal, call | {"kind": "call"} | bill)
             self._budget.charge(queued and queued.order.run, bill["cost_usd"])
             if queued and "estimated" not in bill:
-                usage = result["message"]["usage"]
-                self._sender.reservations.billed(queued.order, queued.reservation, bill["cost_usd"], usage)
+                self._sender.reservations.billed(queued.order, queued.reservation, bill["cost_usd"], reply["usage"])
 
     def _failed(self, journal: Journal, line: Json, fault: Fault) -> None:
         key = _key(journal, line)

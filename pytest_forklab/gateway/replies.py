@@ -24,7 +24,7 @@ def reply_in(response: Response, wire: Wire) -> Json:
         else:
             parts.extend(events_in(content))
             reply = wire.assemble(parts)
-        if wire.is_reply(reply):
+        if reply and wire.is_reply(reply := wire.with_usage(reply)):
             return wire.without_echo(reply)
     for part in reversed(parts):
         with suppress(*MALFORMED):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ..providers.headers import account_in
+from ..providers.neutral import is_counted
 from ..records.call import Json
 from ..records.files import now
 from ..records.journal import Journal
@@ -64,10 +65,15 @@ class Sender:
                 await self._send(order, connection, request, reservation, attempts=2)
 
     def priced(self, connection: Connection, model: str, reply: Json, reserved: float, *, batch: bool = False) -> Json:
-        """The keys that a reply adds to its line. One that cannot be priced is kept, at the cost reserved for it."""
-        try:
-            bill = self._prices.bill(connection.provider, model, reply, batch=batch)
-        except Exception:
+        """The keys that a reply adds to its line. One that cannot be priced is kept, at the cost reserved for it.
+
+        A free model reserves nothing, so its reply needs no usage.
+        """
+        bill = None
+        with suppress(Exception):
+            if not reserved or is_counted(connection.provider.wire.view_reply(reply)):
+                bill = self._prices.bill(connection.provider, model, reply, batch=batch)
+        if bill is None:
             self.unpriced += 1
             bill = {"cost_usd": reserved, "estimated": True}
         return {"reply": reply, **bill, **({"batch": True} if batch else {}), "endpoint": connection.address}
@@ -137,7 +143,8 @@ class Sender:
                 with suppress(*MALFORMED):
                     usage = order.provider.wire.view_reply(reply)["usage"]
                     self.reservations.answered(order, reply)
-                    self.reservations.billed(order, reserved, line["cost_usd"], usage)
+                    if "estimated" not in line:
+                        self.reservations.billed(order, reserved, line["cost_usd"], usage)
                     rate_limit.answered(headers, usage)
                 return line
             except Fault as fault:

@@ -9,6 +9,7 @@ from ..design import Slot, run_id
 from ..errors import ForklabError
 from ..gateway.prices import Prices
 from ..providers import WIRES, Provider
+from ..providers.neutral import is_counted
 from ..records.call import Call, Json
 from ..records.journal import TOKENS
 from ..records.run import Run
@@ -26,6 +27,8 @@ def estimate_cost(missing: list[Slot], sample: list[Run], prices: Prices, provid
     """
 
     def price(call: Call, *, batch: bool = False, longest: bool = False) -> float:
+        if not is_counted(call.message):
+            return call.cost_usd
         usage = call.message["usage"]
         read = sum(usage.get(key) or 0 for name, key in TOKENS.items() if name != "output")
         usage = {key: value for key, value in usage.items() if not key.startswith("cache_")} | {"input_tokens": read}
@@ -51,7 +54,8 @@ def estimate_cost(missing: list[Slot], sample: list[Run], prices: Prices, provid
     overall = _means([row for rows in by_cell.values() for row in rows])
     means = {cell: _means(rows) for cell, rows in by_cell.items()}
     rows = [means.get(run_id(slot.cell, 0), overall) for slot in missing]
-    totals = {name: round(sum(row[column] for row in rows), 4) for column, name in enumerate(_COLUMNS)}
+    totals: Json = {name: round(sum(row[column] for row in rows), 4) for column, name in enumerate(_COLUMNS)}
+    totals["free"] = bool(by_cell) and not (unpriced or any(row[1] for row in rows))
     return totals | {"calls": round(totals["calls"]), "most_usd": finite(totals["most_usd"]), "unpriced": unpriced}
 
 

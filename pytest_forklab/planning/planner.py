@@ -95,6 +95,7 @@ class Planner:
             register_all(list(self._studies.opened.values()), self._forklab.options.root, self._forklab.options.records)
         for collected in selected:
             plan = self._state(collected) | {
+                "against_stopping": self._hypotheses.against_stopping(collected),
                 "unreachable": self._hypotheses.unreachable(collected),
                 "pool": self._pools.depth,
                 "looks": self._looks(collected),
@@ -162,6 +163,7 @@ class Planner:
         reused = {task.slot.id for task, _ in self._reuses[experiment.name].completed}
         missing = [slot for slot in experiment.design if slot.id not in done and slot.id not in reused]
         basis, sample = self._sample(collected, recorded)
+        at_most = self._forklab.options.may_stop_early(experiment.design.looks)
         cells = {cell.get("model_id"): cell for cell, _ in experiment.design.cells}
         named = [model_named(label, experiment.design.objects(cell).get("model_id")) for label, cell in cells.items()]
         return {
@@ -177,7 +179,7 @@ class Planner:
             "sealed": study.is_sealed,
             "post_hoc": study.post_hoc() if study.is_sealed else list(filter(None, [study.current_plan["post_hoc"]])),
             "post_hoc_hypotheses": self._post_hoc(collected),
-            "to_buy": {"runs": len(missing), "basis": basis}
+            "to_buy": {"runs": len(missing), "at_most": at_most, "basis": basis}
             | estimate_cost(missing, sample, Prices(self._forklab.options.prices), self._forklab.options.providers),
             "budget": self._forklab.options.budget,
         }
@@ -252,7 +254,8 @@ class Planner:
         experiment, fake = collected.experiment, self._fakes(collected)[0]
         items, captured = self._hypotheses.items_of(collected), self._hypotheses.claims
         claims = [captured[item] for item in items if item in captured]
-        if fake in NO_EFFECT or not all(claim.text for claim in claims):
+        is_baseline = any(self._hypotheses.lacks_baseline(item) for item in items if item in captured)
+        if fake in NO_EFFECT or is_baseline or not all(claim.text for claim in claims):
             return None
         self._tell(f"Judging {experiment.name}: looks")
         found = saving_of_looks(claims, partial(self._pools.study, experiment, fake), experiment.design, self._draws)

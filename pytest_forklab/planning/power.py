@@ -105,8 +105,11 @@ def repeats_for_power(
         except ForklabError:  # The claim does not fit so many repeats, as with all_of=3 and 2.
             return False
 
+    def may_have(repeats: int) -> bool:
+        return design.looks == 1 or design.scaled(repeats / now).can_look
+
     if enough_now:
-        ladder = [repeats for repeats in REPEATS if repeats < now] + [now]
+        ladder = [repeats for repeats in REPEATS if repeats < now and may_have(repeats)] + [now]
     else:
         most = now * max(1, min(depth, 16, max(2, MOST_RUNS / len(design))))
         ladder = [repeats for repeats in REPEATS if now < repeats < most] + [math.floor(most)]

@@ -18,7 +18,8 @@ _BASIS = {
 def describe(plan: Json) -> Iterator[str]:
     models = ", ".join(plan["models"])
     yield f"{plan['experiment']}: {counted(plan['runs'], 'run')} on {models}, in {os.path.relpath(plan['folder'])}"
-    yield from (f"  {line}" for line in [*_registration(plan), *_cost(plan), *plan["unreachable"]])
+    notes = [*plan["unreachable"], *plan["against_stopping"]]
+    yield from (f"  {line}" for line in [*_registration(plan), *_cost(plan), *notes])
     if plan["hypotheses"]:
         yield ""
         yield from _power(plan)
@@ -46,14 +47,16 @@ def _cost(plan: Json) -> Iterator[str]:
     if not buy["runs"]:
         yield "Nothing is left to buy."
         return
-    head = f"To buy: {counted(buy['runs'], 'run')}, about {counted(buy['calls'], 'call')}"
+    head = f"To buy{' at most' * buy['at_most']}: {counted(buy['runs'], 'run')}, about {counted(buy['calls'], 'call')}"
+    if buy["free"]:
+        yield f"{head}, at no cost."
+        return
     if buy["unpriced"]:
         yield f"{head}. {buy['unpriced']}"
         return
     listed, most = buy["list_usd"], buy["most_usd"]
     if buy["basis"] == "fake":
-        span = f"{usd(listed)} or more" if most is None else f"{usd(listed)} to {usd(most)}"
-        yield f"{head}: {span} at list price, from {usd(buy['batch_usd'])} with --forklab-batch."
+        yield f"{head}: {_span(buy)} at list price, from {usd(buy['batch_usd'])} with --forklab-batch."
         yield "The least is for replies as short as the fake's, and the most for a model that thinks up to max_tokens."
         yield "A real model may also make other calls than the fake. For a closer figure, buy --forklab-pilot N."
     else:
@@ -63,6 +66,14 @@ def _cost(plan: Json) -> Iterator[str]:
     if most is None or most > plan["budget"]:
         verb = "is" if listed > plan["budget"] else "may be"
         yield f"That {verb} over the cap of USD {plan['budget']:g}: raise --forklab-budget, or run it more than once."
+
+
+def _span(buy: Json, share: float = 1.0) -> str:
+    """The list price of a share of what is to buy. From a fake, only its least and most are known."""
+    least = usd(buy["list_usd"] * share)
+    if buy["basis"] != "fake":
+        return f"about {least}"
+    return f"{least} or more" if buy["most_usd"] is None else f"{least} to {usd(buy['most_usd'] * share)}"
 
 
 def _power(plan: Json) -> Iterator[str]:
@@ -75,7 +86,9 @@ def _power(plan: Json) -> Iterator[str]:
             yield f"    {fake:{width}}  {shares}  {_remark(found)}".rstrip()
         yield from (f"    {note}" for note in hypothesis["notes"])
     if looks := plan["looks"]:
-        yield f"\n  {_looks(looks)}"
+        yield f"\n  {_looks(looks)}{_saving(plan)}"
+    elif plan["to_buy"]["at_most"] and not plan["against_stopping"]:
+        yield "\n  What stopping early saves is not estimated: that takes looks, and a first fake that has an effect."
     yield (
         f"\n  Over {plan['studies']} studies, drawn from {plan['pool']} that each fake carried out in full; "
         "a larger --pool steadies the shares.\n"
@@ -91,6 +104,13 @@ def _looks(looks: Json) -> str:
     if looks["registered"]:
         return f"Its looks buy {figures}.{'' if looks['pays'] else ' They do not pay.'}"
     return f"Design(looks=4) would buy {figures}.{'' if looks['pays'] else ' That would not pay.'}"
+
+
+def _saving(plan: Json) -> str:
+    buy, spared = plan["to_buy"], (1 - plan["looks"]["bought"]) * plan["runs"]
+    if buy["free"] or buy["unpriced"] or not (buy["runs"] and spared):
+        return ""
+    return f" The expected saving is {_span(buy, min(1, spared / buy['runs']))} at list price."
 
 
 def _remark(found: Json) -> str:

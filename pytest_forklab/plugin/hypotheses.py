@@ -24,6 +24,7 @@ from ..report.changes import change_lines
 from ..report.verdicts import verdict_text
 from ..stats.claim import Claim, capture
 from ..stats.evaluate import Judgement, changes_under, evaluate, verdict_of
+from ..stats.looks import takes_looks
 from ..stats.parse import parse_claim
 from ..stats.runs import Runs
 from ..stats.source import same_code
@@ -88,6 +89,23 @@ class Hypotheses:
         """A note on each captured claim that no outcome of the design could support."""
         claims = ((item, self.claims[item]) for item in self.items_of(collected) if item in self.claims)
         return [f"{item.name}: {claim.unreachable}" for item, claim in claims if claim.unreachable]
+
+    def against_stopping(self, collected: Collected) -> list[str]:
+        """Where the study is meant to stop early: a note on each captured claim that takes all its runs regardless."""
+        design = collected.experiment.design
+        if not self._options.may_stop_early(design.looks):
+            return []
+        items = [item for item in self.items_of(collected) if item in self.claims]
+        if gates := [item.name for item in items if self.lacks_baseline(item)]:
+            return [f"{', '.join(gates)}: there is no baseline, so this study buys all its runs, to serve as one."]
+        return [
+            f"{item.name}: it is judged once, at the end, so looks spare none of the runs that it reads."
+            for item in items
+            if design.looks > 1 and not ((test := self.claims[item].test) and takes_looks(test, design))
+        ]
+
+    def lacks_baseline(self, item: pytest.Function) -> bool:
+        return self.claims[item].reads_baseline and not self.study_for(item).baseline
 
     def claim_of(self, item: pytest.Function) -> Claim:
         """The claim of a hypothesis whose fixtures are set up. It is also put in the study's current plan."""

@@ -144,7 +144,8 @@ class ForklabSession:
             to_reuse = studies_to_reuse([each.experiment for each in studies.selected], options)
             if options.mode == Mode.LIVE:
                 self.hypotheses.capture_claims()
-                self._notes += [note for each in studies.selected for note in self.hypotheses.unreachable(each)]
+                for each in studies.selected:
+                    self._notes += [*self.hypotheses.unreachable(each), *self.hypotheses.against_stopping(each)]
         except (ForklabError, OSError) as error:
             studies.blocked = str(error)
             for item in (item for items in studies.selected.values() for item in items):

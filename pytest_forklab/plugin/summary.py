@@ -132,8 +132,12 @@ class Summary:
             for facts in self._studies.facts.values()
         )
         texts = self._studies.gateway.summary(left)
-        if any(study.journal.open_batches for study in self._studies.opened.values()):
-            texts.append("A batch is still out. Run the same command to collect it.")
+        batches = (lines for study in self._studies.opened.values() for lines in study.journal.open_batches.values())
+        if out := [line.get("reserved_usd", 0.0) for lines in batches for line in lines if line["kind"] == "queued"]:
+            texts.append(
+                f"A batch is still out with {counted(len(out), 'call')}, for which up to {usd(sum(out))} is owed. "
+                "Run the same command to collect it."
+            )
         return [(text, None) for text in texts]
 
     def _near(self, path: os.PathLike[str]) -> str:

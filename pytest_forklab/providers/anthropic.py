@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from . import anthropic_rules
-from .neutral import Json, first_fault
+from .neutral import Json, first_fault, has_usage
 from .wire import DEFAULT_EFFORT, server_sent
 
+_USAGE = ("input_tokens", "output_tokens")
 _TEXT_DELTAS = {"text": ["text"], "thinking": ["thinking", "signature"]}
 _UNRECORDABLE = {
     "thread": "the history would be on the server, out of the records and the cap",
@@ -49,11 +50,13 @@ class AnthropicWire:
         return (
             isinstance(reply, dict)
             and isinstance(reply.get("stop_reason"), str)
-            and isinstance(reply.get("usage"), dict)
-            and all(isinstance(reply["usage"].get(key), int) for key in ("input_tokens", "output_tokens"))
+            and has_usage(reply, *_USAGE)
             and isinstance(reply.get("content"), list)
             and all(isinstance(block, dict) and "type" in block for block in reply["content"])
         )
+
+    def with_usage(self, reply: Json) -> Json:
+        return reply if has_usage(reply, *_USAGE) else reply | {"usage": dict.fromkeys(_USAGE, 0)}
 
     def without_echo(self, reply: Json) -> Json:
         return reply
@@ -90,7 +93,9 @@ class AnthropicWire:
                 case "message_delta":
                     message |= {key: value for key, value in event.items() if key not in ("type", "delta", "usage")}
                     message |= event["delta"]
-                    message["usage"] |= {key: value for key, value in event["usage"].items() if value is not None}
+                    final = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
+                    # The opening counts alone leave out the output.
+                    message["usage"] = (message.get("usage") or {}) | final if "output_tokens" in final else None
                 case "message_stop":
                     for (index, key), parts in texts.items():
                         message["content"][index][key] += "".join(parts)

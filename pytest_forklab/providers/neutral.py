@@ -20,6 +20,17 @@ def text_of(content: str | list[Json] | None) -> str:
     return "\n".join(block["text"] for block in blocks_of(content) if block["type"] == "text")
 
 
+def has_usage(reply: Json, input_key: str, output_key: str) -> bool:
+    """Whether a reply in any format has both counts of tokens."""
+    usage = reply.get("usage")
+    return isinstance(usage, dict) and all(isinstance(usage.get(key), int) for key in (input_key, output_key))
+
+
+def is_counted(message: Json) -> bool:
+    """Whether the server reported the reply's tokens. No request takes none."""
+    return any(count for key, count in message["usage"].items() if key.endswith("_tokens"))
+
+
 def referenced(ref: str, root: Json) -> Any:
     """The part of the JSON schema `root` that a `$ref` points at, or None if it is not there."""
     target: Any = root if ref.startswith("#") else None

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import openai_common as common
 from . import openai_rules as rules
-from .neutral import Json, blocks_of, first_fault, text_of
+from .neutral import Json, blocks_of, first_fault, has_usage, text_of
 from .openai_common import given
 from .wire import server_sent
 
@@ -86,13 +86,16 @@ class ChatWire(common.OpenAIWire):
     def is_reply(self, reply: object) -> bool:
         return (
             isinstance(reply, dict)
-            and common.has_usage(reply, *_USAGE)
+            and has_usage(reply, *_USAGE)
             and isinstance(choices := reply.get("choices"), list)
             and bool(choices)
             and all(isinstance(choice, dict) and isinstance(choice.get("finish_reason"), str) for choice in choices)
             and all(choice["finish_reason"] not in ("", *_FAILED) for choice in choices)
             and self._is_readable(reply)
         )
+
+    def with_usage(self, reply: Json) -> Json:
+        return common.with_usage(reply, *_USAGE)
 
     def without_echo(self, reply: Json) -> Json:
         return reply
@@ -124,7 +127,7 @@ class ChatWire(common.OpenAIWire):
             "object": "chat.completion",
             "choices": [{"index": n, **_joined(choices[n])} for n in sorted(choices)],
         }
-        return reply if self.is_reply(reply) else None
+        return reply if self.is_reply(self.with_usage(reply)) else None
 
     def spell_out(self, reply: Json, request: Json) -> str:
         head = {key: value for key, value in reply.items() if key != "usage"} | {"object": "chat.completion.chunk"}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from .neutral import INVALID_JSON, Json, blocks_of, text_of
+from .neutral import INVALID_JSON, Json, blocks_of, has_usage, text_of
 
 # These formats have no flag for a tool's failure. The mark is in recorded requests, so it never changes.
 TOOL_ERROR = "[tool error] "
@@ -130,9 +130,8 @@ def usage_from(usage: Json, input_key: str, output_key: str) -> Json:
 # To the neutral view
 
 
-def has_usage(reply: Json, input_key: str, output_key: str) -> bool:
-    usage = reply.get("usage")
-    return isinstance(usage, dict) and all(isinstance(usage.get(key), int) for key in (input_key, output_key))
+def with_usage(reply: Json, *keys: str) -> Json:
+    return reply if has_usage(reply, *keys) else reply | {"usage": usage_from({}, *keys)}
 
 
 def view_usage(usage: Json, input_key: str, output_key: str) -> Json:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from . import openai_common as common
 from . import openai_rules as rules
-from .neutral import Json, blocks_of, first_fault, text_of
+from .neutral import Json, blocks_of, first_fault, has_usage, text_of
 from .openai_common import given
 from .wire import DEFAULT_EFFORT, server_sent
 
@@ -86,11 +86,14 @@ class ResponsesWire(common.OpenAIWire):
         return (
             isinstance(reply, dict)
             and reply.get("status") in ("completed", "incomplete")
-            and common.has_usage(reply, *_USAGE)
+            and has_usage(reply, *_USAGE)
             and isinstance(reply.get("output"), list)
             and self._is_readable(reply)
             and all(isinstance(item["type"], str) for item in reply["output"])
         )
+
+    def with_usage(self, reply: Json) -> Json:
+        return common.with_usage(reply, *_USAGE)
 
     def without_echo(self, reply: Json) -> Json:
         return reply | {key: empty for key, empty in (("instructions", None), ("tools", [])) if reply.get(key)}

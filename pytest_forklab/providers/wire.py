@@ -30,6 +30,9 @@ class Wire(Protocol):
     def turn(self, reply: Json) -> list[Json]:
         """The history items by which a client sends `reply` back. Records refer to them, so they never change."""
 
+    def with_usage(self, reply: Json) -> Json:
+        """The reply, with a usage of no tokens if its server reported none."""
+
     def without_echo(self, reply: Json) -> Json:
         """`reply` as it is kept: without the copy of the request's instructions and tools that an API may add."""
 

@@ -29,6 +29,7 @@ def facts_of(study: OpenStudy, judged: dict[str, Json], figures: Json, original:
         "errors": journal.kinds["error"],
         "cost_usd": {key: round(cost, 8) for key, cost in costs.items()},
         **({"held_usd": round(journal.held_usd, 8)} if journal.held_usd else {}),
+        **({"estimated_calls": journal.estimated} if journal.estimated else {}),
         "tokens": journal.tokens,
         "endpoints": journal.endpoints,
         "models": dict(journal.models),

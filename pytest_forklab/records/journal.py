@@ -51,6 +51,7 @@ class Journal:
         self.tokens = dict.fromkeys(TOKENS, 0)
         self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
         self.held_usd = 0.0
+        self.estimated = 0
         """The most that lost replies may have cost."""
         self.origins: dict[str, set[Origin]] = {}
         self.reused_cost = 0.0
@@ -209,6 +210,7 @@ class Journal:
             else:
                 purse = "warming" if kind == "warm" else "judges" if line["scorer"] else "runs"
                 self.cost_usd[purse] += line["cost_usd"]
+                self.estimated += "estimated" in line
             message = WIRES[line["wire"]].view_reply(line["reply"])
             for name, key in TOKENS.items():
                 self.tokens[name] += message["usage"].get(key) or 0

@@ -32,7 +32,7 @@ class Run:
     :param files: What `recorder.save` kept, by name.
     :param step_ids: The recorded steps that it used.
     :param seconds: The time of the trial's calls and steps, or None if one was not timed.
-    :param tokens: The tokens of the trial's calls.
+    :param tokens: The tokens of the trial's calls, or None if a server did not report them.
     :param tools: Each tool's uses and errors.
     :param cause: The kind of an `error`, as docs/records.md lists them.
     :param load_calls: Reads its calls from the records when they are first needed.

@@ -53,6 +53,7 @@ SHAPES: dict[str, Any] = {
         **_STUDY,
         "calls": "count",
         "held_usd?": float,
+        "estimated_calls?": "count",
         "post_hoc": [str],
         "changed_measures?": {str: "count"},
         "figures": dict,

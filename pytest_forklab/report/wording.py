@@ -141,6 +141,8 @@ def origins(facts: Json) -> list[str]:
         found.append(f"{counted(facts['without_calls'], 'run')} made no model call that forklab saw")
     if held := facts.get("held_usd"):
         found.append(f"lost replies may have cost up to {usd(held)} more")
+    if estimated := facts.get("estimated_calls"):
+        found.append(f"for {counted(estimated, 'call')} with no usage or price, the cost is the most that it could be")
     if reused := facts.get("reused"):
         runs, paid = counted(reused["runs"], "run"), usd(reused["cost_usd"])
         found.append(f"{runs} reused from the study {reused['study']}, which paid {paid} for them")

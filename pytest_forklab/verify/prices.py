@@ -40,6 +40,8 @@ def tokens(line: Json) -> dict[str, int]:
 
 def price(line: Json, requested: str, stated: Json) -> float:
     """The cost in USD of a `call` or `warm` line, whose request named the model `requested`. Raises NoPrice."""
+    if line.get("estimated") and not any(tokens(line).values()):  # Its server reported no usage.
+        return float(line["cost_usd"])
     try:
         usage, answering = line["reply"]["usage"], line["reply"].get("model") or requested
         total = _part(line, usage, tokens(line), [answering, requested], stated)

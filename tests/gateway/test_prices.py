@@ -201,6 +201,16 @@ def test_a_reservation_is_close_and_never_below_the_bill(api, reserved, provider
     assert api.bill_usd <= reserved[0] <= at_most
 
 
+@pytest.mark.parametrize(("provider", "is_paid"), [("openai-chat", True), ("ollama", False)])
+def test_a_reply_without_usage_is_bought_once_at_its_reservation(server, reserved, monkeypatch, provider, is_paid):
+    monkeypatch.setenv("OLLAMA_BASE_URL", f"{server.url}/v1")
+    model = "gpt-5" if is_paid else "small"
+    server.answer = lambda handler: handler.send(200, chat(model, usage=None))
+    line = Buying().once(provider, model=model)
+    assert (reserved, line["cost_usd"] > 0, "estimated" in line) == ([line["cost_usd"]], is_paid, is_paid)
+    assert price(line, model, line.get("prices", {})) == line["cost_usd"]
+
+
 @pytest.mark.parametrize("changes", [{"resumption": "earlier"}, {"messages": saying(PDF)}])
 def test_what_nobody_can_count_is_reserved_at_the_context_window(server, reserved, changes):
     Buying().once(**changes)

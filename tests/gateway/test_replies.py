@@ -6,7 +6,7 @@ import random
 import pytest
 
 from pytest_forklab.gateway.faults import Fault, classify
-from pytest_forklab.gateway.replies import reply_in
+from pytest_forklab.gateway.replies import events_in, reply_in
 from pytest_forklab.gateway.transport import Response
 from pytest_forklab.providers import WIRES
 
@@ -58,7 +58,22 @@ def test_a_stream_cut_anywhere_gives_the_whole_reply_or_a_fault_that_may_be_bill
     whole = read(stream, wire)
     for end in range(0, len(stream), 3):
         result = read(stream[:end], wire)
-        assert result == whole or result.maybe_billed
+        assert result.maybe_billed if isinstance(result, Fault) else result | {"usage": whole["usage"]} == whole
+
+
+@pytest.mark.parametrize("lack", [{}, {"usage": None}, {"usage": {"total_tokens": 9}}])
+def test_a_reply_without_usage_is_whole(wire, stream, lack):
+    def without(part):
+        if not isinstance(part, dict):
+            return part
+        return {key: without(value) for key, value in part.items() if key != "usage"} | (
+            lack if "usage" in part else {}
+        )
+
+    events = b"".join(b"data: %s\n\n" % json.dumps(without(event)).encode() for event in events_in(stream))
+    for content in (events, json.dumps(without(read(stream, wire))).encode()):
+        seen = wire.view_reply(read(content, wire))
+        assert (seen["content"], set(seen["usage"].values())) == (CONTENT, {0})
 
 
 def test_a_damaged_event_is_never_skipped(wire, stream):

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from pytest_forklab.cli import main
+from pytest_forklab.errors import usd
 from pytest_forklab.gateway import batches
 
 from ..standin.answers import tool_loop
@@ -56,6 +57,8 @@ def test_stop_pytest_and_collect_tomorrow(project, api, stop, id_lost):
     os.killpg(process.pid, stop)
     output = process.communicate(timeout=60)[0]
     assert "You may stop pytest and collect it later" in output
+    owed = sum(line["reserved_usd"] for line in project.lines("calls", kind="queued"))
+    assert id_lost or f"still out with 12 calls, for which up to {usd(owed)} is owed" in output
     path = project.folder() / "calls.jsonl"
     *lines, last = path.read_text().splitlines(True)
     assert api.batches[0].id in last

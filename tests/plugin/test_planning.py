@@ -4,6 +4,8 @@ import pytest
 from pypdf import PdfWriter
 
 from pytest_forklab.cli import main
+from pytest_forklab.errors import usd
+from pytest_forklab.planning.text import describe
 
 from .project import CALLS, anchored, use
 
@@ -119,6 +121,23 @@ def test_it_says_what_looks_would_save_or_that_they_would_not_pay(project, plan)
     project.edit("repeats=4", "repeats=16")
     looks = plan("--json", "--pool=4")["looks"]
     assert (looks["bought"], looks["decided"], looks["pays"]) == (0.5, 1, True)
+
+
+def test_under_looks_it_gives_the_most_and_the_saving_unless_the_study_is_to_be_a_baseline(project, api, plan):
+    project.edit("repeats=6", "repeats=16, looks=4")
+    found = plan("--json", "--pool=2", "--studies=10")
+    said, buy = "\n".join(describe(found)), found["to_buy"]
+    assert ("To buy at most: 32 runs" in said, "80% power from 4 repeats" in said) == (True, True)
+    assert f"saving is {usd(buy['list_usd'] / 2)} to {usd(buy['most_usd'] / 2)} at list price" in said
+    project.add("""
+        @quotes.hypothesis
+        def test_no_worse(runs):
+            assert runs.rate("above") - runs.baseline.rate("above") > -0.6
+    """)
+    said = plan("--pool=2", "--studies=2", "--forklab-model=ollama:small")[1]
+    note = "test_no_worse: there is no baseline, so this study buys all its runs"
+    assert (note in said, "calls, at no cost." in said, "looks buy" in said) == (True, True, False)
+    project.live("--forklab-budget=0.000001").stdout.fnmatch_lines(["*at most 32 runs to buy*", f"*{note}*"])
 
 
 def test_it_simulates_a_baseline_labels_and_repeats_of_a_case(project, plan):
