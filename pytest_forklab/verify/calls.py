@@ -57,6 +57,7 @@ class Calls:
         self._blobs: set[str] = set()
         self._mispriced: list[str] = []
         self._unpriced: set[str] = set()
+        self._estimated = 0
         if (study.path / "calls.jsonl").exists():
             self._read()
         if self._mispriced:
@@ -69,6 +70,8 @@ class Calls:
             path = study.path / "blobs" / name
             if not (path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == name):
                 findings.differ(f"The stored file blobs/{name} is missing or was changed.")
+        if self._estimated:
+            findings.unchecked.append(f"The cost of {self._estimated:,} calls is their reservation, taken as recorded.")
         for model in sorted(self._unpriced):
             findings.differ(f"Neither its line nor genai-prices has a price for {model!r}, which answered a call.")
 
@@ -150,6 +153,7 @@ class Calls:
             self.cost_usd[purse] += line["cost_usd"]
             at = datetime.fromisoformat(line["at"])
             self.first_at = min(self.first_at or at, at)
+        self._estimated += "estimated" in line
         for name, count in tokens(line).items():
             self.tokens[name] += count
         if line["setup"] not in self._models:

@@ -86,6 +86,8 @@ def _tokens(study: Folder) -> None:
 @_plant("a call's cost changed, with its run's and the totals")
 def _cost(study: Folder) -> None:
     call = _replace_line(study, "call", lambda line: [line | {"cost_usd": line["cost_usd"] + 0.01}])
+    if call.get("estimated"):  # There is nothing to work its cost out from, which is reported as not checked.
+        raise Inapplicable
     run = study.runs.get(run_key(call["cell"], call["repeat"]))
     if run and call["id"] in run["call_ids"]:
         run["judge_cost_usd" if call["scorer"] else "cost_usd"] += 0.01

@@ -73,7 +73,8 @@ def test_a_call_reads_the_same_in_every_format(traffic, name, arguments, result,
     assert [(use.name, use.input, use.result) for use in call.request.tool_uses] == [("get_capital", arguments, result)]
     assert (call.text, list(call.request.tools), call.request.raw) == (text, ["get_capital"], request)
     assert call.request.prompt.startswith("What is the capital")
-    assert wire.assemble(events[:-1]) is None
+    ending = 2 if wire.name == "openai-chat" else 1  # Its last chunk has only the usage, which a reply may lack.
+    assert wire.assemble(events[:-ending]) is None
 
 
 def test_reasoning_is_sent_back_as_a_client_that_the_api_accepted_sent_it(traffic):
