@@ -77,7 +77,7 @@ Skills = Iterable[Skill | str | PathLike[str]] | Skill | str | PathLike[str] | N
 
 def as_skills(given: Skills) -> list[Skill]:
     """The value of a `skills=` option as a list."""
-    listed = () if given is None else [given] if isinstance(given, Skill | str | PathLike) else given
+    listed = [given] if isinstance(given, Skill | str | PathLike) else given or ()
     return [skill if isinstance(skill, Skill) else Skill(skill) for skill in listed]
 
 

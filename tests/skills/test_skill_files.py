@@ -4,6 +4,7 @@ import pytest
 
 from pytest_forklab import ForklabError
 from pytest_forklab.api import skills
+from pytest_forklab.api.skills import as_skills
 
 from ..plugin.project import text, use
 from .conftest import SKILL_MD, write
@@ -59,3 +60,8 @@ def test_with_no_other_files_to_read_the_requests_are_those_of_stored_studies(pr
     assert [tool["name"] for tool in api.requests[-1]["tools"]] == ["open_skill"]
     results = [block["content"] for block in api.requests[-1]["messages"][-1]["content"]]
     assert results == ["Lead with the decision.", "LookupError: the skills are report-writing"]
+
+
+@pytest.mark.parametrize("given", [None, False, []])
+def test_a_false_value_gives_no_skills(given):
+    assert as_skills(given) == []
