@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
 
+from ..calls.threads import runs_event_loop
 from ..errors import ForklabError
 
 LONGEST_IDLE = 10.0
@@ -19,7 +20,7 @@ def awaited(coroutine: Coroutine[Any, Any, Any], name: str) -> Any:
     Raises ForklabError if it uses what belongs to another loop, which is no failure for the model to see.
     """
     try:
-        if not _is_in_a_loop():
+        if not runs_event_loop():
             return _run(coroutine)
         with ThreadPoolExecutor(1) as apart:
             return apart.submit(copy_context().run, _run, coroutine).result()
@@ -32,14 +33,6 @@ def awaited(coroutine: Coroutine[Any, Any, Any], name: str) -> Any:
             "`await asyncio.to_thread(model.run, ...)` with a plain tool that returns "
             "`asyncio.run_coroutine_threadsafe(work(), loop).result()`."
         ) from error
-
-
-def _is_in_a_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
 
 
 def _run(coroutine: Coroutine[Any, Any, Any]) -> Any:

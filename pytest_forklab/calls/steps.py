@@ -44,10 +44,14 @@ class Step:
     def __init__(self, line: Json, parent: Step | None, *, recorded: bool) -> None:
         self.line, self.parent, self.recorded = line, parent, recorded
         self.effects = Effects()
-        self.lineage: list[Step] = [self, *(parent.lineage if parent else ())]
         self.own_files, self.others_files, self.started_process = set[str](), set[str](), False
         self.value: object = None
         self._raised: Exception | None = None
+
+    @property
+    def lineage(self) -> list[Step]:
+        """This step, and those that it runs inside."""
+        return [self, *(self.parent.lineage if self.parent else ())]
 
     @property
     def has_ended(self) -> bool:

@@ -80,7 +80,7 @@ def _job() -> _Job:
         return pooled  # type: ignore[no-any-return]
     thread = threading.current_thread()
     job = _threads.get(thread)
-    if job and job.run.has_ended and thread.daemon and _runs_event_loop():
+    if job and job.run.has_ended and thread.daemon and runs_event_loop():
         job = None
     return job or _Job(_open)
 
@@ -109,7 +109,7 @@ def _standard_library() -> str:
     return sysconfig.get_path("stdlib")
 
 
-def _runs_event_loop() -> bool:
+def runs_event_loop() -> bool:
     try:
         return bool(sys.modules["asyncio"].get_running_loop())
     except (KeyError, RuntimeError):

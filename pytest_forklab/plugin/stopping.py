@@ -59,7 +59,7 @@ class ClaimsAdvice:
         for collected in self._studies.selected:
             experiment, captured = collected.experiment, self._hypotheses.claims
             claims = [captured[item] for item in self._hypotheses.items_of(collected) if item in captured]
-            if self._options.all_runs or not (claims and (self._options.stop_early or experiment.design.looks > 1)):
+            if not (claims and self._options.may_stop_early(experiment.design.looks)):
                 needed |= _all_runs([experiment])
             for claim in claims:
                 needed |= self._awaited(claim, experiment)

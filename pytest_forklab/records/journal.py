@@ -51,8 +51,8 @@ class Journal:
         self.tokens = dict.fromkeys(TOKENS, 0)
         self.cost_usd = {"runs": 0.0, "judges": 0.0, "warming": 0.0}
         self.held_usd = 0.0
-        self.estimated = 0
         """The most that lost replies may have cost."""
+        self.estimated = 0
         self.origins: dict[str, set[Origin]] = {}
         self.reused_cost = 0.0
         self.reuses: list[Json] = []
